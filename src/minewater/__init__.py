@@ -1,0 +1,1 @@
+"""Water source, drainage flow and alarms for mine control rooms."""

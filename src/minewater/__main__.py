@@ -1,0 +1,3 @@
+from minewater.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The command line. Each command imports what it needs when it runs, so that --help is quick."""
+
+import logging
+from typing import Any
+
+import click
+
+from minewater.cli import check, demo, flow, init, journal, read, replay, run, send, source
+from minewater.errors import UserError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake is one message and no traceback."""
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(f"{error.filename}: {error.strerror}") from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="minewater")
+def main() -> None:
+    """Water source, drainage flow and alarms for mine control rooms."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("minewater").setLevel(logging.INFO)
+
+
+for module in (check, demo, flow, init, journal, read, replay, run, send, source):
+    main.add_command(module.command)

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from minewater.cli.common import site_argument, warn
+
+
+@click.command("check")
+@site_argument
+def command(site_path: Path) -> None:
+    """Validate a site file, with its models and secrets."""
+    from minewater.daemon.sinks import build_sinks
+    from minewater.daemon.web.access import Access
+    from minewater.models.catalog import Catalog
+    from minewater.quantities import QUANTITIES, is_signal
+    from minewater.site import load_site, suggest
+
+    site = load_site(site_path)
+    Catalog.load(site)
+    Access(site.http)
+    sinks = build_sinks(site)
+
+    for rule in site.rules:
+        if rule.signal not in QUANTITIES and not is_signal(rule.signal):
+            hint = suggest(rule.signal, list(QUANTITIES)) or "a feed must send exactly that name"
+            warn([f"rule {rule.id}: {rule.signal} is not a standard quantity: {hint}"])
+    if not site.webhooks:
+        warn(["there is no [[webhooks]] entry, so alarms are shown but sent to nobody"])
+    print(f"{site.about.name} is valid.")
+    print(f"Stations: {len(site.stations)}")
+    print(f"Rules: {', '.join(rule.id for rule in site.all_rules())}")
+    print(f"Sinks: {', '.join(sink.name for sink in sinks) or 'none'}")

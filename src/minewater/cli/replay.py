@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from minewater.cli import common
+from minewater.errors import UserError
+
+if TYPE_CHECKING:
+    from minewater.formats.readings import Hints
+
+
+@click.command("replay")
+@common.site_argument
+@click.argument("paths", metavar="FILE...", type=common.FILE, nargs=-1, required=True)
+@common.json_option
+@common.file_options
+def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hints) -> None:
+    """Run history through the engine and print every event. Sends and stores nothing."""
+    from tqdm import tqdm
+
+    from minewater.models.catalog import Catalog
+    from minewater.processors.engine import Engine
+    from minewater.processors.replay import replay
+    from minewater.readings import Reading
+    from minewater.site import load_site
+
+    site = load_site(site_path)
+    engine = Engine(site, Catalog.load(site))
+    contents = common.read_for_site(site, paths, hints)
+    common.print_events(contents.rejected, site.zone, as_json)
+    if not contents.readings:
+        raise UserError(f"nothing to replay: {contents.rejected[0].reason}")
+    quiet = sys.stdout.isatty() or None  # the events themselves show progress
+    readings = tqdm(contents.readings, "Replaying", delay=2, leave=False, disable=quiet)
+    events = (event for event in replay(engine, readings) if not isinstance(event, Reading))
+    common.print_events(events, site.zone, as_json)

@@ -1,0 +1,1 @@
+"""Everything that touches a clock, a socket or a disk while running."""

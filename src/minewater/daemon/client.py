@@ -1,0 +1,73 @@
+"""Publishes readings to a running daemon."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from minewater.daemon.web.ingest import MAX_BODY_BYTES, MAX_LISTED
+from minewater.errors import UserError, quote
+from minewater.readings import Reading
+from minewater.site import Site
+
+# Enough to ride out a restart once a file is under way. The daemon shrugs off a repeat.
+RETRIES = 30
+RETRY_S = 1.0
+
+Progress = Callable[[int, list[str]], None]
+
+
+async def publish(site: Site, readings: Sequence[Reading], history: bool, report: Progress) -> int:
+    """Return how many were kept. `report` gets each request's size, and its rejections."""
+    host, port = site.http.address
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    headers = {"Content-Type": "application/json"}
+    if token := site.http.secret("feed_token"):
+        headers["Authorization"] = f"Bearer {token}"
+
+    zone, kept, under_way = site.zone, 0, False
+    async with aiohttp.ClientSession(headers=headers) as session:
+        route = f"{url}/api/readings?history={str(history).lower()}"
+        for chunk, body in _requests([reading.to_json(zone) for reading in readings]):
+            answer = await _post(session, route, body, under_way)
+            kept, under_way = kept + answer["accepted"], True
+            reasons = [
+                "{station} at {time}: ".format_map(chunk[item.get("index", 0)]) + item["reason"]
+                for item in answer["rejected"]
+            ]
+            report(len(chunk), reasons)
+        if history:
+            await _post(session, f"{url}/api/history/end", b"{}", under_way)
+    return kept
+
+
+def _requests(
+    records: list[dict[str, Any]], size: int = MAX_LISTED
+) -> Iterator[tuple[list[dict[str, Any]], bytes]]:
+    for first in range(0, len(records), size):
+        chunk = records[first : first + size]
+        if len(body := msgspec.json.encode(chunk)) > MAX_BODY_BYTES and size > 1:
+            yield from _requests(chunk, size // 10)
+        else:
+            yield chunk, body
+
+
+async def _post(session: aiohttp.ClientSession, url: str, body: bytes, under_way: bool) -> Any:
+    for _ in range(RETRIES):
+        try:
+            async with session.post(url, data=body, allow_redirects=False) as reply:
+                if reply.status in (200, 422):
+                    return await reply.json()
+                problem = f"it answered {reply.status} {quote(await reply.text(), 200)}"
+                if reply.status != 503:
+                    break
+        except (aiohttp.ClientError, TimeoutError):
+            problem = "no daemon answers there: start it with `minewater run`"
+            if not under_way:
+                break
+        await asyncio.sleep(RETRY_S)
+    again = "; sending the files again is safe" if under_way else ""
+    raise UserError(f"cannot send to {url.partition('/api')[0]}: {problem}{again}")

@@ -1,0 +1,123 @@
+"""The embedded runtime: store the inputs, acknowledge them, apply them, commit the outcome."""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from minewater.daemon.disk import Disk
+from minewater.daemon.store import Store
+from minewater.inputs import Input, Start, Tick
+from minewater.processors.engine import Engine, Outcome
+from minewater.processors.state import StationState
+
+log = logging.getLogger(__name__)
+
+BATCH_INPUTS = 4096
+MAX_WAITING_INPUTS = 200_000
+TICK_S = 0.25
+DISK_RETRY_S = 1.0
+
+
+class Unavailable(Exception):
+    """Nothing was stored. The sender should try again."""
+
+
+class Embedded:
+    def __init__(
+        self,
+        engine: Engine,
+        disk: Disk,
+        clock: Callable[[], float],
+        on_outcome: Callable[[Outcome], None],
+    ) -> None:
+        self._engine = engine
+        self._disk = disk
+        self._clock = clock
+        self._on_outcome = on_outcome
+        self._waiting: list[tuple[Sequence[Input], asyncio.Future[None]]] = []
+        self._waiting_inputs = 0
+        self._wake = asyncio.Event()
+        self._stopping = False
+        self._busy_since: float | None = None
+        self.states: dict[str, StationState] = {}
+        self.fault = ""  # why nothing can be stored just now
+
+    async def start(self) -> None:
+        """Finish what the last run had acknowledged, and tell the engine that we listen again."""
+        self.states = await self._disk.run(Store.states)
+        await self._store([Start(self._clock())])
+        await self._drain()
+
+    async def submit(self, inputs: Sequence[Input]) -> None:
+        """Return once the inputs are on disk."""
+        if self._stopping:
+            raise Unavailable("the daemon is stopping")
+        if self._waiting_inputs >= MAX_WAITING_INPUTS:
+            raise Unavailable("the daemon is behind")
+        stored = asyncio.get_running_loop().create_future()
+        self._waiting.append((inputs, stored))
+        self._waiting_inputs += len(inputs)
+        self._wake.set()
+        await asyncio.shield(stored)
+
+    def lag_s(self) -> float:
+        """How long the oldest input that is not yet applied has waited."""
+        return 0.0 if self._busy_since is None else max(self._clock() - self._busy_since, 0.0)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        while self._waiting or not self._stopping:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), DISK_RETRY_S if self.fault else TICK_S)
+            self._wake.clear()
+            await self._turn()
+
+    async def _turn(self) -> None:
+        """Everything that is waiting shares one write, so load makes batches larger."""
+        requests, self._waiting, self._waiting_inputs = self._waiting, [], 0
+        inputs = [given for request, _ in requests for given in request]
+        now = self._clock()
+        if self.fault or any(state.wake_at < now for state in self.states.values()):
+            inputs.append(Tick(now))
+        if inputs and self._busy_since is None:
+            self._busy_since = inputs[0].received
+        try:
+            if self.fault:
+                await self._drain()  # take nothing more while what we took cannot be applied
+            if inputs:
+                await self._store(inputs)
+            for _, stored in requests:
+                stored.set_result(None)
+            if inputs:
+                await self._drain()
+                self.fault = ""
+            self._busy_since = None
+        except sqlite3.OperationalError as error:
+            if not self.fault:
+                log.error("cannot write to the state folder (%s): readings are refused", error)
+            self.fault = f"cannot write to the state folder: {error}"
+        finally:
+            for _, stored in requests:
+                if not stored.done():
+                    stored.set_exception(Unavailable(self.fault or "the daemon has failed"))
+
+    async def _store(self, inputs: Sequence[Input]) -> None:
+        await self._disk.run(lambda store: store.receive(inputs, BATCH_INPUTS))
+
+    async def _drain(self) -> None:
+        while outcome := await self._disk.run(self._apply_next):
+            self.states = self.states | outcome.states  # readers keep the dict they hold
+            self._on_outcome(outcome)
+
+    def _apply_next(self, store: Store) -> Outcome | None:
+        if (batch := store.next_batch()) is None:
+            return None
+        seq, inputs = batch
+        outcome = self._engine.apply_guarded(self.states, inputs)
+        store.commit(seq, outcome, self._clock())
+        return outcome

@@ -1,0 +1,101 @@
+"""The daemon's Prometheus metrics."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from minewater.daemon.board import Board
+from minewater.daemon.sinks.courier import Courier
+from minewater.daemon.store import Backlog
+from minewater.events import LEVELS, Alarm, Event
+from minewater.quantities import as_number
+from minewater.readings import Cause, Reading, Rejected
+
+Samples = dict[tuple[str, ...], float]
+
+
+class Metrics:
+    """Counts events, and reads all else off the board, so that nothing shown can go stale."""
+
+    def __init__(self, board: Board, couriers: list[Courier]) -> None:
+        self._board = board
+        self._couriers = couriers
+        self._readings = 0
+        # Series start at zero, or Prometheus would miss their first increase.
+        self._rejected = Counter({(cause,): 0 for cause in get_args(Cause)})
+        self._alarms = Counter(
+            {(str(level), state): 0 for level in LEVELS for state in ("raised", "cleared")}
+        )
+        self._process = ProcessCollector(namespace="minewater", registry=None)
+
+    def count(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, Reading):
+                self._readings += 1
+            elif isinstance(event, Rejected):
+                self._rejected[event.cause,] += 1
+            elif isinstance(event, Alarm):
+                self._alarms[event.level, event.state] += 1
+
+    def render(self, now: float, lag_s: float, backlogs: dict[str, Backlog]) -> bytes:
+        families = [
+            *self._stations(now),
+            *self._sinks(now, backlogs),
+            _family("lag_seconds", "Wait of the oldest input not yet applied.", "", {(): lag_s}),
+            _family("readings_total", "Readings applied.", "", {(): self._readings}),
+            _family("rejected_total", "Input rejected.", "cause", dict(self._rejected.items())),
+            _family("alarms_total", "Transitions.", "level state", dict(self._alarms.items())),
+            *self._process.collect(),
+        ]
+        registry = CollectorRegistry(auto_describe=False)
+        registry.register(_Snapshot(families))
+        return generate_latest(registry)
+
+    def _stations(self, now: float) -> Iterator[Metric]:
+        measured: Samples = {}
+        signals: Samples = {}
+        ages: Samples = {}
+        for name, state in self._board.states():
+            measured |= {(name, key): as_number(v) for key, (_, v) in state.measured.items()}
+            signals |= {(name, key): value for key, (_, value) in state.signals.items()}
+            if state.cadence.heard_at is not None:
+                ages[name,] = now - state.cadence.heard_at
+        standing: Samples = {(a.station, a.rule, a.level): 1 for a in self._board.alarms()}
+        yield _family("measurement", "Latest measured value.", "station quantity", measured)
+        yield _family("signal", "Latest model output.", "station signal", signals)
+        yield _family("station_age_seconds", "Time since a new reading.", "station", ages)
+        yield _family("alarm_standing", "1 while it stands.", "station rule level", standing)
+
+    def _sinks(self, now: float, backlogs: dict[str, Backlog]) -> Iterator[Metric]:
+        depth: Samples = {}
+        age: Samples = {}
+        failures: Samples = {}
+        set_aside: Samples = {}
+        for courier in self._couriers:
+            labels = (courier.sink.name,)
+            backlog = backlogs.get(courier.sink.key, Backlog(0, now))
+            depth[labels], age[labels] = backlog.events, now - backlog.oldest
+            failures[labels], set_aside[labels] = courier.failures, courier.set_aside
+        yield _family("outbox_depth", "Events waiting for delivery.", "sink", depth)
+        yield _family("outbox_age_seconds", "Wait of the oldest of them.", "sink", age)
+        yield _family("delivery_failures_total", "Failed attempts.", "sink", failures)
+        yield _family("set_aside_total", "Events refused for good, or shed.", "sink", set_aside)
+
+
+class _Snapshot:
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> list[Metric]:
+        return self._families
+
+
+def _family(name: str, meaning: str, labels: str, samples: Samples) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"minewater_{name}", meaning, labels=labels.split())
+    for label_values, value in samples.items():
+        family.add_metric(label_values, value)
+    return family

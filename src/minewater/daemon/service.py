@@ -1,0 +1,120 @@
+"""Puts the daemon together, starts its parts in order, and stops them in the reverse."""
+
+import asyncio
+import logging
+import signal
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from minewater.daemon.board import Board
+from minewater.daemon.disk import Disk
+from minewater.daemon.embedded import Embedded, Unavailable
+from minewater.daemon.metrics import Metrics
+from minewater.daemon.sinks import build_sinks
+from minewater.daemon.sinks.courier import Courier
+from minewater.daemon.store import Store
+from minewater.daemon.upkeep import upkeep
+from minewater.daemon.web.access import Access
+from minewater.daemon.web.routes import Routes, listening
+from minewater.errors import UserError
+from minewater.events import describe
+from minewater.inputs import Input
+from minewater.models.catalog import Catalog
+from minewater.processors.engine import Engine, Outcome
+from minewater.site import Site
+
+log = logging.getLogger(__name__)
+
+UPKEEP_EVERY_S = 5.0
+LAST_DELIVERY_S = 3.0
+
+
+class Daemon:
+    def __init__(self, site: Site, clock: Callable[[], float] = time.time) -> None:
+        self.site = site
+        self.clock = clock
+        self.url = ""
+        self._access = Access(site.http)
+        sinks = build_sinks(site)
+        engine = Engine(site, Catalog.load(site))
+        self._disk = Disk(Store(site.about.state_dir, [sink.key for sink in sinks]))
+        self._couriers = [Courier(sink, self._disk) for sink in sinks]
+        self._runtime = Embedded(engine, self._disk, clock, self._on_outcome)
+        self.board = Board(site, lambda: self._runtime.states)
+        self._metrics = Metrics(self.board, self._couriers)
+
+    async def submit(self, inputs: Sequence[Input]) -> None:
+        await self._runtime.submit(inputs)
+
+    def fault(self) -> str:
+        return self._runtime.fault
+
+    def warnings(self) -> list[str]:
+        return [f"{c.sink.name}: {c.fault}" for c in self._couriers if c.fault]
+
+    async def metrics(self) -> bytes:
+        lag_s = self._runtime.lag_s()
+        backlogs = await self._disk.run(Store.backlogs)
+        return await asyncio.to_thread(self._metrics.render, self.clock(), lag_s, backlogs)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """If any part fails, all stop: a daemon must never sit looking healthy."""
+        async with AsyncExitStack() as stack:
+            stack.callback(self._disk.close)
+            for courier in self._couriers:
+                stack.push_async_callback(courier.sink.close)
+            try:
+                await self._runtime.start()
+            except sqlite3.DatabaseError as error:
+                raise UserError(f"cannot use {self.site.about.state_dir}: {error}") from None
+            routes = Routes(self, self._access)
+            self.url, stop_listening = await listening(routes, *self.site.http.address)
+            stack.push_async_callback(stop_listening)
+
+            async with asyncio.TaskGroup() as parts:
+                runtime = parts.create_task(self._runtime.run())
+                keeper = parts.create_task(self._keep_up())
+                couriers = [parts.create_task(courier.run()) for courier in self._couriers]
+                log.info("%s is ready at %s", self.site.about.name, self.url)
+                yield
+                keeper.cancel()
+                self._runtime.stop()
+                await runtime
+                for courier in self._couriers:
+                    courier.stop()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(asyncio.gather(*couriers), LAST_DELIVERY_S)
+        log.info("stopped")
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_EVERY_S)
+            with suppress(Unavailable, sqlite3.OperationalError):  # the runtime reports these
+                if reports := await upkeep(self.board, self._disk, self._couriers, self.clock()):
+                    await self.submit(reports)
+
+    def _on_outcome(self, outcome: Outcome) -> None:
+        self._metrics.count(outcome.events)
+        for courier in self._couriers:
+            courier.wake()
+        for alarm in outcome.notices:
+            log.warning("%s", describe(alarm, self.board.zone))
+
+
+def serve(daemon: Daemon, beside: Callable[[], Coroutine[None, None, None]] | None = None) -> None:
+    """Run until SIGTERM or Ctrl-C, with an optional feed beside the daemon."""
+
+    async def main() -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        async with daemon.running(), asyncio.TaskGroup() as tasks:
+            feed = tasks.create_task(beside()) if beside else None
+            await stop.wait()
+            if feed:
+                feed.cancel()
+
+    asyncio.run(main())

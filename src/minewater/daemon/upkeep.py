@@ -1,0 +1,68 @@
+"""Keeps the disk bounded, and finds the faults that only the daemon as a whole can see."""
+
+from minewater.daemon.board import Board
+from minewater.daemon.disk import Disk
+from minewater.daemon.sinks.courier import Courier
+from minewater.daemon.store import INFLUXDB, Store
+from minewater.events import SITE_STATION
+from minewater.inputs import Health
+from minewater.processors.alarms import FIRST_SIGNAL_S, no_signal_text
+from minewater.quantities import is_signal
+from minewater.times import DAY_S, MINUTE_S
+
+UNDELIVERED_S = 5 * MINUTE_S
+
+
+async def upkeep(board: Board, disk: Disk, couriers: list[Courier], now: float) -> list[Health]:
+    """Return a report for each of the daemon's own alarms that should raise or clear."""
+    site = board.site
+    await disk.run(lambda store: store.prune(now - site.about.keep_days * DAY_S))
+    backlogs = await disk.run(Store.backlogs)
+    standing = {alarm.rule for alarm in board.alarms() if alarm.station == SITE_STATION}
+    overdue = [
+        courier
+        for courier in couriers
+        if courier.sink.key in backlogs and now - backlogs[courier.sink.key].oldest > UNDELIVERED_S
+    ]
+    failing = [f"{c.sink.name}: {c.fault}" for c in overdue if c.fault]
+
+    # None leaves an alarm as it is: just after a restart, a dead sink has not yet failed.
+    faults: dict[str, str | None] = {
+        "undelivered": "; ".join(failing) or (None if overdue else ""),
+        "backlog": "",
+        "no-signal": _signals_that_no_station_sends(board, now),
+    }
+    for courier in overdue:
+        if courier.sink.key == INFLUXDB and site.influxdb:
+            days = site.influxdb.backlog_days
+            shed = await _shed(disk, now - days * DAY_S) if courier.fault else 0
+            courier.set_aside += shed
+            message = f"InfluxDB is over {days:g} days behind, so old data is being dropped"
+            faults["backlog"] = message if shed else None
+
+    enabled = {rule.id for rule in site.all_rules()}
+    return [
+        Health(now, rule, fault)
+        for rule, fault in faults.items()
+        if fault is not None and rule in enabled and bool(fault) != (rule in standing)
+    ]
+
+
+async def _shed(disk: Disk, stored_before: float) -> int:
+    return await disk.run(lambda store: store.shed(stored_before))
+
+
+def _signals_that_no_station_sends(board: Board, now: float) -> str:
+    """A rule for all stations is promised its signal by none of them, so the engine cannot tell."""
+    states = [state for _, state in board.states()]
+    if all(now - (state.cadence.watched_since or now) < FIRST_SIGNAL_S for state in states):
+        return ""
+    return no_signal_text(
+        [
+            rule
+            for rule in board.site.rules
+            if not rule.stations
+            and not is_signal(rule.signal)
+            and not any(rule.id in state.watches for state in states)
+        ]
+    )

@@ -1,0 +1,57 @@
+"""From the body of POST /api/readings to inputs and an answer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from minewater.inputs import Input
+from minewater.readings import Gate, Rejected, decode_json
+
+MAX_BODY_BYTES = 16 * 2**20
+MAX_READINGS = 100_000
+MAX_LISTED = 1000
+
+
+@dataclass
+class Intake:
+    inputs: list[Input] = field(default_factory=list)
+    accepted: int = 0
+    rejected: list[dict[str, Any]] = field(default_factory=list)
+    status: int = 422
+
+    @classmethod
+    def refusal(cls, status: int, rejection: Rejected) -> "Intake":
+        return cls([rejection], 0, [{"reason": rejection.reason}], status)
+
+    def answer(self) -> dict[str, Any]:
+        return {
+            "accepted": self.accepted,
+            "rejected": self.rejected[:MAX_LISTED],
+            "rejected_count": len(self.rejected),
+        }
+
+
+def too_large(now: float) -> Intake:
+    reason = f"a request may hold {MAX_BODY_BYTES >> 20} MiB and {MAX_READINGS} readings: split it"
+    return Intake.refusal(413, Rejected("size", reason, received=now))
+
+
+def take(body: bytes, gate: Gate, now: float) -> Intake:
+    try:
+        document = decode_json(body)
+    except ValueError as error:
+        return Intake.refusal(422, Rejected("format", str(error), received=now))
+    records = document if isinstance(document, list) else [document]
+    if len(records) > MAX_READINGS:
+        return too_large(now)
+
+    intake = Intake()
+    for index, record in enumerate(records):
+        reading, rejection = gate.admit(record)
+        if reading:
+            intake.inputs.append(reading)
+            intake.accepted += 1
+            intake.status = 200
+        if rejection:
+            intake.inputs.append(rejection)
+            intake.rejected.append({"index": index, "reason": rejection.reason})
+    return intake

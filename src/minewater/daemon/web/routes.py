@@ -1,0 +1,166 @@
+"""The HTTP routes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
+
+import jinja2
+import msgspec
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
+
+from minewater.daemon.board import Board
+from minewater.daemon.embedded import Unavailable
+from minewater.daemon.web import ingest
+from minewater.daemon.web.access import Access, Denied
+from minewater.errors import UserError
+from minewater.inputs import HistoryEnd, Input
+from minewater.readings import Gate, Rejected
+from minewater.times import format_time
+
+SMALL_BODY_BYTES = 2**16
+HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+    ),
+}
+
+
+class Service(Protocol):
+    """What the routes need of the daemon."""
+
+    board: Board
+    clock: Callable[[], float]
+
+    async def submit(self, inputs: Sequence[Input]) -> None: ...
+    async def metrics(self) -> bytes: ...
+    def fault(self) -> str: ...
+    def warnings(self) -> list[str]: ...
+
+
+class Routes:
+    def __init__(self, service: Service, access: Access) -> None:
+        self._service = service
+        self._board = service.board
+        self._access = access
+        loader = jinja2.PackageLoader(__package__, "")
+        self._page = jinja2.Environment(loader=loader, autoescape=True).get_template("status.html")
+        self.app = web.Application(
+            client_max_size=ingest.MAX_BODY_BYTES + 1, middlewares=[self._guard]
+        )
+        self.app.add_routes(
+            [
+                web.post("/api/readings", self._readings),
+                web.post("/api/history/end", self._end_history),
+                web.get("/api/stations", self._stations),
+                web.get("/api/alarms", self._alarms),
+                web.get("/healthz", self._health),
+                web.get("/metrics", self._metrics),
+                web.get("/", self._status_page),
+            ]
+        )
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            self._access.check(request)
+            response = await handler(request)
+        except Denied as denial:
+            response = _json({"error": str(denial)}, denial.status)
+            if denial.status == 401:
+                response.headers["WWW-Authenticate"] = 'Basic realm="minewater"'
+        except Unavailable as error:
+            response = _json({"error": str(error)}, 503)
+            response.headers["Retry-After"] = "1"
+        response.headers.update(HEADERS)
+        return response
+
+    async def _readings(self, request: web.Request) -> web.Response:
+        intake = await self._intake(request)
+        if intake.inputs:
+            await self._service.submit(intake.inputs)
+        return _json(intake.answer(), intake.status)
+
+    async def _intake(self, request: web.Request) -> ingest.Intake:
+        clock = self._service.clock
+        # A browser cannot send this type across sites without asking first.
+        if request.content_type != "application/json":
+            reason = "send readings with the header `Content-Type: application/json`"
+            return ingest.Intake.refusal(415, Rejected("format", reason, received=clock()))
+        if (request.content_length or 0) > ingest.MAX_BODY_BYTES:
+            return ingest.too_large(clock())
+        try:
+            body = await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            return ingest.too_large(clock())
+        except (web.RequestPayloadError, ConnectionError):
+            reason = "the request's body was cut short or wrongly compressed"
+            return ingest.Intake.refusal(400, Rejected("format", reason, received=clock()))
+        now, history = clock(), request.query.get("history") == "true"
+        gate = Gate(self._board.zone, self._board.site.stations, now, history)
+        if len(body) <= SMALL_BODY_BYTES:
+            return ingest.take(body, gate, now)
+        return await asyncio.to_thread(ingest.take, body, gate, now)
+
+    async def _end_history(self, request: web.Request) -> web.Response:
+        await self._service.submit([HistoryEnd(self._service.clock())])
+        return _json({})
+
+    async def _stations(self, request: web.Request) -> web.Response:
+        return _json(self._board.stations())
+
+    async def _alarms(self, request: web.Request) -> web.Response:
+        return _json([alarm.to_json(self._board.zone) for alarm in self._board.alarms()])
+
+    async def _health(self, request: web.Request) -> web.Response:
+        fault = self._service.fault()
+        return _json({"status": fault or "ok"}, 503 if fault else 200)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        content_type = "text/plain; version=0.0.4; charset=utf-8"
+        body = await self._service.metrics()
+        return web.Response(body=body, headers={"Content-Type": content_type})
+
+    async def _status_page(self, request: web.Request) -> web.Response:
+        zone = self._board.zone
+        page = await asyncio.to_thread(
+            self._page.render,
+            site=self._board.site.about,
+            now=format_time(self._service.clock(), zone),
+            faults=list(filter(None, [self._service.fault(), *self._service.warnings()])),
+            alarms=[alarm.to_json(zone) for alarm in self._board.alarms()],
+            stations=self._board.stations(),
+        )
+        return web.Response(text=page, content_type="text/html")
+
+
+def _json(document: object, status: int = 200) -> web.Response:
+    body = msgspec.json.encode(document)
+    return web.Response(body=body, status=status, content_type="application/json")
+
+
+async def listening(
+    routes: Routes, host: str, port: int
+) -> tuple[str, Callable[[], Awaitable[None]]]:
+    """Start to serve. Return the address, and the way to stop."""
+    # aiohttp's report of a malformed request quotes its headers, tokens included.
+    logging.getLogger("aiohttp.server").addFilter(_not_about_a_malformed_request)
+    runner = web.AppRunner(routes.app, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except OSError as error:
+        await runner.cleanup()
+        raise UserError(
+            f"cannot listen on {host}:{port} ({error.strerror}): free that port or choose another"
+        ) from None
+    shown = f"[{host}]" if ":" in host else host
+    return f"http://{shown}:{runner.addresses[0][1]}", runner.cleanup
+
+
+def _not_about_a_malformed_request(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

@@ -1,0 +1,11 @@
+"""The one error that users see."""
+
+
+class UserError(Exception):
+    """A mistake that the user can fix. Its message names the place and the fix."""
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """Show untrusted input in a message: on one line, and short."""
+    text = repr(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,0 +1,36 @@
+"""All that the engine is ever told. `received` is the wall clock, which it cannot read itself."""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from minewater.readings import Reading, Rejected
+
+
+class Start(Struct, tag="start"):
+    """The daemon began to listen, perhaps with a changed site file."""
+
+    received: float
+
+
+class Tick(Struct, tag="tick"):
+    """Time has passed."""
+
+    received: float
+
+
+class HistoryEnd(Struct, tag="history-end"):
+    """`send --history` has finished, so what still stands is news."""
+
+    received: float
+
+
+class Health(Struct, tag="health"):
+    """The daemon found a fault of its own, or with `fault` empty, that it has gone."""
+
+    received: float
+    rule: str
+    fault: str
+
+
+Input: TypeAlias = Reading | Rejected | Start | Tick | HistoryEnd | Health

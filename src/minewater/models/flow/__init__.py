@@ -1,0 +1,1 @@
+"""How much water the weather brings."""

@@ -1,0 +1,1 @@
+"""Which source a water sample is from."""

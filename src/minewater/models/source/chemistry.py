@@ -1,0 +1,66 @@
+"""From a sample's concentrations to the factors that tell waters apart."""
+
+from collections.abc import Collection, Mapping, Sequence
+from math import nan
+
+import numpy as np
+
+from minewater.models.stored import Floats
+from minewater.quantities import Value, as_number
+
+# Milligrams in one milliequivalent. Na+K is reported as sodium.
+MG_PER_MEQ = {
+    "Na+K": 22.990,
+    "Ca": 20.039,
+    "Mg": 12.153,
+    "Cl": 35.453,
+    "SO4": 48.031,
+    "HCO3": 61.017,
+    "CO3": 30.004,
+}
+CACO3_MG_PER_MEQ = 50.043
+CATIONS = ("Na+K", "Ca", "Mg")
+ANIONS = ("Cl", "SO4", "HCO3", "CO3")
+MAJOR_IONS = (*CATIONS, *ANIONS[:3])
+MIN_IONS = 3  # fewer major ions than this say too little to train on or alarm on
+ANALYTES = (*CATIONS, *ANIONS, "Na", "K", "pH", "TDS", "EC", "hardness")
+FACTORS = (
+    *CATIONS,
+    *ANIONS,
+    "K",
+    "pH",
+    "TDS",
+    "EC",
+    "hardness",
+    "temporary_hardness",
+    *(f"{ion}%" for ion in MG_PER_MEQ),
+)
+
+
+def major_ions(analytes: Collection[str]) -> set[str]:
+    """The major ions among some analytes. Sodium stands for Na+K, being most of it."""
+    return {ion for ion in MAJOR_IONS if ion in analytes or (ion == "Na+K" and "Na" in analytes)}
+
+
+def factor_table(samples: Sequence[Mapping[str, Value]], names: Sequence[str]) -> Floats:
+    """One row a sample and one column a factor, NaN where it cannot be known.
+
+    meq/L = mg/L ÷ equivalent weight; ION% is its share of the cations or of the anions.
+    Hardness, in mg/L as CaCO3, is Ca + Mg; the part that HCO3 + CO3 balances is temporary.
+    """
+    cells = [as_number(sample.get(name, nan)) for sample in samples for name in ANALYTES]
+    factors = dict(zip(ANALYTES, np.array(cells).reshape(-1, len(ANALYTES)).T, strict=True))
+    alkalis = factors["Na"] + np.nan_to_num(factors["K"])
+    factors["Na+K"] = np.where(np.isnan(factors["Na+K"]), alkalis, factors["Na+K"])
+    # Below pH 8.3 there is no carbonate, so labs that report HCO3 often leave it out.
+    factors["CO3"] = np.where(np.isnan(factors["CO3"]), 0 * factors["HCO3"], factors["CO3"])
+
+    meq = {ion: factors[ion] / weight for ion, weight in MG_PER_MEQ.items()}
+    for group in (CATIONS, ANIONS):
+        total = np.maximum(sum(meq[ion] for ion in group), 1e-9)
+        factors |= {f"{ion}%": 100 * meq[ion] / total for ion in group}
+    hardness = CACO3_MG_PER_MEQ * (meq["Ca"] + meq["Mg"])
+    factors["hardness"] = np.where(np.isnan(hardness), factors["hardness"], hardness)
+    alkalinity = CACO3_MG_PER_MEQ * (meq["HCO3"] + meq["CO3"])
+    factors["temporary_hardness"] = np.minimum(factors["hardness"], alkalinity)
+    return np.column_stack([factors[name] for name in names])

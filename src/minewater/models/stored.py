@@ -1,0 +1,71 @@
+"""A model on disk: a folder with model.json and plain arrays. Loading one runs no code."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from minewater.errors import UserError
+
+FORMAT = 1
+
+Floats: TypeAlias = NDArray[np.float64]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+Spec = TypeVar("Spec", bound=msgspec.Struct)
+
+
+def save(folder: Path, kind: str, spec: msgspec.Struct, arrays: Arrays) -> None:
+    """Replace any model in the folder at one stroke: the new model.json names the new arrays."""
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
+    digest = hashlib.sha256(buffer.getvalue()).hexdigest()
+    document = {"format": FORMAT, "kind": kind, "arrays_sha256": digest, "spec": spec}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in (
+        (_arrays_path(folder, digest), buffer.getvalue()),
+        (folder / "model.json", msgspec.json.format(msgspec.json.encode(document)) + b"\n"),
+    ):
+        draft = path.with_suffix(".draft")
+        draft.write_bytes(content)
+        draft.replace(path)
+    for old in folder.glob(f"arrays-{'[0-9a-f]' * 12}.npz"):
+        if old != _arrays_path(folder, digest):
+            old.unlink()
+
+
+@contextmanager
+def opened(folder: Path, kind: str, spec_type: type[Spec]) -> Iterator[tuple[Spec, Arrays]]:
+    """Yield a model's parts. Whatever then proves wrong with them is reported as damage."""
+    if not (folder / "model.json").is_file():
+        raise UserError(f"no model at {folder}: make one with `minewater {kind} train`")
+    try:
+        document = msgspec.json.decode((folder / "model.json").read_bytes())
+        if document["format"] != FORMAT:
+            raise UserError(
+                f"{folder} has model format {document['format']}, and this release reads "
+                f"{FORMAT}: upgrade minewater"
+            )
+        if document["kind"] != kind:
+            raise UserError(f"{folder} holds a {document['kind']} model, not a {kind} model")
+        content = _arrays_path(folder, document["arrays_sha256"]).read_bytes()
+        if hashlib.sha256(content).hexdigest() != document["arrays_sha256"]:
+            raise ValueError("its arrays do not match their checksum")
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        yield msgspec.convert(document["spec"], spec_type), arrays
+    except (ValueError, LookupError, TypeError, FileNotFoundError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"the model at {folder} is damaged ({error}): copy or train it again"
+        ) from None
+
+
+def _arrays_path(folder: Path, digest: str) -> Path:
+    return folder / f"arrays-{digest[:12]}.npz"

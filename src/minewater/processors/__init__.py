@@ -1,0 +1,1 @@
+"""The engine and its steps. Nothing here reads a clock or touches a disk or socket."""

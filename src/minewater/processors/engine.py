@@ -1,0 +1,139 @@
+"""The one engine: (station states, batch of inputs) → (new states, events).
+
+The same inputs in the same order give the same events, however they are batched. That holds
+because step 1 and step 3 each keep to their own fields of the state.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from minewater.events import Alarm, Event, Signals
+from minewater.inputs import Health, HistoryEnd, Input, Start, Tick
+from minewater.models.catalog import Catalog
+from minewater.models.flow.model import FlowModel
+from minewater.models.flow.weather import is_weather
+from minewater.processors import flow, measurements, source
+from minewater.processors.alarms import Alarms, Rulebook
+from minewater.processors.annunciator import Annunciator
+from minewater.processors.state import States, StationState
+from minewater.readings import Reading, Rejected
+from minewater.site import Site
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    states: dict[str, StationState] = field(default_factory=dict)  # only those that changed
+    events: list[Event] = field(default_factory=list)
+    notices: list[Alarm] = field(default_factory=list)  # the alarms to tell people about
+
+
+@dataclass(slots=True)
+class Taken:
+    """A reading, with the model answers that it has asked for."""
+
+    reading: Reading
+    source_job: source.SourceJob | None = None
+    flow_jobs: Sequence[flow.FlowJob] = ()
+
+
+class Engine:
+    def __init__(self, site: Site, catalog: Catalog) -> None:
+        self.site = site
+        self._zone = site.zone
+        self._catalog = catalog
+        self._rulebook = Rulebook(site, catalog)
+        self._watched = {rule.signal for rule in site.rules}
+        self._fed_by: dict[str | None, dict[str, FlowModel]] = defaultdict(dict)
+        for name, model in catalog.flow.items():
+            self._fed_by[site.stations[name].weather][name] = model
+
+    def apply(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:
+        """`before` is left as it is."""
+        states = States(before)
+
+        # 1. Fold each reading into its station's latest values, samples and weather.
+        steps = [step for given in inputs for step in self._take_in(states, given)]
+
+        # 2. Evaluate each model once, for the whole batch.
+        taken = [step for step in steps if isinstance(step, Taken)]
+        source.identify([step.source_job for step in taken if step.source_job])
+        flow.estimate([job for step in taken for job in step.flow_jobs])
+
+        # 3. Apply the rules, in the order of the inputs.
+        out = Annunciator(self.site.about.name, states)
+        alarms = Alarms(self._rulebook, states, out)
+        for step in steps:
+            match step:
+                case Taken():
+                    self._judge(step, states, alarms, out)
+                case Tick():
+                    alarms.tick(step.received)
+                case Reading():  # a forecast: recorded, but no evidence about the present
+                    out.events.append(step)
+                case Rejected():
+                    out.events.append(step)
+                    alarms.rejected(step)
+                case Start():
+                    alarms.start(step.received)
+                case HistoryEnd():
+                    alarms.end_history()
+                case Health():
+                    alarms.health(step)
+        alarms.schedule()
+        return Outcome(dict(states), out.events, out.notices)
+
+    def apply_guarded(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:
+        """As `apply`, but a reading that trips a bug is rejected and does not stop the rest."""
+        try:
+            return self.apply(before, inputs)
+        except Exception as error:
+            if len(inputs) > 1:
+                first = self.apply_guarded(before, inputs[: len(inputs) // 2])
+                rest = self.apply_guarded(before | first.states, inputs[len(inputs) // 2 :])
+                events, notices = first.events + rest.events, first.notices + rest.notices
+                return Outcome(first.states | rest.states, events, notices)
+            if not isinstance(reading := inputs[0], Reading):
+                raise
+            log.exception("could not apply %r", reading)
+            reason = f"minewater could not apply a reading ({error!r}): report this as a bug"
+            failure = Rejected("internal", reason, reading.station, reading.received)
+            return self.apply(before, [failure])
+
+    def _take_in(self, states: States, given: Input) -> Sequence[Input | Taken]:
+        if not isinstance(given, Reading):
+            return (given,)
+        if given.station not in self.site.stations:  # stored before the site file changed
+            return (Rejected("station", f"{given.station} was removed", None, given.received),)
+        if given.forecast:
+            return (given,)
+        state = states[given.station]
+        reading, refused = measurements.take_in(state, given, self._watched)
+        if reading is None:
+            return refused
+        taken = Taken(reading)
+        if model := self._catalog.source.get(reading.station):
+            taken.source_job = source.take_in(state, reading, model)
+        if is_weather(reading):
+            taken.flow_jobs = flow.take_in(state, reading, self._zone, self._fed_by[given.station])
+        return (taken, *refused)
+
+    def _judge(self, taken: Taken, states: States, alarms: Alarms, out: Annunciator) -> None:
+        reading = taken.reading
+        out.events.append(reading)
+        alarms.heard(reading)
+        alarms.judge(reading.station, reading.time, reading.values, reading, whole=True)
+
+        def announce(model: str, signals: Signals, whole: bool) -> None:
+            out.events.append(signals)
+            measurements.show(states[signals.station], model, signals)
+            alarms.judge(signals.station, signals.time, signals.values, reading, whole)
+
+        if taken.source_job:
+            announce("source", taken.source_job.signals, taken.source_job.whole)
+        for job in taken.flow_jobs:
+            for signals in job.signals:
+                announce("flow", signals, whole=True)

@@ -1,0 +1,56 @@
+"""A station's latest values. Order is kept for each quantity, as labs run days behind sensors."""
+
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from minewater.errors import quote
+from minewater.events import Signals
+from minewater.processors.state import StationState
+from minewater.quantities import QUANTITIES
+from minewater.readings import Reading, Rejected
+
+MAX_QUANTITIES = 512
+
+_ALWAYS_GIVEN = {"source": "source.unknown", "flow": "flow.missing_days"}
+
+
+def take_in(
+    state: StationState, reading: Reading, watched: Container[str]
+) -> tuple[Reading | None, tuple[Rejected, ...]]:
+    """Record a reading. Return it, unless it only repeats the latest, and any refusal."""
+    measured, time = state.measured, reading.time
+    repeat, surplus = True, []
+    for name, value in reading.values.items():
+        latest = measured.get(name)
+        # A feed that invents names must not fill memory, nor crowd out what matters.
+        full = latest is None and len(measured) >= MAX_QUANTITIES
+        if full and name not in QUANTITIES and name not in watched:
+            surplus.append(name)
+        elif latest != (time, value):
+            repeat = False
+            if latest is None or time >= latest[0]:
+                measured[name] = time, value
+    if not surplus:
+        return (None if repeat else reading), ()
+    reason = f"no room for {quote(surplus[0])}: a station holds {MAX_QUANTITIES} quantities"
+    kept = {name: value for name, value in reading.values.items() if name not in surplus}
+    return (
+        None if repeat else replace(reading, values=kept, trimmed=True),
+        (Rejected("size", reason, reading.station, reading.received),),
+    )
+
+
+def show(state: StationState, model: str, signals: Signals) -> None:
+    """Make a model's newest answer the current one. A flow that it lacks is not left showing."""
+    shown = state.signals.get(_ALWAYS_GIVEN[model])
+    if shown and signals.time < shown[0]:
+        return
+    if model == "flow":
+        state.signals = {n: kept for n, kept in state.signals.items() if n.startswith("source.")}
+    for name, value in signals.values.items():
+        state.signals[name] = signals.time, value
+    if signals.note:
+        state.notes[model] = signals.note
+    else:
+        state.notes.pop(model, None)

@@ -1,0 +1,77 @@
+"""All that the engine remembers about a station.
+
+This is a stored format: add fields with defaults, and rename or remove none without a migration.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from minewater.events import Alarm
+from minewater.models.flow.weather import WeatherRecord
+from minewater.quantities import Value
+from minewater.times import NEVER
+
+
+class Watch(Struct, omit_defaults=True):
+    """One threshold rule's progress. Times are event times, except `raise_due`."""
+
+    signal: str
+    newest: float | None = None
+    breach_since: float | None = None
+    breach_value: Value | None = None
+    raise_due: float | None = None  # by the wall clock, if nothing contradicts the breach
+    raised_at: float | None = None
+    calm_since: float | None = None
+    calm_readings: int = 0
+    late_breach_since: float | None = None
+    episodes: list[tuple[float, float]] = []  # past alarms, from first breach to clear
+
+
+class Cadence(Struct, omit_defaults=True):
+    """When a station has been heard. Only `newest` and its gaps are event times."""
+
+    watched_since: float | None = None
+    heard_at: float | None = None
+    newest: float | None = None
+    reading_gaps_s: list[float] = []
+    delivery_gaps_s: list[float] = []
+    restarted_at: float | None = None  # the first start since it was last heard
+
+
+class StationState(Struct, omit_defaults=True):
+    # Written while readings are taken in.
+    measured: dict[str, tuple[float, Value]] = {}
+    samples: dict[float, dict[str, Value]] = {}
+    weather: WeatherRecord | None = None
+
+    # Written while rules are applied.
+    signals: dict[str, tuple[float, float]] = {}
+    notes: dict[str, str] = {}
+    cadence: Cadence = msgspec.field(default_factory=Cadence)
+    watches: dict[str, Watch] = {}
+    standing: dict[str, Alarm] = {}
+    held: list[str] = []  # standing alarms from history, of which nobody has been told yet
+    held_until: float = NEVER
+    rejections: int = 0  # in a row
+    rejected_at: float = 0.0
+    wake_at: float = NEVER  # a tick after this may have something to do
+
+
+encode_state = msgspec.msgpack.Encoder().encode
+decode_state = msgspec.msgpack.Decoder(StationState).decode
+
+
+class States(dict[str, StationState]):
+    """The states that a batch has touched. Each is a copy, so a failed batch changes nothing."""
+
+    def __init__(self, before: dict[str, StationState]) -> None:
+        self.before = before
+
+    def __missing__(self, station: str) -> StationState:
+        old = self.before.get(station)
+        self[station] = decode_state(encode_state(old)) if old else StationState()
+        return self[station]
+
+    def peek(self) -> dict[str, StationState]:
+        """Every station as it now is, for reading only."""
+        return self.before | self

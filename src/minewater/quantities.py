@@ -1,0 +1,113 @@
+"""What a station can measure, in which unit, and which values are possible."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+from minewater.errors import quote
+
+# A number, or a bound as the lab or sensor gave it: "<0.5", ">2000".
+Value: TypeAlias = float | str
+
+MAX_NAME_LENGTH = 100
+LARGEST = 1e15
+# Loggers write these for "no data". Taken as numbers they would clear an alarm.
+NO_DATA_MARKS = (-9999.0, -99999.0)
+
+
+class Quantity(NamedTuple):
+    """The limits are those of physics, not of a sensor: an inrush must get through."""
+
+    unit: str
+    lowest: float = -LARGEST
+    highest: float = LARGEST
+
+
+CONCENTRATION = Quantity("mg/L", 0, 2e6)
+AIR_TEMPERATURE = Quantity("°C", -95, 70)
+
+QUANTITIES = {
+    **dict.fromkeys(
+        ("Na", "K", "Na+K", "Ca", "Mg", "Cl", "SO4", "HCO3", "CO3", "TDS"), CONCENTRATION
+    ),
+    "hardness": CONCENTRATION._replace(unit="mg/L as CaCO3"),
+    "pH": Quantity("pH", -4, 14.5),  # acid mine drainage can go below zero
+    "EC": Quantity("µS/cm", 0),
+    "water_temp_c": Quantity("°C", -50, 400),
+    "turbidity_ntu": Quantity("NTU"),
+    "level_m": Quantity("m"),
+    "flow_m3s": Quantity("m³/s"),
+    **dict.fromkeys(("air_temp_c", "temp_mean_c", "temp_min_c", "temp_max_c"), AIR_TEMPERATURE),
+    **dict.fromkeys(("precip_mm", "rain_mm"), Quantity("mm", 0, 2000)),
+    **dict.fromkeys(("snow_cm", "snow_on_ground_cm"), Quantity("cm", 0, 3000)),
+}
+_ANY = Quantity("")
+_SPELLINGS = {name.casefold(): name for name in QUANTITIES} | {"k+na": "Na+K"}
+
+
+def is_signal(name: str) -> bool:
+    """Whether the name belongs to a model's output, which no feed may write."""
+    return name in ("freshet", "change") or name.startswith(("source.", "flow."))
+
+
+def check_name(name: str) -> str:
+    """Return a name that every sink can carry. Line protocol cannot escape a backslash."""
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or "\\" in name:
+        raise ValueError(
+            f"{quote(name)} is not a usable name: "
+            f"use 1 to {MAX_NAME_LENGTH} printable characters and no backslash"
+        )
+    return name
+
+
+def spelling(name: str) -> str:
+    """The standard spelling of a known quantity; any other name as it is."""
+    return _SPELLINGS.get(name.strip().casefold(), name.strip())
+
+
+@lru_cache(maxsize=4096)
+def quantity_name(name: str) -> str:
+    """The name under which a feed's value is kept. Raises ValueError if there can be none."""
+    name = check_name(spelling(name))
+    if is_signal(name) or name == "time":
+        raise ValueError(f"the name {quote(name)} is reserved: rename the quantity")
+    return name
+
+
+def parse_value(name: str, raw: object) -> Value:
+    """Check one value of a quantity. Raises ValueError with the reason."""
+    bound = ""
+    if type(raw) is float:
+        number = raw
+    elif type(raw) is int or isinstance(raw, str):
+        digits = raw
+        if isinstance(raw, str) and raw.lstrip()[:1] in ("<", ">"):
+            bound, digits = raw.lstrip()[0], raw.lstrip()[1:]
+        try:
+            number = float(digits)
+        except (ValueError, OverflowError):
+            raise ValueError(f"{name} is {quote(raw)}, which is not a number") from None
+    else:
+        raise ValueError(f"{name} is {quote(raw)}, which is not a number")
+
+    unit, lowest, highest = QUANTITIES.get(name, _ANY)
+    if number in NO_DATA_MARKS:
+        raise ValueError(f"{name} is {number:g}, a logger's mark for no data")
+    if not lowest <= number <= highest:
+        if not math.isfinite(number):
+            raise ValueError(f"{name} is {quote(raw)}, which is not a finite number")
+        if number < lowest == 0:
+            raise ValueError(f"{name} is {number:g}, but cannot be negative")
+        raise ValueError(f"{name} is {number:g}, outside {lowest:g} to {highest:g} {unit}".strip())
+    return f"{bound}{number:.15g}" if bound else number
+
+
+def as_number(value: Value) -> float:
+    """What models take a value for: half a detection limit, or a pegged sensor's limit."""
+    if isinstance(value, str):
+        return float(value[1:]) / (2 if value[0] == "<" else 1)
+    return value
+
+
+def format_value(value: Value) -> str:
+    return value if isinstance(value, str) else f"{value:.7g}"

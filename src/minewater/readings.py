@@ -1,0 +1,165 @@
+"""A reading, and the one gate that every feed's records pass to become one."""
+
+import json
+from collections.abc import Container
+from datetime import tzinfo
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from minewater.errors import quote
+from minewater.quantities import Value, parse_value, quantity_name
+from minewater.times import (
+    DAY_S,
+    MINUTE_S,
+    format_day,
+    format_duration,
+    format_time,
+    parse_time,
+    site_day,
+)
+
+MAX_VALUES = 256
+CLOCK_SKEW_S = 5 * MINUTE_S
+FORECAST_HORIZON_S = 366 * DAY_S
+
+Cause: TypeAlias = Literal["format", "station", "time", "future", "value", "size", "internal"]
+
+
+class Reading(Struct, tag="reading", omit_defaults=True):
+    station: str
+    time: float
+    values: dict[str, Value]
+    received: float = 0.0
+    whole_day: bool = False  # `time` is then the start of that day at the site
+    forecast: bool = False
+    history: bool = False  # sent with --history
+    trimmed: bool = False  # some of its values were rejected
+
+    def to_json(self, zone: tzinfo) -> dict[str, Any]:
+        when = (
+            format_day(site_day(self.time, zone))
+            if self.whole_day
+            else format_time(self.time, zone)
+        )
+        record: dict[str, Any] = {"station": self.station, "time": when, "values": self.values}
+        return record | {"forecast": True} if self.forecast else record
+
+
+class Rejected(Struct, tag="rejected", omit_defaults=True):
+    """Input that was not kept. It is an input too, because a run of them is an alarm."""
+
+    cause: Cause
+    reason: str
+    station: str | None = None  # only ever a station of the site
+    received: float = 0.0
+
+    def to_json(self, zone: tzinfo) -> dict[str, Any]:
+        record = {"type": "rejected", "reason": self.reason, "cause": self.cause}
+        return record | {"station": self.station} if self.station else record
+
+
+def decode_json(text: str | bytes) -> Any:
+    """The standard parser reads NaN, so one such value does not cost its whole batch."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("not valid JSON: it is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+
+
+class Gate:
+    """Checks the records of one request or file, in their order.
+
+    Without `stations` any name passes. Without `received` nothing is in the future.
+    """
+
+    def __init__(
+        self,
+        zone: tzinfo,
+        stations: Container[str] | None = None,
+        received: float | None = None,
+        history: bool = False,
+    ) -> None:
+        self._zone = zone
+        self._stations = stations
+        self._received = received
+        self._history = history
+        self._previous: dict[str, tuple[float, dict[str, Value]]] = {}
+
+    def admit(self, record: object) -> tuple[Reading | None, Rejected | None]:
+        """Return what is kept of a record and what is not."""
+        if not isinstance(record, dict):
+            return self._refuse("format", f"{quote(record)} is not a reading object")
+        station, stamp, raw = record.get("station"), record.get("time"), record.get("values")
+        if not isinstance(station, str) or not station:
+            return self._refuse("station", 'the reading has no "station" name')
+        if self._stations is not None and station not in self._stations:
+            reason = f"unknown station {quote(station)}: add it to the site file"
+            return self._refuse("station", reason)
+        forecast = record.get("forecast") or False
+        if not isinstance(forecast, bool):
+            return self._refuse("format", '"forecast" must be true or false', station)
+        if not isinstance(raw, dict):
+            return self._refuse("format", 'the reading has no "values" object', station)
+        if len(raw) > MAX_VALUES:
+            return self._refuse("size", f"the reading has over {MAX_VALUES} values", station)
+        if not isinstance(stamp, str):
+            return self._refuse("time", 'the reading has no "time" in ISO 8601 text', station)
+        try:
+            earlier, later, whole_day = parse_time(stamp, self._zone)
+        except ValueError as error:
+            return self._refuse("time", str(error), station)
+
+        values, faults = parse_values(raw)
+        time = earlier if earlier == later else self._repeated(station, earlier, later, values)
+        ahead_s = 0 if self._received is None else time - self._received
+        if ahead_s > (FORECAST_HORIZON_S if forecast else CLOCK_SKEW_S):
+            reason = (
+                f"the time {quote(stamp)} is {format_duration(ahead_s)} in the future: "
+                "check the sender's clock and time zone"
+            )
+            return self._refuse("future", reason, station)
+
+        rejected = None
+        if faults or not values:
+            reason = "; ".join(faults[:8]) or "the reading has no values"
+            _, rejected = self._refuse("value", reason, station)
+        if not values:
+            return None, rejected
+        self._previous[station] = time, values
+        received = self._received or 0.0
+        reading = Reading(
+            station, time, values, received, whole_day, forecast, self._history, bool(faults)
+        )
+        return reading, rejected
+
+    def _repeated(
+        self, station: str, earlier: float, later: float, values: dict[str, Value]
+    ) -> float:
+        """Place a local time that occurs twice: it is the later once the first has gone by."""
+        if station not in self._previous:
+            live = self._received is not None and abs(self._received - later) < 30 * MINUTE_S
+            return later if live else earlier
+        before, measured = self._previous[station]
+        again = before == earlier and not measured.keys().isdisjoint(values)
+        return later if again or earlier < before <= later else earlier
+
+    def _refuse(
+        self, cause: Cause, reason: str, station: str | None = None
+    ) -> tuple[None, Rejected]:
+        return None, Rejected(cause, reason, station, self._received or 0.0)
+
+
+def parse_values(raw: dict[str, Any]) -> tuple[dict[str, Value], list[str]]:
+    """Return the good values, and the reason for each bad one. A null is merely missing."""
+    values, faults = {}, []
+    for given, value in raw.items():
+        if value is not None:
+            try:
+                name = quantity_name(given)
+                values[name] = parse_value(name, value)
+            except ValueError as error:
+                faults.append(str(error))
+    return values, faults

@@ -1,0 +1,94 @@
+"""Alarm rules as the site file states them, and the built-in ones."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
+
+from minewater.events import Level
+from minewater.quantities import LARGEST, check_name, spelling
+from minewater.times import DAY_S, HOUR_S
+
+
+class Duration:
+    """Written "5m" in the site file."""
+
+    def __init__(self, seconds: float = 0.0) -> None:
+        self.seconds = seconds
+
+
+class Rule(Struct, forbid_unknown_fields=True, kw_only=True):
+    """What an alarm is called, how bad it is, and what to do."""
+
+    id: str
+    level: Level = "warning"
+    action: str = ""
+
+
+class Threshold(Rule, kw_only=True):
+    signal: str
+    stations: list[str] | None = None
+    above: float | None = None
+    below: float | None = None
+    clear: float | None = None
+    raise_for: Duration = field(name="for", default_factory=Duration)
+    clear_for: Duration = field(default_factory=Duration)
+
+    def __post_init__(self) -> None:
+        check_name(self.id)
+        self.signal = check_name(spelling(self.signal))
+        if (self.above is None) == (self.below is None):
+            raise ValueError("give exactly one of `above` and `below`")
+        if not (abs(self.limit) <= LARGEST and abs(self.clear or 0) <= LARGEST):
+            raise ValueError("`above`, `below` and `clear` must be finite numbers")
+        if self.clear is not None and self.sign * self.clear > self.sign * self.limit:
+            side = "below `above`" if self.sign > 0 else "above `below`"
+            raise ValueError(f"`clear` must be at or {side}")
+        if self.stations == []:
+            raise ValueError("`stations` is empty: name some, or leave it out to mean all")
+
+    @property
+    def sign(self) -> int:
+        """Multiplying by this turns a `below` rule into an `above` rule."""
+        return -1 if self.above is None else 1
+
+    @property
+    def limit(self) -> float:
+        return (self.below or 0.0) if self.above is None else self.above
+
+
+class Tuning(Struct, forbid_unknown_fields=True):
+    """A site's changes to a built-in rule."""
+
+    enabled: bool = True
+    level: Level | None = None
+    action: str | None = None
+    raise_for: Duration | None = field(name="for", default=None)
+    clear_for: Duration | None = None
+
+
+BuiltInId: TypeAlias = Literal[
+    "silent", "freshet", "unknown-water", "rejected", "no-signal", "undelivered", "backlog"
+]
+
+BUILT_IN: tuple[Rule, ...] = (
+    Rule(id="silent", action="Check the sensor, its power and its link. Inspect the station."),
+    Threshold(
+        id="freshet",
+        level="advisory",
+        action="Check ditches, ponds and pumps for the spring melt.",
+        signal="freshet",
+        above=0.5,
+        clear_for=Duration(10 * DAY_S),  # a cold week does not end the melt
+    ),
+    Threshold(
+        id="unknown-water",
+        action="Sample again, and ask the hydrogeologist where this water is from.",
+        signal="source.unknown",
+        above=0.5,
+        clear_for=Duration(HOUR_S),  # water on the edge of the known flickers in and out
+    ),
+    Rule(id="rejected", action="Read the reasons with `minewater journal`, and fix the feed."),
+    Rule(id="no-signal", action="Check the rule's signal name, and the feed that should carry it."),
+    Rule(id="undelivered", action="Check the receiver and the network. Pass alarms on by hand."),
+    Rule(id="backlog", action="Restore InfluxDB. Its oldest waiting data is being dropped."),
+)

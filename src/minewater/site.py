@@ -1,0 +1,254 @@
+"""The site file: its keys, their checks, and its secrets."""
+
+import difflib
+import ipaddress
+import os
+import re
+import tomllib
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from minewater.errors import UserError, quote
+from minewater.events import SITE_STATION
+from minewater.quantities import check_name
+from minewater.rules import BUILT_IN, BuiltInId, Duration, Rule, Threshold, Tuning
+from minewater.times import parse_duration, parse_zone
+
+Days = Annotated[float, Meta(gt=0, le=36500)]
+
+
+class Table(Struct, forbid_unknown_fields=True):
+    def has_secret(self, key: str) -> bool:
+        return bool(getattr(self, f"{key}_env") or getattr(self, f"{key}_file"))
+
+    def secret(self, key: str) -> str | None:
+        """Read `KEY_env` or `KEY_file`, only when needed: `replay` needs no secrets."""
+        variable, path = getattr(self, f"{key}_env"), getattr(self, f"{key}_file")
+        if variable and path:
+            raise UserError(f"give either {key}_env or {key}_file, not both")
+        if variable:
+            place, text = f"the environment variable {variable}", os.environ.get(variable, "")
+        elif path:
+            place, text = f"the file {path}", path.read_text("utf-8-sig", errors="replace")
+        else:
+            return None
+        if not re.fullmatch(r"[ -~]+", text.strip()):
+            raise UserError(f"{key}: put the secret in {place}, as one line of ASCII text")
+        return text.strip()
+
+
+class About(Table):
+    name: Annotated[str, Meta(min_length=1)]
+    timezone: str = "UTC"
+    state_dir: Path = Path("state")
+    keep_days: Days = 30
+
+    def __post_init__(self) -> None:
+        parse_zone(self.timezone)
+
+
+class Http(Table):
+    listen: str = "127.0.0.1:8750"
+    feed_token_env: str | None = None
+    feed_token_file: Path | None = None
+    view_token_env: str | None = None
+    view_token_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        host, _ = self.address
+        tokens = self.has_secret("feed_token"), self.has_secret("view_token")
+        if not all(tokens) and (any(tokens) or not is_loopback(host)):
+            why = "tokens come as a pair" if any(tokens) else f"{host} is not a loopback address"
+            raise ValueError(f"{why}: set both feed_token_env and view_token_env (or _file)")
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        if not host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError(f'listen is {quote(self.listen)}: write it like "127.0.0.1:8750"')
+        return host.strip("[]"), int(port)
+
+
+class Station(Table):
+    source_model: Path | None = None
+    mine: str | None = None
+    flow_model: Path | None = None
+    weather: str | None = None
+    expect_every: Duration | None = None
+
+    def __post_init__(self) -> None:
+        if (self.flow_model is None) != (self.weather is None):
+            raise ValueError("`flow_model` and `weather` go together: give both")
+        if self.expect_every and self.expect_every.seconds <= 0:
+            raise ValueError("`expect_every` must be longer than zero")
+
+
+class Webhook(Table):
+    name: str | None = None
+    url: str | None = None
+    url_env: str | None = None
+    url_file: Path | None = None
+    secret_env: str | None = None
+    secret_file: Path | None = None
+    timeout: Duration = field(default_factory=lambda: Duration(10))
+
+    def __post_init__(self) -> None:
+        if (self.url is not None) == self.has_secret("url"):
+            raise ValueError("give exactly one of `url`, `url_env` and `url_file`")
+        if self.url is not None:
+            check_url(self.url)
+        if self.timeout.seconds <= 0:
+            raise ValueError("`timeout` must be longer than zero")
+
+
+class InfluxDB(Table):
+    url: str
+    bucket: str = "minewater"
+    username: str | None = None
+    token_env: str | None = None
+    token_file: Path | None = None
+    backlog_days: Days = 7
+
+    def __post_init__(self) -> None:
+        check_name(self.bucket)
+        check_url(self.url)
+        if "@" in urlsplit(self.url).netloc:
+            raise ValueError("take the password out of `url`: use `username` and `token_env`")
+
+
+class Site(Table):
+    about: About = field(name="site")
+    stations: Annotated[dict[str, Station], Meta(min_length=1)]
+    http: Http = field(default_factory=Http)
+    rules: list[Threshold] = []
+    builtin: dict[BuiltInId, Tuning] = {}
+    webhooks: list[Webhook] = []
+    influxdb: InfluxDB | None = None
+
+    def __post_init__(self) -> None:
+        for name, station in self.stations.items():
+            if check_name(name) == SITE_STATION:
+                raise ValueError(f"the station name {SITE_STATION} is reserved")
+            if station.weather is not None:
+                self._check_station(station.weather, f"stations.{name}.weather")
+        taken = {rule.id: f"tune it under [builtin.{rule.id}]" for rule in BUILT_IN}
+        for rule in self.rules:
+            if rule.id in taken:
+                raise ValueError(f"there is already a rule {quote(rule.id)}: {taken[rule.id]}")
+            taken[rule.id] = "give each its own id"
+            for name in rule.stations or ():
+                self._check_station(name, f"rule {quote(rule.id)}")
+        self.all_rules()
+
+    def _check_station(self, name: str, place: str) -> None:
+        if name not in self.stations:
+            raise ValueError(
+                f"{place} names the unknown station {quote(name)}: "
+                + (suggest(name, list(self.stations)) or f"add [stations.{name}]")
+            )
+
+    @property
+    def zone(self) -> tzinfo:
+        return parse_zone(self.about.timezone)
+
+    def all_rules(self) -> list[Rule]:
+        """The site's own rules, then the built-in ones that it leaves on, as it tunes them."""
+        rules: list[Rule] = [*self.rules]
+        tunings = {str(name): tuning for name, tuning in self.builtin.items()}
+        for rule in BUILT_IN:
+            tuning = msgspec.structs.asdict(tunings.get(rule.id, Tuning()))
+            enabled = tuning.pop("enabled")
+            changes = {key: value for key, value in tuning.items() if value is not None}
+            if not changes.keys() <= set(rule.__struct_fields__):
+                raise ValueError(f"builtin.{rule.id} takes only `enabled`, `level` and `action`")
+            if enabled:
+                rules.append(msgspec.structs.replace(rule, **changes))
+        return rules
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def check_url(url: str) -> None:
+    """The message never repeats the URL, which may hold a secret."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("the URL must look like http://host:port/path or https://host/path")
+
+
+def suggest(word: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"did you mean {quote(close[0])}?" if close else ""
+
+
+def load_site(path: Path) -> Site:
+    """Read a site file, or the site.toml in a folder."""
+    path = path / "site.toml" if path.is_dir() else path
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: save the site file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path}: not valid TOML: {error}") from None
+    try:
+        return parse_site(document, path.parent)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def parse_site(document: dict[str, Any], folder: Path) -> Site:
+    def decode(kind: type, raw: Any) -> Any:
+        if kind is Duration:
+            return Duration(parse_duration(raw))
+        if not isinstance(raw, str):
+            raise ValueError("expected a path in quotes")
+        return folder / raw
+
+    def convert(table: object, kind: Any, place: str) -> Any:
+        try:
+            return msgspec.convert(table, kind, dec_hook=decode)
+        except msgspec.ValidationError as error:
+            raise UserError(_explain(str(error), place)) from None
+
+    # msgspec's own message would not name the station or the built-in rule.
+    for section, kind in (("stations", Station), ("builtin", Tuning)):
+        if isinstance(document.get(section), dict):
+            for name, table in document[section].items():
+                convert(table, kind, f"{section}.{name}")
+                if kind is Tuning and name not in (ids := [rule.id for rule in BUILT_IN]):
+                    raise UserError(f"builtin.{name}: the built-in rules are {', '.join(ids)}")
+    site: Site = convert(document, Site, "")
+    if "state_dir" not in document["site"]:
+        site.about.state_dir = folder / site.about.state_dir
+    return site
+
+
+def _explain(message: str, place: str) -> str:
+    """Put msgspec's "WHAT - at `$.where`" in the words of a TOML file."""
+    message, _, inner = message.partition(" - at `$")
+    place = (place + inner.rstrip("`")).lstrip(".")
+    place = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", place)
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message):
+        tables = (Site, About, Http, Station, Webhook, InfluxDB, Threshold, Tuning)
+        keys = {key for table in tables for key in table.__struct_encode_fields__}
+        hint = suggest(unknown[1], sorted(keys - {unknown[1]})) or "remove it"
+        if f"{unknown[1]}_env" in keys:
+            hint = f"secrets stay out of this file, so use {unknown[1]}_env or {unknown[1]}_file"
+        message = f"unknown key {quote(unknown[1])}: {hint}"
+    message = message.replace("Object missing required field", "add the missing key")
+    if message.startswith("Invalid enum value"):
+        message = message.replace("Invalid enum value", "use advisory, warning or critical, not")
+    return f"{place}: {message}" if place else message
