@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev
+bench: .venv/dev .services/ready
 	$(BIN)/python -m benchmarks.throughput
 
 demo-models: .venv/dev

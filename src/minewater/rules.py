@@ -78,7 +78,7 @@ BUILT_IN: tuple[Rule, ...] = (
         action="Check ditches, ponds and pumps for the spring melt.",
         signal="freshet",
         above=0.5,
-        clear_for=Duration(10 * DAY_S),  # a cold week does not end the melt
+        clear_for=Duration(14 * DAY_S),  # a cold spell does not end the melt
     ),
     Threshold(
         id="unknown-water",

@@ -69,7 +69,8 @@ def identify(folder: Path, path: Path, as_json: bool) -> None:
 
     lines: list[dict[str, Any]] = []
     for sample, probabilities, unknown in zip(samples, *answers, strict=True):
-        candidates, measured = model.candidates(probabilities), major_ions(sample.values)
+        missing = [ion for ion in model.spec.ions if ion not in major_ions(sample.values)]
+        candidates = model.candidates(probabilities, complete=not missing)
         lines.append(
             {
                 "sample_id": sample.sample_id,
@@ -77,7 +78,7 @@ def identify(folder: Path, path: Path, as_json: bool) -> None:
                 "probabilities": dict(zip(model.spec.sources, probabilities.tolist(), strict=True)),
                 "candidates": candidates,
                 "unknown": bool(unknown),
-                "missing": [ion for ion in model.spec.ions if ion not in measured],
+                "missing": missing,
             }
         )
     if as_json:

@@ -51,11 +51,14 @@ class Daemon:
     def fault(self) -> str:
         return self._runtime.fault
 
+    def lag_s(self) -> float:
+        return self._runtime.lag_s()
+
     def warnings(self) -> list[str]:
         return [f"{c.sink.name}: {c.fault}" for c in self._couriers if c.fault]
 
     async def metrics(self) -> bytes:
-        lag_s = self._runtime.lag_s()
+        lag_s = self.lag_s()
         backlogs = await self._disk.run(Store.backlogs)
         return await asyncio.to_thread(self._metrics.render, self.clock(), lag_s, backlogs)
 

@@ -39,6 +39,7 @@ class Service(Protocol):
     async def submit(self, inputs: Sequence[Input]) -> None: ...
     async def metrics(self) -> bytes: ...
     def fault(self) -> str: ...
+    def lag_s(self) -> float: ...
     def warnings(self) -> list[str]: ...
 
 
@@ -118,7 +119,9 @@ class Routes:
 
     async def _health(self, request: web.Request) -> web.Response:
         fault = self._service.fault()
-        return _json({"status": fault or "ok"}, 503 if fault else 200)
+        return _json(
+            {"status": fault or "ok", "lag_s": self._service.lag_s()}, 503 if fault else 200
+        )
 
     async def _metrics(self, request: web.Request) -> web.Response:
         content_type = "text/plain; version=0.0.4; charset=utf-8"

@@ -20,13 +20,25 @@ def monthly_means(days: NDArray[np.int64], values: Floats) -> Floats:
     return np.asarray(np.interp(np.arange(12), seen, means, period=12))
 
 
+def _season_start(monthly_flow_m3s: Floats) -> int:
+    return max(range(12), key=lambda m: np.roll(monthly_flow_m3s, -m)[:SEASON_MONTHS].sum())
+
+
+def melt_months(monthly_flow_m3s: Floats) -> list[int]:
+    """The high-flow season and the month before it, with 0 for January.
+
+    Freshet is called only in these. Left to itself, the tree takes a warm January day for it.
+    """
+    return [(_season_start(monthly_flow_m3s) + step) % 12 for step in range(-1, SEASON_MONTHS)]
+
+
 def freshet_threshold(monthly_flow_m3s: Floats, monthly_temp_c: Floats) -> float | None:
     """The flow above which a day is freshet, or None at a site that has no freshet.
 
     The high-flow season is the three months in a row with the most flow. The threshold lies
     midway between its lowest monthly mean and the highest monthly mean outside it.
     """
-    first = max(range(12), key=lambda m: np.roll(monthly_flow_m3s, -m)[:SEASON_MONTHS].sum())
+    first = _season_start(monthly_flow_m3s)
     if monthly_temp_c.min() > SNOW_WINTER_C:
         return None
     high, low = np.split(np.roll(monthly_flow_m3s, -first), [SEASON_MONTHS])

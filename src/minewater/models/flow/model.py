@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from minewater.models import stored
 from minewater.models.flow.freshet import TREE_INPUTS, tree_inputs
 from minewater.models.flow.lstm import Lstm
-from minewater.models.flow.window import WINDOW_DAYS, Windows
+from minewater.models.flow.window import WINDOW_DAYS, Windows, months
 from minewater.models.stored import Arrays, Floats
 from minewater.models.trees import Trees
 
@@ -29,6 +29,7 @@ class FlowSpec(Struct):
     method: str
     gaugings: int
     freshet_threshold_m3s: float | None
+    melt_months: list[int]
     flow_range_m3s: tuple[float, float]
     # 90% of held-out flows were within this factor of the prediction, each plus the offset.
     interval_ratio: float = 1.0
@@ -68,7 +69,8 @@ class FlowModel:
 
     def freshet(self, windows: Windows) -> NDArray[np.bool_]:
         shares = self._tree.probabilities(tree_inputs(windows, self._monthly_weather))
-        return np.asarray(shares.argmax(axis=1) == 1)
+        in_season = np.isin(months(windows.days), self.spec.melt_months)
+        return np.asarray((shares.argmax(axis=1) == 1) & in_season)
 
     def flow_m3s(self, windows: Windows) -> Floats:
         """For usable windows only."""

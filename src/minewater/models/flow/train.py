@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from minewater.errors import UserError
-from minewater.models.flow.freshet import freshet_threshold, monthly_means, tree_inputs
+from minewater.models.flow.freshet import freshet_threshold, melt_months, monthly_means, tree_inputs
 from minewater.models.flow.lstm import WEIGHTS
 from minewater.models.flow.model import FlowModel, FlowScore, FlowSpec
 from minewater.models.flow.network import fit_network
@@ -83,18 +83,22 @@ def _fit(windows: Windows, flows: Floats, seed: int, title: str) -> FlowModel:
     monthly_weather = np.column_stack(
         [monthly_means(window_days, column) for column in windows.weather.reshape(-1, 2).T]
     )
-    threshold = freshet_threshold(monthly_means(windows.days, flows), monthly_weather[:, 0])
+    monthly_flow = monthly_means(windows.days, flows)
+    threshold = freshet_threshold(monthly_flow, monthly_weather[:, 0])
+    season = melt_months(monthly_flow)
     days = tree_inputs(windows, monthly_weather)
     tree = DecisionTreeClassifier(min_weight_fraction_leaf=MIN_LEAF_FRACTION, random_state=seed)
     tree.fit(days, _in_freshet(flows, threshold))
 
-    steps = windows.steps(tree.predict(days))
+    steps = windows.steps(tree.predict(days) & np.isin(months(windows.days), season))
     low, span = steps.min(axis=(0, 1)), np.ptp(steps, axis=(0, 1))
     span[span == 0] = 1
     targets = (flows - flows.min()) / (np.ptp(flows) or 1)
     network = fit_network((steps - low) / span, targets, seed, title)
 
-    spec = FlowSpec("paper", len(flows), threshold, (float(flows.min()), float(flows.max())))
+    spec = FlowSpec(
+        "paper", len(flows), threshold, season, (float(flows.min()), float(flows.max()))
+    )
     arrays = export_trees([tree]) | dict(zip(WEIGHTS, network.get_weights(), strict=True))
     scales = {"monthly_weather": monthly_weather, "input_scale": np.array([low, span])}
     return FlowModel(spec, arrays | scales)

@@ -69,8 +69,13 @@ class SourceModel:
             self._forest.probabilities(factors).round(6), distances > self.spec.unknown_distance
         )
 
-    def candidates(self, probabilities: Floats) -> list[str]:
-        """Sources, likeliest first, that between them hold the truth 90% of the time."""
-        best, *others = np.argsort(-probabilities, kind="stable")
-        likely = [i for i in others if probabilities[i] >= self.spec.candidate_probability]
-        return [self.spec.sources[index] for index in (best, *likely)]
+    def candidates(self, probabilities: Floats, complete: bool = True) -> list[str]:
+        """Sources, likeliest first, that between them hold the truth 90% of the time.
+
+        The bar was set on complete samples. For any other, the probabilities must add to 90%.
+        """
+        order = np.argsort(-probabilities, kind="stable")
+        count = (probabilities >= self.spec.candidate_probability).sum()
+        if not complete:
+            count = max(count, np.searchsorted(probabilities[order].cumsum(), 0.9) + 1)
+        return [self.spec.sources[index] for index in order[: max(count, 1)]]

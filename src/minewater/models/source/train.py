@@ -124,4 +124,5 @@ def _candidate_probability(held_out: Floats, labels: NDArray[np.intp]) -> float:
     """The conformal bar that 90% of true sources reach. A best guess is always a candidate."""
     truth = held_out[np.arange(len(labels)), labels]
     reached = np.sort(np.where(held_out.argmax(axis=1) == labels, 1.0, truth))
-    return float(reached[max(int(0.1 * (len(labels) + 1)) - 1, 0)])
+    # Where sources are easy to tell apart, a real rival must still be named.
+    return min(float(reached[max(int(0.1 * (len(labels) + 1)) - 1, 0)]), 0.25)

@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import services
+from tests.support.daemon import DaemonProcess, run_cli
+from tests.support.receiver import Receiver
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real records in ../shared/data are not here")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def crowsnest(data):
+    return data / "flow" / "crowsnest_frank"
+
+
+@pytest.fixture(scope="session")
+def crowsnest_model(crowsnest, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crowsnest")
+    weather, flow = crowsnest / "weather.csv", crowsnest / "flow_train.csv"
+    run_cli("flow", "train", "--weather", weather, "--flow", flow, "--out", folder)
+    return folder
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def influx(tmp_path):
+    with services.Influx(tmp_path / "influx") as server:
+        yield server
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """Starts `minewater run` on a site file's text."""
+    started = []
+
+    def start(text, **options):
+        started.append(DaemonProcess(tmp_path, text, **options))
+        started[-1].start()
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()

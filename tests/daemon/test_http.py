@@ -1,0 +1,132 @@
+import base64
+import gzip
+import resource
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from minewater.daemon.web.ingest import MAX_BODY_BYTES
+from tests.support.daemon import HIGH_INFLOW, MODELS, cli_json, reading, run_cli
+from tests.support.timeline import water
+from tests.support.waiting import http, until
+
+FEED, VIEW = "feed-" + "f" * 20, "view-" + "v" * 20
+
+
+def test_readings_reach_the_stations_alarms_metrics_and_page(daemon):
+    running = daemon(HIGH_INFLOW + 'action = "<b>Pump</b>"\n[stations."<i>x"]')
+    status, answer = running.post(reading(0, flow_m3s=0.07, Cl="<1"))
+    assert (status, answer["accepted"], answer["rejected"]) == (200, 1, [])
+
+    (alarm,) = until(lambda: running.get("/api/alarms"))
+    assert (alarm["rule"], alarm["station"], alarm["level"]) == ("high-inflow", "sump", "warning")
+    assert running.values("sump") == {"flow_m3s": 0.07, "Cl": "<1"}
+    assert running.metric("alarm_standing", rule="high-inflow") == 1
+    page = running.get("/")
+    assert "&lt;b&gt;Pump" in page
+    assert "&lt;i&gt;x" in page
+
+
+def test_bad_input_is_rejected_and_counted_and_the_rest_is_kept(daemon):
+    running = daemon(HIGH_INFLOW)
+    batch = [reading(0, Ca=-1, Mg=float("nan"), Cl=3), reading(1, "smup", Ca=1), 7, reading(2, K=1)]
+    status, answer = running.post(batch)
+    assert (status, answer["accepted"]) == (200, 2)
+    assert [item["index"] for item in answer["rejected"]] == [0, 1, 2]
+
+    for body in (b'{"station": ', b"\xff\xfe\xfd", b"[" * 10**5, reading(3, Ca=-1), []):
+        assert running.post(body)[0] == 422
+    assert running.post(b" " * (MAX_BODY_BYTES + 1))[0] == 413
+    swollen = gzip.compress(b" " * (MAX_BODY_BYTES + 9))
+    assert running.post(swollen, {"Content-Encoding": "gzip"})[0] == 413
+
+    running.settle()
+    assert running.values("sump") == {"Cl": 3, "K": 1}
+    counts = {c: running.metric("rejected_total", cause=c) for c in ("value", "format", "size")}
+    assert counts == {"value": 2, "format": 4, "size": 2}
+    assert sum(event.get("type") == "rejected" for event in cli_json("journal", running.site)) == 9
+
+
+def test_a_page_on_another_site_can_neither_write_nor_read(daemon):
+    running = daemon(HIGH_INFLOW)
+    body = reading(0, flow_m3s=1)
+    assert running.post(body, {"Origin": "https://other.example"})[0] == 403
+    assert running.post(body, {"Origin": "null"})[0] == 403
+    assert running.post(body, {"Content-Type": "text/plain"})[0] == 415
+    rebound = f"other.example:{running.port}"
+    assert running.post(body, {"Host": rebound, "Origin": f"http://{rebound}"})[0] == 403
+    assert http(f"{running.url}/api/stations", headers={"Host": rebound})[0] == 403
+    assert running.values("sump") == {}
+    assert running.post(body, {"Origin": running.url})[0] == 200
+
+
+def test_each_token_opens_only_its_own_routes_and_reaches_no_log(daemon, tmp_path):
+    (tmp_path / "feed").write_text(FEED + "\n")
+    keys = 'feed_token_file = "feed"\nview_token_env = "VIEW"'
+    running = daemon(HIGH_INFLOW, env={"VIEW": VIEW}, http_keys=keys)
+    feed, view = ({"Authorization": f"Bearer {token}"} for token in (FEED, VIEW))
+    browser = {"Authorization": "Basic " + base64.b64encode(f"me:{VIEW}".encode()).decode()}
+
+    assert [running.post(reading(0, x=1), h)[0] for h in (None, view, feed)] == [401, 401, 200]
+    for path in ("/", "/metrics", "/api/alarms", "/api/stations"):
+        statuses = [http(running.url + path, None, h)[0] for h in (None, feed, view, browser)]
+        assert statuses == [401, 401, 200, 200]
+    (tmp_path / "sump.csv").write_text("date,x\n2026-01-01,1\n")
+    assert "1 readings stored" in run_cli("send", running.site, tmp_path / "sump.csv").stdout
+
+    with socket.create_connection(("127.0.0.1", running.port)) as garbled:
+        garbled.sendall(f"GET / HTTP/1.1\r\nAuthorization: Bearer {VIEW}\0\r\n\r\n".encode())
+        assert b" 400 " in garbled.recv(100)
+    assert VIEW not in running.log.read_text()
+
+
+def test_silence_is_noticed_by_the_wall_clock(daemon, receiver):
+    daemon('[stations.sump]\nexpect_every = "0.1s"' + receiver.toml())
+    assert until(receiver.steps) == [("silent", "raised")]
+
+
+def test_a_second_daemon_on_the_same_state_is_refused(daemon):
+    running = daemon(HIGH_INFLOW)
+    assert "already running" in run_cli("run", running.site, ok=False).stderr
+    assert running.post(reading(0, x=1))[0] == 200
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_clean_stop_delivers_what_it_has_and_keeps_its_alarms(daemon, receiver, stop):
+    running = daemon(HIGH_INFLOW + receiver.toml())
+    running.post(reading(0, flow_m3s=1))
+    running.process.send_signal(stop)
+    assert running.process.wait(20) == 0
+    assert receiver.steps() == [("high-inflow", "raised")]
+    running.start()
+    assert running.get("/api/alarms") == receiver.alarms
+    assert "Traceback" not in running.log.read_text()
+
+
+def test_a_disk_that_takes_no_more_refuses_readings_and_then_recovers(daemon):
+    running = daemon(HIGH_INFLOW)
+    unlimited = resource.RLIM_INFINITY
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (4096, unlimited))
+    assert running.post(reading(0, flow_m3s=1))[0] == 503
+    assert http(f"{running.url}/healthz")[0] == 503
+    resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    until(lambda: http(f"{running.url}/healthz")[0] == 200)
+    assert running.post(reading(0, flow_m3s=1))[0] == 200
+    assert len(until(lambda: running.get("/api/alarms"))) == 1
+
+
+def test_the_daemon_serves_both_models_without_the_training_libraries(daemon):
+    running = daemon(f"""
+        [stations.sump]
+        source_model = "{MODELS}/source"
+        flow_model = "{MODELS}/toe-drain"
+        weather = "sump"
+    """)
+    running.post(reading(0, temp_mean_c=1, precip_mm=0, **water("goaf")))
+    until(lambda: {"freshet", "source.unknown"} <= running.values("sump").keys())
+    loaded = Path(f"/proc/{running.process.pid}/maps").read_text()
+    assert [name for name in ("numpy", "tensorflow", "sklearn") if f"/{name}/" in loaded] == [
+        "numpy"
+    ]

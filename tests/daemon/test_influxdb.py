@@ -1,0 +1,58 @@
+import json
+import signal
+
+from tests.support.daemon import HIGH_INFLOW, reading
+from tests.support.services import Influx
+from tests.support.waiting import http, until
+
+
+def test_awkward_text_stays_text_and_bounds_survive(daemon, influx):
+    station, quantity, action = 'a b,c="d" 一', 'x y,z="1"', 'Say "stop"\\\nreadings bad=1'
+    text = HIGH_INFLOW + f"action = {json.dumps(action)}\n[stations.{json.dumps(station)}]"
+    running = daemon(text + influx.toml())
+    running.post([reading(0, station, flow_m3s=7, Cl="<0.5", **{quantity: 1})])
+    running.settle()
+    assert influx.query("SELECT * FROM readings") == [
+        {"time": "2023-11-14T22:13:20Z", "site": "Test mine", "station": station}
+        | {"flow_m3s": 7, "Cl": 0.25, "Cl.reported": "<0.5", quantity: 1}
+    ]
+    assert [alarm["action"] for alarm in influx.query("SELECT * FROM alarms")] == [action]
+
+
+def test_a_point_of_the_wrong_type_is_set_aside_and_later_ones_land(daemon, influx):
+    influx.query("CREATE DATABASE minewater")
+    assert (
+        http(f"{influx.url}/write?db=minewater", b'readings Ca="x" 1700000000000000000')[0] == 204
+    )
+    running = daemon(HIGH_INFLOW + influx.toml())
+    running.post([reading(1, Mg=1), reading(2, Ca=2), reading(3, Mg=3)])
+    running.post(reading(4, Mg=4))
+    running.settle()
+    assert [row["Mg"] for row in influx.query("SELECT Mg FROM readings")] == [1, 3, 4]
+    assert running.metric("set_aside_total", sink="influxdb") == 1
+
+
+def test_a_frozen_influxdb_delays_no_webhook_and_loses_nothing(daemon, influx, receiver):
+    running = daemon(HIGH_INFLOW + influx.toml() + receiver.toml())
+    influx.process.send_signal(signal.SIGSTOP)
+    running.post(reading(0, flow_m3s=1))
+    until(receiver.steps)
+    until(lambda: running.metric("delivery_failures_total", sink="influxdb"), 25)
+    influx.process.send_signal(signal.SIGCONT)
+    running.settle()
+    assert len(influx.query("SELECT * FROM readings, alarms")) == 2
+
+
+def test_a_wrong_password_loses_nothing_and_a_small_body_limit_is_met(daemon, tmp_path):
+    with Influx(tmp_path / "locked", "auth-enabled = true\nmax-body-size = 2000") as influx:
+        influx.query("CREATE USER mine WITH PASSWORD 'right-word' WITH ALL PRIVILEGES")
+        (tmp_path / "token").write_text("wrong-word")
+        running = daemon(HIGH_INFLOW + influx.toml('username = "mine"\ntoken_file = "token"'))
+        running.post([reading(second, Ca=1) for second in range(200)])
+        until(lambda: "HTTP 401" in running.log.read_text())
+        running.kill()
+        (tmp_path / "token").write_text("right-word")
+        running.start()
+        running.settle()
+        assert len(influx.query("SELECT * FROM readings", u="mine", p="right-word")) == 200
+        assert "-word" not in running.log.read_text()

@@ -1,0 +1,122 @@
+import asyncio
+import sqlite3
+from types import SimpleNamespace
+
+import pytest
+
+from minewater.daemon import embedded
+from minewater.daemon.board import Board
+from minewater.daemon.disk import Disk
+from minewater.daemon.embedded import Embedded, Unavailable
+from minewater.daemon.store import DATABASE, INFLUXDB, Store, read_journal
+from minewater.daemon.upkeep import upkeep
+from minewater.errors import UserError
+from minewater.events import Alarm
+from minewater.readings import Reading
+from minewater.times import DAY_S
+from tests.support.daemon import HIGH_INFLOW
+from tests.support.timeline import ZERO, Timeline
+
+BREACH = Reading("sump", ZERO, {"flow_m3s": 1.0}, ZERO)
+WITH_INFLUX = HIGH_INFLOW + '[influxdb]\nurl = "http://127.0.0.1:8086"'
+
+
+@pytest.fixture
+def store(tmp_path):
+    opened = Store(tmp_path, [INFLUXDB, "hook"])
+    yield opened
+    opened.close()
+
+
+def apply_next(line, store):
+    seq, inputs = store.next_batch()
+    store.commit(seq, line.engine.apply(line.states, inputs), ZERO)
+
+
+def test_a_batch_commits_whole_or_not_at_all(store, tmp_path):
+    store.receive([BREACH], 10)
+    with sqlite3.connect(tmp_path / DATABASE) as db:
+        db.execute("CREATE TRIGGER x BEFORE INSERT ON outbox BEGIN SELECT RAISE(FAIL, 'x'); END")
+    with pytest.raises(sqlite3.IntegrityError):
+        apply_next(Timeline(HIGH_INFLOW), store)
+    assert store.next_batch()[1] == [BREACH]
+    assert (store.states(), list(read_journal(tmp_path, False))) == ({}, [])
+
+
+def test_what_was_acknowledged_is_applied_at_the_next_start(store):
+    store.receive([BREACH], 10)
+    outcomes = []
+    runtime = Embedded(Timeline(HIGH_INFLOW).engine, Disk(store), lambda: ZERO, outcomes.append)
+    asyncio.run(runtime.start())
+    assert [alarm.rule for outcome in outcomes for alarm in outcome.notices] == ["high-inflow"]
+    assert store.next_batch() is None
+
+
+def test_overload_is_refused_rather_than_queued(store, monkeypatch):
+    monkeypatch.setattr(embedded, "MAX_WAITING_INPUTS", 2)
+    runtime = Embedded(Timeline(HIGH_INFLOW).engine, Disk(store), lambda: ZERO, lambda _: None)
+
+    async def flood():
+        requests = [runtime.submit([BREACH]) for _ in range(3)]
+        answers = asyncio.gather(*requests, return_exceptions=True)
+        running = asyncio.create_task(runtime.run())
+        await answers
+        runtime.stop()
+        await running
+        return [type(answer) for answer in answers.result()]
+
+    assert asyncio.run(flood()) == [type(None), type(None), Unavailable]
+
+
+def keep_up(line, store, day, fault):
+    courier = SimpleNamespace(sink=SimpleNamespace(key=INFLUXDB, name=INFLUXDB))
+    courier.fault, courier.set_aside = fault, 0
+    board = Board(line.engine.site, lambda: line.states)
+    line.apply(*asyncio.run(upkeep(board, Disk(store), [courier], ZERO + day * DAY_S)))
+    return line.standing("(site)") if "(site)" in line.states else set()
+
+
+def test_a_backlog_is_shed_with_an_alarm_but_its_alarms_are_kept(store):
+    line = Timeline(WITH_INFLUX)
+    line.flows(0)
+    store.receive([BREACH], 10)
+    apply_next(line, store)
+    assert keep_up(line, store, 6, "down") == {"undelivered"}
+    assert keep_up(line, store, 8, "") == {"undelivered"}  # not yet tried since a restart
+    assert store.backlogs()[INFLUXDB].events == 2
+    assert keep_up(line, store, 8, "down") == {"undelivered", "backlog"}
+
+    (parcel,) = store.parcels(INFLUXDB, [], 100)
+    assert [type(event) for event in parcel.events] == [Alarm]
+    assert store.backlogs()["hook"].events == 1
+    store.delivered([parcel.seq])
+    assert keep_up(line, store, 9, "") == set()
+
+
+def test_old_readings_leave_the_journal_and_alarms_stay(store, tmp_path):
+    line = Timeline(HIGH_INFLOW)
+    store.receive([BREACH], 10)
+    apply_next(line, store)
+    for day, kinds in ((29, [Reading, Alarm]), (31, [Alarm])):
+        keep_up(line, store, day, "")
+        assert [type(event) for event in read_journal(tmp_path, False)] == kinds
+
+
+def test_a_rule_for_all_stations_whose_signal_none_sends_is_an_alarm(store):
+    line = Timeline(HIGH_INFLOW)
+    assert keep_up(line, store, 6, "") == set()
+    assert keep_up(line, store, 8, "") == {"no-signal"}
+    line.flows(0)
+    assert keep_up(line, store, 9, "") == set()
+
+
+def test_a_later_format_or_a_damaged_file_is_refused_untouched(tmp_path):
+    with sqlite3.connect(tmp_path / DATABASE) as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(UserError, match="has format 99"):
+        Store(tmp_path, [])
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / DATABASE).write_text("not a database" * 99)
+    with pytest.raises(UserError, match="restore it"):
+        Store(tmp_path / "other", [])
+    assert (tmp_path / "other" / DATABASE).read_text() == "not a database" * 99

@@ -1,0 +1,95 @@
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+import minewater.demo
+from tests.support.waiting import free_port, http, until
+
+MODELS = Path(minewater.demo.__file__).parent / "models"
+MINEWATER = [sys.executable, "-m", "minewater"]
+
+HIGH_INFLOW = """
+[stations.sump]
+[[rules]]
+id = "high-inflow"
+signal = "flow_m3s"
+above = 0.05
+clear = 0.04
+"""
+
+
+def reading(second, station="sump", **values):
+    time = datetime.fromtimestamp(1_700_000_000 + second, UTC).isoformat()
+    return {"station": station, "time": time, "values": values}
+
+
+def run_cli(*arguments, ok=True):
+    result = subprocess.run([*MINEWATER, *map(str, arguments)], capture_output=True, text=True)
+    assert (result.returncode == 0) == ok, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def cli_json(*arguments):
+    return [json.loads(line) for line in run_cli(*arguments, "--json").stdout.splitlines()]
+
+
+class DaemonProcess:
+    def __init__(self, folder, text, env=None, http_keys="", site_keys=""):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.site = folder / "site.toml"
+        self.log = folder / "daemon.log"
+        self.process = None
+        self._env = os.environ | (env or {})
+        self._head = (
+            f'[site]\nname = "Test mine"\n{site_keys}\n'
+            f'[http]\nlisten = "127.0.0.1:{self.port}"\n{http_keys}\n'
+        )
+        self.rewrite(text)
+
+    def rewrite(self, text):
+        self.site.write_text(self._head + text)
+
+    def start(self):
+        with self.log.open("a") as log:
+            command = [*MINEWATER, "run", self.site]
+            self.process = subprocess.Popen(command, stderr=log, env=self._env)
+
+        def ready():
+            assert self.process.poll() is None, self.log.read_text()
+            return http(f"{self.url}/healthz")[0] == 200
+
+        until(ready)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def post(self, body, headers=None):
+        return http(f"{self.url}/api/readings", body, headers)
+
+    def get(self, path):
+        status, body = http(self.url + path)
+        assert status == 200
+        return body
+
+    def values(self, station):
+        return next(s["values"] for s in self.get("/api/stations") if s["station"] == station)
+
+    def metric(self, name, **labels):
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics"))
+            for sample in family.samples
+            if sample.name == f"minewater_{name}" and labels.items() <= sample.labels.items()
+        )
+
+    def settle(self):
+        """Wait until all that was acknowledged has been applied and delivered."""
+        until(lambda: self.metric("lag_seconds") == 0 and self.metric("outbox_depth") == 0, 120)

@@ -1,0 +1,102 @@
+"""The real InfluxDB and Prometheus, on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pytest
+
+from tests.support.waiting import free_port, http, until
+
+UNPACKED = Path(__file__).parents[2] / ".services" / "usr" / "bin"
+
+
+class Service:
+    def __init__(self, folder, program):
+        self.program = shutil.which(program, path=f"{UNPACKED}{os.pathsep}{os.environ['PATH']}")
+        if not self.program:
+            pytest.skip(f"{program} is not here: `make test` fetches it on Debian")
+        folder.mkdir()
+        self.folder = folder
+        self.address = f"127.0.0.1:{free_port()}"
+        self.url = f"http://{self.address}"
+
+    def start(self):
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen([self.program, *self.arguments], stdout=log, stderr=log)
+        until(lambda: http(self.url + self.ready_path)[0] < 300)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
+class Influx(Service):
+    ready_path = "/ping"
+
+    def __init__(self, folder, http_keys=""):
+        super().__init__(folder, "influxd")
+        (folder / "config").write_text(f"""
+            reporting-disabled = true
+            reporting-enabled = false
+            bind-address = "127.0.0.1:{free_port()}"
+            [meta]
+            dir = "{folder}/meta"
+            [data]
+            dir = "{folder}/data"
+            wal-dir = "{folder}/wal"
+            [monitor]
+            store-enabled = false
+            [http]
+            bind-address = "{self.address}"
+            log-enabled = false
+            {http_keys}
+        """)
+        self.arguments = ["-config", folder / "config"]
+
+    def query(self, text, **parameters):
+        parameters = urlencode({"db": "minewater", "q": text, **parameters})
+        status, body = http(f"{self.url}/query?{parameters}", b"")
+        assert status == 200, body
+        return [
+            dict(zip(series["columns"], row, strict=True))
+            for series in body["results"][0].get("series", [])
+            for row in series["values"]
+        ]
+
+    def count(self, measurement, field):
+        return sum(
+            row["count"] for row in self.query(f'SELECT count("{field}") FROM {measurement}')
+        )
+
+    def toml(self, keys=""):
+        return f'\n[influxdb]\nurl = "{self.url}"\nbucket = "minewater"\n{keys}\n'
+
+
+class Prometheus(Service):
+    ready_path = "/-/ready"
+
+    def __init__(self, folder, target):
+        super().__init__(folder, "prometheus")
+        job = {"job_name": "minewater", "static_configs": [{"targets": [target]}]}
+        config = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}
+        (folder / "config.yml").write_text(json.dumps(config))
+        self.arguments = [
+            f"--config.file={folder}/config.yml",
+            f"--storage.tsdb.path={folder}/data",
+            f"--web.listen-address={self.address}",
+        ]
+
+    def query(self, text):
+        return http(f"{self.url}/api/v1/query?{urlencode({'query': text})}")[1]["data"]["result"]

@@ -1,0 +1,112 @@
+"""The engine on a fake clock that counts minutes."""
+
+import tomllib
+from datetime import UTC, date, datetime
+from itertools import islice
+
+from minewater.demo import simulator
+from minewater.events import Alarm, Signals
+from minewater.inputs import Start, Tick
+from minewater.models.catalog import Catalog
+from minewater.processors.engine import Engine
+from minewater.processors.state import decode_state, encode_state
+from minewater.readings import Gate
+from minewater.site import parse_site
+from tests.support.daemon import MODELS
+
+ZERO = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
+DAY = 24 * 60
+
+FLOW_SITE = """
+[stations.met]
+[stations.drain]
+flow_model = "toe-drain"
+weather = "met"
+"""
+SOURCE_SITE = """
+[stations.sump]
+source_model = "source"
+[[rules]]
+id = "goaf"
+signal = "source.probability.goaf"
+above = 0.5
+clear = 0.3
+"""
+
+
+def water(source):
+    return dict(zip(simulator.IONS, simulator.WATERS[source], strict=True))
+
+
+def weather_days(count):
+    return [
+        {"station": "met", "time": day.date.isoformat(), "values": day.weather()}
+        for day in islice(simulator.days(date(2025, 1, 1), seed=5), count)
+    ]
+
+
+def make_site(text, zone="UTC"):
+    return parse_site(tomllib.loads(f'[site]\nname = "Test"\ntimezone = "{zone}"\n{text}'), MODELS)
+
+
+def make_engine(text, zone="UTC"):
+    site = make_site(text, zone)
+    return Engine(site, Catalog.load(site))
+
+
+def seconds(minute):
+    return ZERO + 60 * minute
+
+
+def through_disk(states):
+    return {name: decode_state(encode_state(state)) for name, state in states.items()}
+
+
+class Timeline:
+    def __init__(self, text, zone="UTC"):
+        self.engine = make_engine(text, zone)
+        self.states, self.events, self.notices = {}, [], []
+        self.apply(Start(ZERO))
+
+    def apply(self, *inputs):
+        outcome = self.engine.apply(self.states, inputs)
+        self.states |= outcome.states
+        self.events += outcome.events
+        self.notices += outcome.notices
+        return outcome.events
+
+    def post(self, records, received=0, history=False):
+        site = self.engine.site
+        gate = Gate(site.zone, site.stations, seconds(received), history)
+        return self.apply(*(part for record in records for part in gate.admit(record) if part))
+
+    def read(self, minute, received=None, station="sump", history=False, **values):
+        time = datetime.fromtimestamp(seconds(minute), UTC).isoformat()
+        record = {"station": station, "time": time, "values": values}
+        return self.post([record], minute if received is None else received, history)
+
+    def flows(self, *values, start=0, **options):
+        """One reading a minute."""
+        for minute, value in enumerate(values, start):
+            self.read(minute, flow_m3s=value, **options)
+
+    def tick(self, minute):
+        self.apply(Tick(seconds(minute)))
+
+    def restart(self, minute, text=None):
+        self.engine = make_engine(text) if text else self.engine
+        self.states = through_disk(self.states)
+        self.apply(Start(seconds(minute)))
+
+    def alarms(self, rule=None):
+        return [
+            (event.state, round((event.time - ZERO) / 60, 3))
+            for event in self.events
+            if isinstance(event, Alarm) and rule in (None, event.rule)
+        ]
+
+    def signals(self):
+        return [event for event in self.events if isinstance(event, Signals)]
+
+    def standing(self, station="sump"):
+        return set(self.states[station].standing)

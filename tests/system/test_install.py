@@ -1,0 +1,54 @@
+"""The demo runs from a plain install, outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.waiting import free_port, http, until
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, cwd):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """What a commit of the working tree would hold."""
+    copy = tmp_path / "repository"
+    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    run("git", "init", "-q", cwd=copy)
+    run("git", "add", ".", cwd=copy)
+    run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-qm", "test", cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_the_demo_shows_both_alarms(kind, repository, tmp_path):
+    package = f"git+{repository.as_uri()}"
+    if kind == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=repository)
+        (package,) = (tmp_path / "dist").glob("*.whl")
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    run("venv/bin/pip", "install", "-q", "--no-compile", package, cwd=tmp_path)
+    shutil.rmtree(repository)
+    assert not list(tmp_path.glob("venv/lib/*/site-packages/tensorflow*"))
+
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = ["venv/bin/minewater", "demo", "--port", str(port)]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            assert url in demo.stdout.readline()
+            wanted = {"limestone-water", "freshet", "high-drainage"}
+            until(lambda: wanted <= {alarm["rule"] for alarm in http(f"{url}/api/alarms")[1]}, 120)
+            assert "limestone-water" in http(url)[1]
+        finally:
+            demo.terminate()
+    assert demo.returncode == 0

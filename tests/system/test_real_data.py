@@ -1,0 +1,100 @@
+"""Real models, real held-out data, a real InfluxDB and a real Prometheus."""
+
+import csv
+import json
+from datetime import date, timedelta
+
+from tests.support.daemon import cli_json, run_cli
+from tests.support.services import Prometheus
+from tests.support.waiting import until
+
+SITE = """
+[stations.sump]
+source_model = "source"
+[stations.met]
+[stations.river]
+flow_model = "{flow_model}"
+weather = "met"
+
+[[rules]]
+id = "goaf-water"
+signal = "source.probability.goaf"
+above = 0.5
+clear = 0.3
+level = "critical"
+
+[[rules]]
+id = "high-flow"
+signal = "flow.predicted"
+above = 10
+clear = 6
+"""
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def test_held_out_samples_and_years_reach_every_sink(
+    data, crowsnest, crowsnest_model, daemon, influx, receiver, tmp_path
+):
+    samples = list(csv.DictReader((data / "chemistry" / "pingdingshan.csv").open()))
+    seen = write_csv(tmp_path / "seen.csv", [s for s in samples if int(s["point"]) % 5])
+    run_cli("source", "train", seen, "--out", tmp_path / "source", "--method", "forest")
+    # The sump yields one held-out sample a day. The weather is that of the five later years.
+    unseen = [s for s in samples if not int(s["point"]) % 5]
+    dated = [s | {"date": date(2019, 1, 1) + timedelta(day)} for day, s in enumerate(unseen)]
+    sump = write_csv(tmp_path / "sump.csv", dated)
+    weather = csv.DictReader((crowsnest / "weather.csv").open())
+    met = write_csv(tmp_path / "met.csv", [d for d in weather if "2014-11" < d["date"] < "2020"])
+
+    text = SITE.format(flow_model=crowsnest_model) + influx.toml() + receiver.toml()
+    running = daemon(text, site_keys='timezone = "America/Edmonton"')
+    run_cli("send", running.site, sump, met)
+    running.settle()
+
+    # The streamed signals are those of the batch commands, to the last digit.
+    predicted = cli_json("flow", "predict", crowsnest_model, "--weather", crowsnest / "weather.csv")
+    expected = {
+        day["date"]: (day["flow_m3s"], day["freshet"])
+        for day in predicted
+        if "2015" < day["date"] < "2020" and day["flow_m3s"] is not None
+    }
+    streamed = {
+        row["time"][:10]: (row["flow.predicted"], row["freshet"])
+        for row in influx.query("""SELECT * FROM signals WHERE station = 'river'""")
+        if row["time"] > "2015" and row["flow.predicted"] is not None
+    }
+    assert len(streamed) > 1800
+    assert streamed == expected
+    identified = cli_json("source", "identify", tmp_path / "source", sump)
+    goaf = influx.query('SELECT "source.probability.goaf" AS p FROM signals')
+    assert [row["p"] for row in goaf] == [line["probabilities"]["goaf"] for line in identified]
+    assert len(influx.query("SELECT * FROM readings WHERE station = 'sump'")) == len(unseen)
+
+    # The webhook, InfluxDB and replay agree on every alarm, ids included.
+    raised = [alarm for alarm in receiver.alarms if alarm["state"] == "raised"]
+    assert {"goaf-water", "high-flow", "freshet"} <= {alarm["rule"] for alarm in raised}
+    freshets = [alarm["time"] for alarm in raised if alarm["rule"] == "freshet"]
+    assert [time[:4] for time in freshets] == ["2015", "2016", "2017", "2018", "2019"]
+    ids = sorted(alarm["id"] for alarm in receiver.alarms)
+    assert sorted(row["id"] for row in influx.query("SELECT id FROM alarms")) == ids
+    replayed = cli_json("replay", running.site, sump, met)
+    by_the_clock = ("silent", "no-signal")
+    assert receiver.alarms == [
+        event
+        for event in replayed
+        if event["type"] == "alarm" and event["rule"] not in by_the_clock
+    ]
+
+    with Prometheus(tmp_path / "prometheus", f"127.0.0.1:{running.port}") as prometheus:
+        (flow,) = until(lambda: prometheus.query('minewater_signal{signal="flow.predicted"}'))
+        assert json.loads(flow["value"][1]) == expected["2019-12-31"][0]
+        (total,) = prometheus.query("sum(minewater_alarms_total)")
+        assert int(total["value"][1]) == len(ids)
+        for name in ("lag_seconds", "rejected_total", "outbox_depth"):
+            assert prometheus.query(f"minewater_{name}")
