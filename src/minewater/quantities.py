@@ -105,7 +105,8 @@ def parse_value(name: str, raw: object) -> Value:
 def as_number(value: Value) -> float:
     """What models take a value for: half a detection limit, or a pegged sensor's limit."""
     if isinstance(value, str):
-        return float(value[1:]) / (2 if value[0] == "<" else 1)
+        bound = float(value[1:])
+        return min(bound, bound / 2) if value[0] == "<" else bound
     return value
 
 

@@ -66,6 +66,12 @@ def test_encodings(read, encoding):
     assert read(CLEAN, encoding) == read(CLEAN)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("station", ["Grube Müller", "Mîlî-Viçtîdü"])
+def test_accents_are_not_taken_for_chinese(read, station, encoding):
+    assert read(CLEAN.replace("一矿", station), encoding).readings[0].station == station
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

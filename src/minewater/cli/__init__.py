@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import logging
 from typing import Any
 
@@ -26,6 +27,7 @@ class Commands(click.Group):
 @click.version_option(package_name="minewater")
 def main() -> None:
     """Water source, drainage flow and alarms for mine control rooms."""
+    gc.set_threshold(100_000)  # readings make many objects and no cycles; the default halves speed
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("minewater").setLevel(logging.INFO)
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from minewater.errors import UserError
 
 MAX_FILE_BYTES = 256 * 2**20
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252"]
 
 
 def read_text(path: Path) -> str:
@@ -15,7 +15,7 @@ def read_text(path: Path) -> str:
         content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise UserError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB: split it")
-    match = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if match is None or "\0" in str(match):
+    found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=MAX_FILE_BYTES)
+    if found["encoding"] is None:
         raise UserError(f"{path} is not a text file: save it as CSV in UTF-8")
-    return str(match)
+    return content.decode(found["encoding"], errors="replace")

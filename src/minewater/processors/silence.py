@@ -18,10 +18,10 @@ def hear(cadence: Cadence, time: float, received: float) -> bool:
     if cadence.newest is not None and cadence.heard_at is not None:
         if time <= cadence.newest:
             return False
-        _keep(cadence.reading_gaps_s, time - cadence.newest)
+        cadence.reading_gaps_s = (*cadence.reading_gaps_s, time - cadence.newest)[-KEEP_GAPS:]
         waited_s = received - cadence.heard_at
         if waited_s >= min(SAME_DELIVERY_S, (time - cadence.newest) / 2):
-            _keep(cadence.delivery_gaps_s, waited_s)
+            cadence.delivery_gaps_s = (*cadence.delivery_gaps_s, waited_s)[-KEEP_GAPS:]
     cadence.newest, cadence.heard_at, cadence.restarted_at = time, received, None
     return True
 
@@ -60,11 +60,6 @@ def due_at(cadence: Cadence, station: Station) -> float:
     return max(due, cadence.restarted_at + min(1.5 * interval_s(cadence, station), RESTART_GRACE_S))
 
 
-def _keep(gaps: list[float], gap_s: float) -> None:
-    gaps.append(gap_s)
-    del gaps[:-KEEP_GAPS]
-
-
-def _usual(gaps: list[float]) -> float:
+def _usual(gaps: tuple[float, ...]) -> float:
     """The second longest: long enough for an uneven feed, and not moved by one outage."""
     return sorted(gaps)[-2 if len(gaps) >= LEARN_FROM_GAPS else -1]

@@ -10,7 +10,10 @@ from minewater.processors.state import StationState
 from minewater.quantities import Value
 from minewater.readings import Reading
 
-KEEP_SAMPLES = 16
+# Samples are kept so that later parts and amendments can merge with them. Those that lack some
+# ions have their own room, where a sonde's stream of EC and pH cannot push them out.
+KEEP_SAMPLES = 2
+KEEP_UNFINISHED = 32
 
 _ANALYTES = frozenset(ANALYTES)
 
@@ -27,27 +30,22 @@ def take_in(state: StationState, reading: Reading, model: SourceModel) -> Source
     analytes = {name: value for name, value in reading.values.items() if name in _ANALYTES}
     if not analytes:
         return None
-    sample = state.samples.pop(reading.time, {}) | analytes
+    earlier = state.samples.pop(reading.time, None) or state.unfinished.pop(reading.time, {})
+    sample = earlier | analytes
     ions = major_ions(sample)
-    whole = ions >= major_ions(state.measured).intersection(model.spec.ions)
-    _remember(state.samples, reading.time, sample)
+    lacking = [ion for ion in model.spec.ions if ion not in ions]
+    whole = not lacking or major_ions(state.measured).isdisjoint(lacking)
+
+    unfinished = ions and lacking
+    kept = state.unfinished if unfinished else state.samples
+    kept[reading.time] = sample
+    if len(kept) > (KEEP_UNFINISHED if unfinished else KEEP_SAMPLES):
+        del kept[next(iter(kept))]
+
     if len(ions) < MIN_IONS:
         return None
-    lacking = [ion for ion in model.spec.ions if ion not in ions]
     note = f"the sample lacks {', '.join(lacking)}" if lacking else ""
     return SourceJob(Signals(reading.station, reading.time, {}, note), whole, model, sample)
-
-
-def _remember(
-    samples: dict[float, dict[str, Value]], time: float, sample: dict[str, Value]
-) -> None:
-    """A sonde's stream of EC and pH must not push out a lab sample that is still arriving."""
-    samples[time] = sample
-    if len(samples) > KEEP_SAMPLES:
-        oldest = next(iter(samples))
-        if not major_ions(sample):
-            oldest = next(time for time, kept in samples.items() if not major_ions(kept))
-        del samples[oldest]
 
 
 def identify(jobs: list[SourceJob]) -> None:

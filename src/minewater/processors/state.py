@@ -5,6 +5,7 @@ This is a stored format: add fields with defaults, and rename or remove none wit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from minewater.events import Alarm
 from minewater.models.flow.weather import WeatherRecord
@@ -24,7 +25,7 @@ class Watch(Struct, omit_defaults=True):
     calm_since: float | None = None
     calm_readings: int = 0
     late_breach_since: float | None = None
-    episodes: list[tuple[float, float]] = []  # past alarms, from first breach to clear
+    episodes: tuple[tuple[float, float], ...] = ()  # past alarms, from first breach to clear
 
 
 class Cadence(Struct, omit_defaults=True):
@@ -33,8 +34,8 @@ class Cadence(Struct, omit_defaults=True):
     watched_since: float | None = None
     heard_at: float | None = None
     newest: float | None = None
-    reading_gaps_s: list[float] = []
-    delivery_gaps_s: list[float] = []
+    reading_gaps_s: tuple[float, ...] = ()
+    delivery_gaps_s: tuple[float, ...] = ()
     restarted_at: float | None = None  # the first start since it was last heard
 
 
@@ -42,6 +43,7 @@ class StationState(Struct, omit_defaults=True):
     # Written while readings are taken in.
     measured: dict[str, tuple[float, Value]] = {}
     samples: dict[float, dict[str, Value]] = {}
+    unfinished: dict[float, dict[str, Value]] = {}
     weather: WeatherRecord | None = None
 
     # Written while rules are applied.
@@ -56,7 +58,21 @@ class StationState(Struct, omit_defaults=True):
     rejected_at: float = 0.0
     wake_at: float = NEVER  # a tick after this may have something to do
 
+    def copy(self) -> "StationState":
+        """A copy of all that is changed in place. The innermost values are only ever replaced."""
+        twin = replace(self)
+        twin.measured, twin.samples = self.measured.copy(), self.samples.copy()
+        twin.unfinished = self.unfinished.copy()
+        twin.signals, twin.notes = self.signals.copy(), self.notes.copy()
+        twin.standing, twin.held = self.standing.copy(), self.held.copy()
+        twin.watches = {rule_id: replace(watch) for rule_id, watch in self.watches.items()}
+        twin.cadence = replace(self.cadence)
+        if self.weather:
+            twin.weather = _decode_weather(encode_state(self.weather))
+        return twin
 
+
+_decode_weather = msgspec.msgpack.Decoder(WeatherRecord).decode
 encode_state = msgspec.msgpack.Encoder().encode
 decode_state = msgspec.msgpack.Decoder(StationState).decode
 
@@ -69,7 +85,7 @@ class States(dict[str, StationState]):
 
     def __missing__(self, station: str) -> StationState:
         old = self.before.get(station)
-        self[station] = decode_state(encode_state(old)) if old else StationState()
+        self[station] = old.copy() if old else StationState()
         return self[station]
 
     def peek(self) -> dict[str, StationState]:

@@ -116,7 +116,7 @@ def _clear(watch: Watch, time: float, value: Value) -> Transition:
     episodes = sorted([*watch.episodes, (watch.breach_since, time)])
     if len(episodes) > KEEP_EPISODES:  # join the oldest two, so that neither can alarm again
         episodes[:2] = [(episodes[0][0], max(episodes[0][1], episodes[1][1]))]
-    watch.episodes = episodes
+    watch.episodes = tuple(episodes)
     watch.breach_since = watch.breach_value = watch.raised_at = watch.calm_since = None
     watch.calm_readings = 0
     return Transition("cleared", time, value)

@@ -48,7 +48,9 @@ def factor_table(samples: Sequence[Mapping[str, Value]], names: Sequence[str]) -
     meq/L = mg/L ÷ equivalent weight; ION% is its share of the cations or of the anions.
     Hardness, in mg/L as CaCO3, is Ca + Mg; the part that HCO3 + CO3 balances is temporary.
     """
-    cells = [as_number(sample.get(name, nan)) for sample in samples for name in ANALYTES]
+    cells = [sample.get(name, nan) for sample in samples for name in ANALYTES]
+    if str in set(map(type, cells)):
+        cells = [as_number(cell) for cell in cells]
     factors = dict(zip(ANALYTES, np.array(cells).reshape(-1, len(ANALYTES)).T, strict=True))
     alkalis = factors["Na"] + np.nan_to_num(factors["K"])
     factors["Na+K"] = np.where(np.isnan(factors["Na+K"]), alkalis, factors["Na+K"])
