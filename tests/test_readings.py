@@ -104,3 +104,13 @@ def test_any_record_is_kept_or_rejected_and_can_be_stored(station, time, values)
     parts = [part for part in admit(SHANGHAI, station=station, time=time, values=values) if part]
     assert parts
     assert all(msgspec.json.encode(part.to_json(SHANGHAI)) for part in parts)
+
+
+@pytest.mark.parametrize("utc_hour", [7, 8])
+def test_an_hourly_upload_lands_in_its_own_pass_of_the_repeated_hour(utc_hour):
+    start = datetime(2026, 11, 1, utc_hour, tzinfo=UTC).timestamp()
+    records = [
+        {"station": "s", "time": f"2026-11-01T01:{n}0", "values": {"x": 1}} for n in range(6)
+    ]
+    admitted = Gate(ZoneInfo("America/Denver"), None, start + 3630).admit_all(records)
+    assert [reading.time for reading, _ in admitted] == [start + 600 * n for n in range(6)]

@@ -12,7 +12,7 @@ Value: TypeAlias = float | str
 MAX_NAME_LENGTH = 100
 LARGEST = 1e15
 # Loggers write these for "no data". Taken as numbers they would clear an alarm.
-NO_DATA_MARKS = (-9999.0, -99999.0)
+NO_DATA_MARKS = frozenset({-999.0, -999.9, -6999.0, -7999.0, -9999.0, -99999.0})
 
 
 class Quantity(NamedTuple):

@@ -1,8 +1,10 @@
 """A reading, and the one gate that every feed's records pass to become one."""
 
 import json
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from datetime import tzinfo
+from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
@@ -21,6 +23,7 @@ from minewater.times import (
 
 MAX_VALUES = 256
 CLOCK_SKEW_S = 5 * MINUTE_S
+BELIEVED_AHEAD_S = 30.0
 FORECAST_HORIZON_S = 366 * DAY_S
 
 Cause: TypeAlias = Literal["format", "station", "time", "future", "value", "size", "internal"]
@@ -53,10 +56,16 @@ class Rejected(Struct, tag="rejected", omit_defaults=True):
     reason: str
     station: str | None = None  # only ever a station of the site
     received: float = 0.0
+    quantity: str = ""  # the first whose value was bad
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record = {"type": "rejected", "reason": self.reason, "cause": self.cause}
         return record | {"station": self.station} if self.station else record
+
+
+def believed(time: float, received: float) -> float:
+    """How far a reading may move its station's time: one fast stamp must not make others late."""
+    return min(time, received + BELIEVED_AHEAD_S)
 
 
 def decode_json(text: str | bytes) -> Any:
@@ -82,19 +91,25 @@ class Gate:
         received: float | None = None,
         history: bool = False,
     ) -> None:
+        self._request: list[Any] = []
+        self._laters: dict[str, list[float]] = {}
         self._zone = zone
         self._stations = stations
         self._received = received
         self._history = history
         self._previous: dict[str, tuple[float, dict[str, Value]]] = {}
 
+    def admit_all(self, records: list[Any]) -> Iterator[tuple[Reading | None, Rejected | None]]:
+        self._request = records
+        return map(self.admit, records)
+
     def admit(self, record: object) -> tuple[Reading | None, Rejected | None]:
         """Return what is kept of a record and what is not."""
         if not isinstance(record, dict):
             return self._refuse("format", f"{quote(record)} is not a reading object")
         station, stamp, raw = record.get("station"), record.get("time"), record.get("values")
-        if not isinstance(station, str) or not station:
-            return self._refuse("station", 'the reading has no "station" name')
+        if not isinstance(station, str) or not station or not station.isprintable():
+            return self._refuse("station", 'the reading has no usable "station" name')
         if self._stations is not None and station not in self._stations:
             reason = f"unknown station {quote(station)}: add it to the site file"
             return self._refuse("station", reason)
@@ -122,14 +137,13 @@ class Gate:
             )
             return self._refuse("future", reason, station)
 
-        rejected = None
+        rejected, received = None, self._received or 0.0
         if faults or not values:
-            reason = "; ".join(faults[:8]) or "the reading has no values"
-            _, rejected = self._refuse("value", reason, station)
+            reason = "; ".join(list(faults.values())[:8]) or "the reading has no values"
+            rejected = Rejected("value", reason, station, received, next(iter(faults), ""))
         if not values:
             return None, rejected
         self._previous[station] = time, values
-        received = self._received or 0.0
         reading = Reading(
             station, time, values, received, whole_day, forecast, self._history, bool(faults)
         )
@@ -139,12 +153,27 @@ class Gate:
         self, station: str, earlier: float, later: float, values: dict[str, Value]
     ) -> float:
         """Place a local time that occurs twice: it is the later once the first has gone by."""
+        if self._received is not None and later > self._received + CLOCK_SKEW_S:
+            return earlier
         if station not in self._previous:
-            live = self._received is not None and abs(self._received - later) < 30 * MINUTE_S
-            return later if live else earlier
+            return later if self._all_in_second_pass(station) else earlier
         before, measured = self._previous[station]
         again = before == earlier and not measured.keys().isdisjoint(values)
         return later if again or earlier < before <= later else earlier
+
+    def _all_in_second_pass(self, station: str) -> bool:
+        """Whether a request that opens in the repeated hour can lie wholly in its second pass."""
+        if self._received is None:
+            return False
+        if not self._laters:
+            for record in self._request:
+                with suppress(TypeError, LookupError, ValueError):
+                    earlier, later, _ = parse_time(record["time"], self._zone)
+                    if earlier != later:
+                        self._laters.setdefault(record["station"], []).append(later)
+        laters = self._laters.get(station, [])
+        past = all(later <= self._received + CLOCK_SKEW_S for later in laters)
+        return past and all(one <= other for one, other in pairwise(laters))
 
     def _refuse(
         self, cause: Cause, reason: str, station: str | None = None
@@ -152,14 +181,15 @@ class Gate:
         return None, Rejected(cause, reason, station, self._received or 0.0)
 
 
-def parse_values(raw: dict[str, Any]) -> tuple[dict[str, Value], list[str]]:
+def parse_values(raw: dict[str, Any]) -> tuple[dict[str, Value], dict[str, str]]:
     """Return the good values, and the reason for each bad one. A null is merely missing."""
-    values, faults = {}, []
+    values, faults = {}, {}
     for given, value in raw.items():
         if value is not None:
+            name = ""
             try:
                 name = quantity_name(given)
                 values[name] = parse_value(name, value)
             except ValueError as error:
-                faults.append(str(error))
+                faults[name] = str(error)
     return values, faults

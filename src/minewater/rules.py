@@ -67,7 +67,14 @@ class Tuning(Struct, forbid_unknown_fields=True):
 
 
 BuiltInId: TypeAlias = Literal[
-    "silent", "freshet", "unknown-water", "rejected", "no-signal", "undelivered", "backlog"
+    "silent",
+    "freshet",
+    "weather-gap",
+    "unknown-water",
+    "rejected",
+    "no-signal",
+    "undelivered",
+    "backlog",
 ]
 
 BUILT_IN: tuple[Rule, ...] = (
@@ -79,6 +86,12 @@ BUILT_IN: tuple[Rule, ...] = (
         signal="freshet",
         above=0.5,
         clear_for=Duration(14 * DAY_S),  # a cold spell does not end the melt
+    ),
+    Threshold(
+        id="weather-gap",
+        action="Flow alarms are blind here. Mend the weather feed, and send the missing days.",
+        signal="flow.gap",
+        above=0.5,
     ),
     Threshold(
         id="unknown-water",

@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -120,3 +121,14 @@ def test_a_later_format_or_a_damaged_file_is_refused_untouched(tmp_path):
     with pytest.raises(UserError, match="restore it"):
         Store(tmp_path / "other", [])
     assert (tmp_path / "other" / DATABASE).read_text() == "not a database" * 99
+
+
+def test_a_webhook_added_later_is_not_told_of_a_raise_whose_clear_it_missed(tmp_path):
+    line = Timeline(HIGH_INFLOW)
+    for sinks, flow_m3s in ((["old"], 1.0), ([], 0.0)):
+        with closing(Store(tmp_path, sinks)) as store:
+            store.receive([Reading("sump", ZERO - flow_m3s, {"flow_m3s": flow_m3s}, ZERO)], 10)
+            apply_next(line, store)
+            line.states = store.states()
+    with closing(Store(tmp_path, ["new"])) as store:
+        assert store.backlogs() == {}

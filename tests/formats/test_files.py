@@ -78,6 +78,7 @@ def test_accents_are_not_taken_for_chinese(read, station, encoding):
         (dates("02/03/2026", "04/03/2026"), "line 2: the date '02/03/2026'.*--date-order"),
         ('date,TDS\n2026-03-02,"1,250"\n', "line 2: the comma in TDS"),
         ("Ca,Mg\n1,2\n", "no column for the time"),
+        ("date,hour,precip_mm\n2026-03-02,1,30\n2026-03-02,2,0\n", "more than one precip_mm"),
         ("1,2\n3,4\n", "found no header"),
         ("date,Ca\n", "no rows"),
         ('date,Ca\n2026-03-02,"1\n2026-03-03,2\n', "check its quotes"),
@@ -142,3 +143,10 @@ def test_any_text_gives_readings_or_a_clear_error(read, header, pieces):
         assert "sump.csv" in str(error)
     else:
         assert contents.readings or contents.rejected
+
+
+def test_a_half_written_last_row_and_a_row_with_no_station_are_rejected(read):
+    rows = ["date,time,station,flow_m3s,EC", "2026-03-02,0000,s,0.07,9", "2026-03-02,0001,,1,9"]
+    contents = read("\n".join([*rows, "2026-03-02,0002,s,0.0"]))
+    assert [(r.values["flow_m3s"], r.whole_day) for r in contents.readings] == [(0.07, False)]
+    assert len(contents.rejected) == 2

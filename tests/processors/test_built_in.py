@@ -120,3 +120,22 @@ def test_seawater_is_unknown():
     line.read(0, **water("sandstone"))
     line.read(1, Na=10800, Ca=410, Mg=1290, Cl=19400, SO4=2700, HCO3=140)
     assert line.alarms("unknown-water") == [("raised", 1)]
+
+
+def test_one_bad_quantity_among_good_ones_is_an_alarm():
+    line = Timeline("[stations.sump]")
+    for minute in range(12):
+        line.read(minute, flow_m3s=-999)
+        line.read(minute, EC=900)
+    line.read(12, flow_m3s=1)
+    assert line.alarms() == [("raised", 9), ("cleared", 12)]
+
+
+def test_a_dead_rain_gauge_is_an_alarm_though_its_station_lives():
+    days, line = weather_days(160), Timeline(FLOW_SITE)
+    for day in days[70:80]:
+        del day["values"]["precip_mm"]
+    line.post(days[:80])
+    assert "weather-gap" in line.standing("drain")
+    line.post(days[80:])
+    assert [state for state, _ in line.alarms("weather-gap")] == ["raised", "cleared"]

@@ -133,3 +133,26 @@ def test_a_reading_that_trips_a_bug_costs_only_itself(monkeypatch):
     outcome = line.engine.apply_guarded(line.states, inputs)
     assert outcome.events[0].cause == "internal"
     assert [alarm.rule for alarm in outcome.notices] == ["goaf"]
+
+
+def test_an_alarm_can_clear_after_a_lab_drops_an_ion_for_good():
+    line = Timeline(SOURCE_SITE)
+    line.read(0, **water("goaf"))
+    for minute in range(1, 6):
+        line.read(minute, **water("sandstone") | {"Cl": None})
+    assert line.alarms() == [("raised", 0), ("cleared", 4)]
+
+
+@pytest.mark.parametrize("temperature", ["air_temp_c", "temp_mean_c"])
+def test_one_hour_can_be_corrected_weeks_later(temperature):
+    def hour(day, hour, precip_mm):
+        values = {temperature: 5, "precip_mm": precip_mm}
+        return {"station": "met", "time": f"{day['time']}T{hour:02}:00", "values": values}
+
+    days = weather_days(65)
+    line = streamed([hour(day, number, 0) for day in days for number in range(24)])
+    assert len([day for day in line.signals() if "flow.predicted" in day.values]) == 6
+    dry = line.signals()[-1]
+    line.post([hour(days[50], 7, 120)])
+    assert line.signals()[-1].time == dry.time
+    assert line.signals()[-1].values["flow.predicted"] != dry.values["flow.predicted"]

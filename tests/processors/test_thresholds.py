@@ -153,3 +153,44 @@ def test_removing_a_rule_or_station_retires_its_alarm(text):
     line.flows(60)
     line.restart(5, text)
     assert line.alarms() == [("raised", 0), ("cleared", 5)]
+
+
+def test_a_backlog_raises_when_it_comes_newest_first():
+    line = Timeline(FOR_5M)
+    for minute in reversed(range(60)):
+        line.read(minute, received=60, flow_m3s=60 if 10 <= minute < 40 else 10)
+    assert line.alarms() == [("raised", 39)]
+
+
+def test_a_backlog_raises_when_it_comes_between_live_readings():
+    line = Timeline(FOR_5M)
+    for minute in range(20):
+        line.read(100 + minute, flow_m3s=10)
+        line.read(minute, received=100 + minute, flow_m3s=60 if minute < 7 else 10)
+    assert line.alarms() == [("raised", 5), ("cleared", 106)]
+
+
+def test_late_blips_with_safe_readings_between_them_do_not_add_up():
+    line = Timeline(FOR_5M)
+    line.flows(*[10] * 120)
+    line.read(10.5, received=121, flow_m3s=60)
+    line.read(111.5, received=121, flow_m3s=60)
+    assert line.alarms() == []
+
+
+def test_a_stamp_a_few_minutes_fast_does_not_make_the_next_readings_late():
+    line = Timeline(FOR_5M.replace("sump]", 'sump]\nexpect_every = "1m"'))
+    line.read(8.9, received=4, flow_m3s=10)
+    for minute in range(5, 13):
+        line.tick(minute)
+        line.read(minute, flow_m3s=60)
+    assert line.alarms() == [("raised", 10)]
+
+
+@pytest.mark.parametrize("text", [site('above = 500\nfor = "5m"'), "[stations.sump]"])
+def test_a_waiting_breach_is_judged_by_the_new_site_file(text):
+    line = Timeline(FOR_5M)
+    line.flows(60)
+    line.restart(1, text)
+    line.tick(10)
+    assert line.alarms() == []

@@ -14,11 +14,10 @@ from minewater.daemon.embedded import Embedded, Unavailable
 from minewater.daemon.metrics import Metrics
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.courier import Courier
-from minewater.daemon.store import Store
+from minewater.daemon.store import Store, damage_reported
 from minewater.daemon.upkeep import upkeep
 from minewater.daemon.web.access import Access
 from minewater.daemon.web.routes import Routes, listening
-from minewater.errors import UserError
 from minewater.events import describe
 from minewater.inputs import Input
 from minewater.models.catalog import Catalog
@@ -69,10 +68,8 @@ class Daemon:
             stack.callback(self._disk.close)
             for courier in self._couriers:
                 stack.push_async_callback(courier.sink.close)
-            try:
+            with damage_reported(self.site.about.state_dir):
                 await self._runtime.start()
-            except sqlite3.DatabaseError as error:
-                raise UserError(f"cannot use {self.site.about.state_dir}: {error}") from None
             routes = Routes(self, self._access)
             self.url, stop_listening = await listening(routes, *self.site.http.address)
             stack.push_async_callback(stop_listening)

@@ -1,8 +1,9 @@
 """The state folder: one SQLite file with inbox, station states, journal and outbox."""
 
 import sqlite3
+import sys
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,13 +71,14 @@ class Store:
                 f"another minewater is already running on {folder}: "
                 "stop it, or give this site its own state_dir"
             ) from None
-        self._db = _connect(folder, "rwc")
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = FULL")
-        self._db.execute("PRAGMA journal_size_limit = 67108864")
-        if _format(self._db) == 0:
-            self._db.executescript(_SCHEMA)
-        self._hand_over()
+        with damage_reported(folder):
+            self._db = _connect(folder, "rwc")
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = FULL")
+            self._db.execute("PRAGMA journal_size_limit = 67108864")
+            if _format(self._db) == 0:
+                self._db.executescript(_SCHEMA)
+            self._hand_over()
 
     def close(self) -> None:
         self._db.close()
@@ -162,6 +164,8 @@ class Store:
             added = sorted(set(self._sinks) - known - {INFLUXDB})
             waiting = set(self.backlogs()) - set(self._sinks) - {INFLUXDB}
             for old in sorted(waiting) if added else ():
+                if old not in known:  # it has missed what came since, clears included
+                    self._drop_stale(old)
                 for new in added:
                     db.execute(
                         """INSERT INTO outbox SELECT NULL, ?, lane, stored, size, events
@@ -172,12 +176,28 @@ class Store:
             db.execute("DELETE FROM sinks")
             db.executemany("INSERT INTO sinks VALUES (?)", ((name,) for name in self._sinks))
 
+    def _drop_stale(self, sink: str) -> None:
+        standing = [[alarm] for s in self.states().values() for alarm in s.standing.values()]
+        stale = [p.seq for p in self.parcels(sink, [], sys.maxsize) if p.events not in standing]
+        self._db.executemany("DELETE FROM outbox WHERE seq = ?", ((seq,) for seq in stale))
+
+
+@contextmanager
+def damage_reported(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+        raise UserError(
+            f"cannot use {folder / DATABASE} ({error}): "
+            "check the disk; if the file is damaged, restore it or move it aside"
+        ) from None
+
 
 def read_journal(folder: Path, alarms_only: bool) -> Iterator[Event]:
     """Readings, signals and rejections, then alarms. It is safe beside a running daemon."""
     if not (folder / DATABASE).exists():
         raise UserError(f"there is no journal in {folder}: `minewater run` has not run there")
-    with closing(_connect(folder, "ro")) as db:
+    with damage_reported(folder), closing(_connect(folder, "ro")) as db:
         if not alarms_only:
             for (events,) in db.execute("SELECT events FROM journal ORDER BY seq"):
                 yield from _decode_events(events)
@@ -187,11 +207,8 @@ def read_journal(folder: Path, alarms_only: bool) -> Iterator[Event]:
 
 def _connect(folder: Path, mode: str) -> sqlite3.Connection:
     path = (folder / DATABASE).resolve()
-    try:
-        db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, check_same_thread=False)
-        found = _format(db)
-    except sqlite3.Error as error:
-        raise UserError(f"cannot open {path} ({error}): restore it, or move it aside") from None
+    db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, check_same_thread=False)
+    found = _format(db)
     if found > FORMAT:
         raise UserError(f"{path} has format {found}, and this release reads {FORMAT}: upgrade")
     return db

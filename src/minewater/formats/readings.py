@@ -50,6 +50,7 @@ def read_readings(
         table = read_table(path, text)
         if station is None and "station" not in table.columns:
             raise UserError(f"{path} has no `station` column: name its station with --station")
+        station = hints.station if "station" in table.columns else station
         records = _table_records(table, station, hints.date_order)
         contents.notes = table.notes
 
@@ -105,23 +106,36 @@ def _table_records(
     stamps = table.columns[name]
     if name == "date":
         stamps = [
-            clock if len(clock) > len("12:00:00.000+08:00") else f"{day} {clock}".strip()
+            clock
+            if len(clock) > len("12:00:00.000+08:00")
+            else f"{day} {_with_colon(clock)}".strip()
             for day, clock in zip(stamps, table.labels("time"), strict=True)
         ]
     try:
         stamps = iso_times(stamps, table.lines, order)
     except ValueError as error:
         raise UserError(f"{table.path}, {error}") from None
-    if all(stamp[10:] in (" 00:00:00", " 00:00", "T00:00:00") for stamp in stamps) and (
-        name == "date"
-    ):
+    dates_only = name == "date" and "time" not in table.columns
+    if dates_only and all(stamp[10:] in (" 00:00:00", " 00:00", "T00:00:00") for stamp in stamps):
         stamps = [stamp[:10] for stamp in stamps]  # a spreadsheet added midnight to each date
 
     for line, fault in table.broken:
         yield line, Rejected("format", fault)
     labels = table.labels("station"), table.labels("forecast")
     rows = zip(table.lines, stamps, table.measurements(), *labels, strict=True)
+    weather: dict[tuple[str, ...], str] = {}
     for line, stamp, values, named, forecast in rows:
+        for quantity in ("precip_mm", "air_temp_c") if len(stamp) == len("2027-03-01") else ():
+            key = named, stamp, forecast, quantity
+            if quantity in values and weather.setdefault(key, values[quantity]) != values[quantity]:
+                raise UserError(
+                    f"{table.path}, line {line}: {stamp} has more than one {quantity}: "
+                    "keep one row a day, or put the time of day in a `time` column"
+                )
         if values:
             record = {"station": named or station, "time": stamp, "values": values}
             yield line, record | {"forecast": _FLAGS.get(forecast.casefold(), forecast)}
+
+
+def _with_colon(clock: str) -> str:
+    return f"{clock[:-2]}:{clock[-2:]}" if clock.isdecimal() and len(clock) in (3, 4) else clock

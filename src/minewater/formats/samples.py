@@ -26,6 +26,6 @@ def read_samples(path: Path) -> tuple[list[Sample], list[str]]:
     samples, faults = [], list(table.broken)
     for number, (line, cells, sample_id, source, mine, point) in enumerate(rows, 1):
         values, reasons = parse_values(cells)
-        faults += [(line, reason) for reason in reasons]
+        faults += [(line, reason) for reason in reasons.values()]
         samples.append(Sample(sample_id or str(number), values, source, mine, point))
     return samples, table.notes + [f"{path}, line {line}: {why}" for line, why in sorted(faults)]

@@ -56,6 +56,7 @@ def read_table(path: Path, text: str) -> Table:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True)
     table = Table(path, [], {})
     rows = []
+    unended_line = text.count("\n") + 1  # a logger may be half way through writing it
     try:
         header = next(islice(reader, header_row, None))
         while not header[-1].strip():
@@ -69,6 +70,9 @@ def read_table(path: Path, text: str) -> Table:
             if any(row[len(header) :]):
                 fault = f"it has {len(row)} cells, but the header has {len(header)}"
                 table.broken.append((reader.line_num, fault))
+                continue
+            if len(row) < len(header) and reader.line_num == unended_line:
+                table.broken.append((reader.line_num, "the last row is cut short"))
                 continue
             table.lines.append(reader.line_num)
             rows.append(row + [""] * (len(header) - len(row)))

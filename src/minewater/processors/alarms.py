@@ -11,7 +11,7 @@ from minewater.processors import silence, thresholds
 from minewater.processors.annunciator import Annunciator
 from minewater.processors.state import States, StationState, Watch
 from minewater.quantities import Value, is_signal
-from minewater.readings import Reading, Rejected
+from minewater.readings import Reading, Rejected, believed
 from minewater.rules import Threshold
 from minewater.site import Site
 from minewater.times import DAY_S, HOUR_S, NEVER, format_duration
@@ -53,15 +53,9 @@ class Alarms:
 
     def heard(self, reading: Reading) -> None:
         station, state = reading.station, self._touch(reading.station)
-        if silence.hear(state.cadence, reading.time, reading.received):
+        if silence.hear(state.cadence, believed(reading.time, reading.received), reading.received):
             self._out.clear(station, "silent", reading.received, "readings have resumed")
-        alarm = state.standing.get("rejected")
-        # The request that raised the alarm cannot also clear it.
-        if (
-            state.rejections
-            and not reading.trimmed
-            and (not alarm or reading.received > alarm.time)
-        ):
+        if state.rejections and _answers_rejections(reading, state):
             state.rejections = 0
             self._out.clear(station, "rejected", reading.received, "a reading was kept whole")
 
@@ -95,7 +89,7 @@ class Alarms:
         station = rejection.station or SITE_STATION
         state = self._touch(station)
         state.rejections += 1
-        state.rejected_at = rejection.received
+        state.rejected_at, state.rejected_quantity = rejection.received, rejection.quantity
         if state.rejections >= REJECTIONS_TO_ALARM:
             message = f"input keeps being rejected: {rejection.reason}"
             rule = self._book.by_id.get("rejected")
@@ -118,6 +112,8 @@ class Alarms:
                 if rule_id not in rules or rules[rule_id].signal != watch.signal:
                     del state.watches[rule_id]
                     self._out.clear(station, rule_id, now, "its rule was removed or replaced")
+                else:
+                    thresholds.recheck(rules[rule_id], watch)
             for rule_id in list(state.standing):
                 if not known or rule_id not in self._book.by_id:
                     self._out.clear(station, rule_id, now, "its rule or station was removed")
@@ -179,7 +175,7 @@ class Alarms:
         if settings is None:
             return
         for rule_id, watch in state.watches.items():
-            if watch.raise_due is not None:
+            if watch.raise_due is not None and rule_id in self._book.at[station]:
                 yield watch.raise_due, partial(self._outlasted, station, rule_id)
         if "silent" in self._book.by_id and "silent" not in state.standing:
             yield silence.due_at(state.cadence, settings), partial(self._silent, station)
@@ -211,6 +207,15 @@ class Alarms:
 
     def _awaited(self, station: str, state: StationState) -> list[Threshold]:
         return [rule for rule in self._book.promised[station] if rule.id not in state.watches]
+
+
+def _answers_rejections(reading: Reading, state: StationState) -> bool:
+    """Whether a reading shows the feed mended. A good EC says nothing of a bad flow meter."""
+    alarm = state.standing.get("rejected")
+    if reading.trimmed or (alarm and reading.received <= alarm.time):
+        return False
+    same = not state.rejected_quantity or state.rejected_quantity in reading.values
+    return same or reading.received > state.rejected_at + DAY_S
 
 
 def no_signal_text(rules: list[Threshold]) -> str:

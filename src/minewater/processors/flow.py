@@ -59,7 +59,7 @@ def estimate(jobs: list[FlowJob]) -> None:
         estimates = model.estimate(Windows.join([job.windows for job in batch]))
         every_day = (signals for job in batch for signals in job.signals)
         for signals, day in zip(every_day, estimates, strict=True):
-            values = day.freshet, day.flow_m3s, day.low, day.high, day.missing_days
+            values = day.freshet, day.flow_m3s, day.low, day.high, day.missing_days, day.gap
             named = zip(model.signals, values, strict=True)
             signals.values = {name: float(value) for name, value in named if value is not None}
             signals.note = day.note

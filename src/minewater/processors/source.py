@@ -14,13 +14,14 @@ from minewater.readings import Reading
 # ions have their own room, where a sonde's stream of EC and pH cannot push them out.
 KEEP_SAMPLES = 2
 KEEP_UNFINISHED = 32
+SAMPLES_TO_FORGET_AN_ION = 3
 
 _ANALYTES = frozenset(ANALYTES)
 
 
 class SourceJob(NamedTuple):
     signals: Signals  # filled in by `identify`
-    whole: bool  # has every major ion that this station has ever reported
+    whole: bool  # has every major ion that this station usually reports
     model: SourceModel
     sample: dict[str, Value]
 
@@ -34,7 +35,7 @@ def take_in(state: StationState, reading: Reading, model: SourceModel) -> Source
     sample = earlier | analytes
     ions = major_ions(sample)
     lacking = [ion for ion in model.spec.ions if ion not in ions]
-    whole = not lacking or major_ions(state.measured).isdisjoint(lacking)
+    whole = not lacking or _expected_ions(state, reading.time).isdisjoint(lacking)
 
     unfinished = ions and lacking
     kept = state.unfinished if unfinished else state.samples
@@ -46,6 +47,18 @@ def take_in(state: StationState, reading: Reading, model: SourceModel) -> Source
         return None
     note = f"the sample lacks {', '.join(lacking)}" if lacking else ""
     return SourceJob(Signals(reading.station, reading.time, {}, note), whole, model, sample)
+
+
+def _expected_ions(state: StationState, time: float) -> set[str]:
+    """Those reported lately. If a lab drops an ion for good, alarms must still be able to clear."""
+    return major_ions(
+        [
+            name
+            for name, (last, _) in state.measured.items()
+            if name in _ANALYTES
+            and sum(last < taken < time for taken in state.unfinished) < SAMPLES_TO_FORGET_AN_ION
+        ]
+    )
 
 
 def identify(jobs: list[SourceJob]) -> None:

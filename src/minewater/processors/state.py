@@ -12,6 +12,8 @@ from minewater.models.flow.weather import WeatherRecord
 from minewater.quantities import Value
 from minewater.times import NEVER
 
+Spans = tuple[tuple[float, float], ...]
+
 
 class Watch(Struct, omit_defaults=True):
     """One threshold rule's progress. Times are event times, except `raise_due`."""
@@ -24,8 +26,9 @@ class Watch(Struct, omit_defaults=True):
     raised_at: float | None = None
     calm_since: float | None = None
     calm_readings: int = 0
-    late_breach_since: float | None = None
-    episodes: tuple[tuple[float, float], ...] = ()  # past alarms, from first breach to clear
+    late_breach: tuple[float, float] | None = None  # the first and last of a late run
+    safe_spans: Spans = ()  # when it is known to have been safe
+    episodes: Spans = ()  # past alarms, from first breach to clear
 
 
 class Cadence(Struct, omit_defaults=True):
@@ -55,6 +58,7 @@ class StationState(Struct, omit_defaults=True):
     held: list[str] = []  # standing alarms from history, of which nobody has been told yet
     held_until: float = NEVER
     rejections: int = 0  # in a row
+    rejected_quantity: str = ""
     rejected_at: float = 0.0
     wake_at: float = NEVER  # a tick after this may have something to do
 

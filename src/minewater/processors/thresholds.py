@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from minewater.events import AlarmState
-from minewater.processors.state import Watch
+from minewater.processors.state import Spans, Watch
 from minewater.quantities import Value, as_number
+from minewater.readings import believed
 from minewater.rules import Threshold
 
 # With no `clear` level, a value within this share of the limit may only be wobbling around it,
@@ -13,7 +14,7 @@ WOBBLE_SHARE = 0.05
 WOBBLE_READINGS = 10
 # The reading that ends a `for` on the dot must have time to arrive.
 ARRIVAL_GRACE_S = 5.0
-KEEP_EPISODES = 32
+KEEP_SPANS = 32
 
 
 class Transition(NamedTuple):
@@ -34,7 +35,9 @@ def observe(
     breach = least > rule.sign * rule.limit
     trusted = whole and (watch.newest is None or time > watch.newest)
     if trusted:
-        watch.newest, watch.late_breach_since = time, None
+        watch.newest = believed(time, received)
+    if whole and most <= rule.sign * rule.limit:
+        _note_safe(rule, watch, time)
 
     transitions = []
     if watch.raised_at is None:
@@ -65,24 +68,36 @@ def observe_late(rule: Threshold, watch: Watch, time: float, value: Value) -> li
     A backlog must itself last out the rule's `for`. A breach that has had its alarm is
     passed over, so sending a file twice alarms once.
     """
-    breach = _span(rule, value)[0] > rule.sign * rule.limit
-    if watch.raised_at is not None or not breach or _already_alarmed(watch, time):
-        watch.late_breach_since = None
+    least, most = _span(rule, value)
+    if most <= rule.sign * rule.limit:
+        _note_safe(rule, watch, time)
+    if watch.raised_at is not None or least <= rule.sign * rule.limit:
         return []
-    since = time if watch.late_breach_since is None else min(watch.late_breach_since, time)
-    watch.late_breach_since = since
-    raised_at = since + rule.raise_for.seconds
-    if time < raised_at or _already_alarmed(watch, raised_at):
+    if _already_alarmed(watch, time):
         return []
-    watch.breach_since, watch.breach_value = since, value
+    run = (time, *(watch.late_breach or ()))
+    first, last = min(run), max(run)
+    if any(start < last and first < end for start, end in watch.safe_spans + watch.episodes):
+        first = last = time
+    watch.late_breach = first, last
+    if last - first < rule.raise_for.seconds:
+        return []
+    watch.breach_since, watch.breach_value = first, value
     return [raise_alarm(rule, watch)]
+
+
+def recheck(rule: Threshold, watch: Watch) -> None:
+    """The limit may have changed while a breach waited out its `for`."""
+    waiting = watch.breach_value if watch.raised_at is None else None
+    if waiting is not None and _span(rule, waiting)[0] <= rule.sign * rule.limit:
+        watch.breach_since = watch.breach_value = watch.raise_due = None
 
 
 def raise_alarm(rule: Threshold, watch: Watch) -> Transition:
     """The time is when `for` ran out, whether a reading or the wall clock showed that it had."""
     assert watch.breach_since is not None and watch.breach_value is not None
     watch.raised_at = watch.breach_since + rule.raise_for.seconds
-    watch.raise_due = watch.late_breach_since = None
+    watch.raise_due = watch.late_breach = None
     return Transition("raised", watch.raised_at, watch.breach_value)
 
 
@@ -113,13 +128,30 @@ def _recovered(rule: Threshold, watch: Watch, time: float, most: float) -> bool:
 
 def _clear(watch: Watch, time: float, value: Value) -> Transition:
     assert watch.breach_since is not None
-    episodes = sorted([*watch.episodes, (watch.breach_since, time)])
-    if len(episodes) > KEEP_EPISODES:  # join the oldest two, so that neither can alarm again
-        episodes[:2] = [(episodes[0][0], max(episodes[0][1], episodes[1][1]))]
-    watch.episodes = tuple(episodes)
+    watch.episodes = _with_span(watch.episodes, (watch.breach_since, time), join_within_s=0)
     watch.breach_since = watch.breach_value = watch.raised_at = watch.calm_since = None
     watch.calm_readings = 0
     return Transition("cleared", time, value)
+
+
+def _note_safe(rule: Threshold, watch: Watch, time: float) -> None:
+    """No breach can last out `for` between two safe values that are closer together than that."""
+    if rule.raise_for.seconds:
+        watch.safe_spans = _with_span(watch.safe_spans, (time, time), rule.raise_for.seconds)
+
+
+def _with_span(spans: Spans, new: tuple[float, float], join_within_s: float) -> Spans:
+    """Add a span of time. To stay small, the two with the least between them become one."""
+    joined: list[tuple[float, float]] = []
+    for start, end in sorted([*spans, new]):
+        if joined and start - joined[-1][1] <= join_within_s:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    if len(joined) > KEEP_SPANS:
+        at = min(range(KEEP_SPANS), key=lambda index: joined[index + 1][0] - joined[index][1])
+        joined[at : at + 2] = [(joined[at][0], joined[at + 1][1])]
+    return tuple(joined)
 
 
 def _already_alarmed(watch: Watch, time: float) -> bool:

@@ -45,8 +45,7 @@ def take(body: bytes, gate: Gate, now: float) -> Intake:
         return too_large(now)
 
     intake = Intake()
-    for index, record in enumerate(records):
-        reading, rejection = gate.admit(record)
+    for index, (reading, rejection) in enumerate(gate.admit_all(records)):
         if reading:
             intake.inputs.append(reading)
             intake.accepted += 1

@@ -45,11 +45,19 @@ class Estimate(NamedTuple):
     high: float | None
     freshet: bool | None
     missing_days: int
+    gap: bool  # there is no flow, though the window has had time to fill
     note: str
 
 
 class FlowModel:
-    signals = ("freshet", "flow.predicted", "flow.low", "flow.high", "flow.missing_days")
+    signals = (
+        "freshet",
+        "flow.predicted",
+        "flow.low",
+        "flow.high",
+        "flow.missing_days",
+        "flow.gap",
+    )
 
     def __init__(self, spec: FlowSpec, arrays: Arrays) -> None:
         self.spec = spec
@@ -98,7 +106,8 @@ class FlowModel:
             note = _note(is_usable, has_weather, missing, recorded)
             flow_m3s, low_m3s, high_m3s = band if is_usable else (None, None, None)
             freshet = freshet if has_weather else None
-            estimates.append(Estimate(flow_m3s, low_m3s, high_m3s, freshet, missing, note))
+            gap = not is_usable and recorded >= WINDOW_DAYS
+            estimates.append(Estimate(flow_m3s, low_m3s, high_m3s, freshet, missing, gap, note))
         return estimates
 
 

@@ -19,7 +19,9 @@ from minewater.readings import Reading
 from minewater.times import HOUR_S, day_start, site_day
 
 LONGEST_GAP_S = 6 * HOUR_S
-KEEP_SAMPLES_DAYS = 3
+# Samples are kept so that a single one can be corrected, but dense ones only for a while.
+KEEP_DENSE_DAYS = 3
+DENSE_SAMPLES_A_DAY = 26
 
 ROLL_UP: dict[str, Callable[[Collection[float]], float]] = {
     "air_temp_c": fmean,
@@ -54,19 +56,19 @@ class Day(Struct, omit_defaults=True):
             get("precip_mm", get("rain_mm", nan) + get("snow_cm", nan)),
         )
 
-    def roll_up(self, end: float, length_s: float, over: bool) -> None:
+    def roll_up(self, end: float, length_s: float, over: bool, hourly_feed: bool) -> None:
         """Total each quantity whose samples cover the day, once no more are expected."""
-        # A daily summary may carry a time of day. Hourly weather has `air_temp_c`.
-        summary = "air_temp_c" not in self.samples and not _DAILY_ONLY.isdisjoint(self.samples)
+        # A daily summary may carry a time of day, and then comes alone.
+        summary = not hourly_feed and not _DAILY_ONLY.isdisjoint(self.samples)
         for name, samples in self.samples.items():
             if len(samples) == 1:
-                complete = summary or name in _DAILY_ONLY
+                complete = summary and (name in _DAILY_ONLY or "air_temp_c" not in self.samples)
             else:
                 last, before = _last_two(samples)
                 finished = over or last + abs(last - before) >= end - 1
                 complete = finished and _covers(sorted(samples), length_s)
-                if not complete and name in self.rolled and (summary or name in _DAILY_ONLY):
-                    del self.rolled[name]  # its first sample was no summary after all
+                if not complete and not _DAILY_ONLY.isdisjoint(self.samples):
+                    self.rolled.pop(name, None)  # its first sample was no summary after all
             if complete:
                 self.rolled[name] = ROLL_UP[name](samples.values())
 
@@ -116,7 +118,9 @@ class WeatherRecord(Struct):
         for number in touched:
             if self.days[number].samples:
                 start, end = day_start(number, zone), day_start(number + 1, zone)
-                self.days[number].roll_up(end, end - start, over=number < self.newest_day)
+                eve = self.days.get(number - 1, Day()).samples
+                hourly_feed = any(len(eve.get(name, ())) > 1 for name in _DAILY_ONLY)
+                self.days[number].roll_up(end, end - start, number < self.newest_day, hourly_feed)
         return [day for day, old in zip(touched, before, strict=True) if self.settled(day) != old]
 
     def settled(self, number: int) -> tuple[float | None, ...] | None:
@@ -127,12 +131,16 @@ class WeatherRecord(Struct):
         return None if number == self.newest_day and None in weather else weather
 
     def forget(self, before_day: int) -> None:
-        """Bound the record: drop old days, and samples that have been rolled up."""
+        """Bound the record: drop old days, and dense samples that have been rolled up."""
         for number, day in list(self.days.items()):
             if number < before_day:
                 del self.days[number]
-            elif day.samples and number < self.newest_day - KEEP_SAMPLES_DAYS:
-                day.samples = {n: kept for n, kept in day.samples.items() if n not in day.rolled}
+            elif day.samples and number < self.newest_day - KEEP_DENSE_DAYS:
+                day.samples = {
+                    name: kept
+                    for name, kept in day.samples.items()
+                    if name not in day.rolled or len(kept) < DENSE_SAMPLES_A_DAY
+                }
 
     def series(self, first: int, last: int) -> Floats:
         """Temperature and precipitation, one row a day."""
