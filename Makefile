@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint bench demo-models lock
+.PHONY: demo test chaos kafka lint bench demo-models lock
 
 demo: .venv/core
 	$(BIN)/minewater demo $(if $(PORT),--port $(PORT))
 
-test: .venv/dev .services/ready
+test: .venv/dev .services/ready .services/kafka/ready
 	$(BIN)/pytest
+
+chaos: .venv/dev .services/kafka/ready
+	CHAOS_RUNS=10 $(BIN)/pytest -v tests/system/test_kafka_chaos.py
+
+kafka: .services/kafka/ready
+	$(PYTHON) -m tools.kafka.broker .services/kafka/trial
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -16,8 +22,9 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev .services/ready
+bench: .venv/dev .services/ready .services/kafka/ready
 	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.on_kafka
 
 demo-models: .venv/dev
 	$(BIN)/python -m minewater.demo.build_models
@@ -39,3 +46,10 @@ lock: .venv/dev
 .services/ready: tools/fetch-services
 	tools/fetch-services .services
 	touch $@
+
+.services/kafka/ready: tools/kafka/pom.xml
+	@if command -v mvn >/dev/null; then \
+		echo "Fetching Apache Kafka into $(@D)"; rm -rf $(@D)/lib; \
+		mvn --quiet --batch-mode -f $< -Dmaven.repo.local="$(CURDIR)/$(@D)/maven" \
+			dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$(@D)/lib" && touch $@; \
+	else echo "Kafka needs Java 17 and Maven. Without them its tests will skip." >&2; fi

@@ -10,18 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import workload
+from benchmarks.workload import show
 from minewater.models.flow.lstm import WEIGHTS, Lstm
 from minewater.models.flow.network import fit_network
-from minewater.models.source.chemistry import FACTORS, factor_table
+from minewater.models.source.chemistry import factor_table
 from minewater.models.source.train import fit_forest
 from minewater.models.trees import Trees, export_trees
 from tests.support.daemon import MINEWATER, DaemonProcess
 from tests.support.services import Influx
 from tests.support.waiting import until
-
-
-def show(what, figure):
-    print(f"{what:<62} {figure}", flush=True)
 
 
 def ratio(what, ours, theirs):
@@ -31,7 +28,7 @@ def ratio(what, ours, theirs):
 
 def evaluators():
     samples = workload.training_samples()
-    factors = [name for name in FACTORS if name not in ("K", "pH", "TDS", "EC")]
+    factors = workload.FACTORS
     table = factor_table([sample.values for sample in samples], factors)
     forest = fit_forest(table, np.array([sample.source for sample in samples]), 0)
     forest.n_jobs = 1

@@ -9,9 +9,11 @@ from random import Random
 import aiohttp
 
 from minewater.demo import simulator
+from minewater.models.source import chemistry
 from minewater.models.source.train import train_source
 from minewater.samples import Sample
 
+FACTORS = [name for name in chemistry.FACTORS if name not in ("K", "pH", "TDS", "EC")]
 RULES = """
 [[rules]]
 id = "goaf"
@@ -28,6 +30,10 @@ id = "inflow"
 signal = "flow_m3s"
 above = 0.05
 """
+
+
+def show(what, figure):
+    print(f"{what:<54} {figure}", flush=True)
 
 
 def training_samples():

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import services
 from tests.support.daemon import DaemonProcess, run_cli
+from tests.support.kafka import Broker, Cluster
 from tests.support.receiver import Receiver
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -74,3 +75,16 @@ def daemon(tmp_path):
     yield start
     for process in started:
         process.kill()
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture
+def kafka(broker):
+    """Topics and workers of this test's own, on the shared broker."""
+    with Cluster(broker) as cluster:
+        yield cluster

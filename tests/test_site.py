@@ -5,6 +5,7 @@ from minewater.errors import UserError
 from minewater.site import load_site
 from tests.support.timeline import SOURCE_SITE, make_engine, make_site
 
+KAFKA = "[stations.s]\n[kafka]\nbootstrap = 'kafka.example:9092'\n"
 RULE = '[stations.s]\n[[rules]]\nid = "r"\nsignal = "flow_m3s"\n'
 
 
@@ -28,6 +29,9 @@ RULE = '[stations.s]\n[[rules]]\nid = "r"\nsignal = "flow_m3s"\n'
         ("[stations.s]\n[builtin.silent]\nfor = '1m'", "takes only"),
         ("[stations.s]\n[http]\nlisten = '0.0.0.0:1'", "not a loopback address"),
         ("[stations.s]\n[http]\nview_token_env = 'X'", "tokens come as a pair"),
+        (KAFKA + "ca_file = 'x'", "set `tls = true`"),
+        (KAFKA + "username = 'x'", "go together"),
+        (KAFKA + "sasl_mechanism = 'PLAIN'", "password unencrypted"),
         ("[stations.s]\n[[webhooks]]\nurl = 'ftp://x'", "must look like"),
         ("[stations.s]\n[influxdb]\nurl = 'http://localhost'\ntoken = 'x'", "use token_env"),
     ],

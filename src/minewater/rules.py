@@ -75,6 +75,8 @@ BuiltInId: TypeAlias = Literal[
     "no-signal",
     "undelivered",
     "backlog",
+    "stalled",
+    "mismatch",
 ]
 
 BUILT_IN: tuple[Rule, ...] = (
@@ -104,4 +106,10 @@ BUILT_IN: tuple[Rule, ...] = (
     Rule(id="no-signal", action="Check the rule's signal name, and the feed that should carry it."),
     Rule(id="undelivered", action="Check the receiver and the network. Pass alarms on by hand."),
     Rule(id="backlog", action="Restore InfluxDB. Its oldest waiting data is being dropped."),
+    Rule(
+        id="stalled",
+        level="critical",
+        action="Stations are not being watched. Restore Kafka or the workers, and inspect by hand.",
+    ),
+    Rule(id="mismatch", action="Give each worker the console's site file and models, and restart."),
 )

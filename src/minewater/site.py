@@ -19,6 +19,8 @@ from minewater.quantities import check_name
 from minewater.rules import BUILT_IN, BuiltInId, Duration, Rule, Threshold, Tuning
 from minewater.times import parse_duration, parse_zone
 
+SASL_MECHANISMS = ("SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
+
 Days = Annotated[float, Meta(gt=0, le=36500)]
 
 
@@ -68,10 +70,7 @@ class Http(Table):
 
     @property
     def address(self) -> tuple[str, int]:
-        host, _, port = self.listen.rpartition(":")
-        if not host or not port.isdecimal() or int(port) > 65535:
-            raise ValueError(f'listen is {quote(self.listen)}: write it like "127.0.0.1:8750"')
-        return host.strip("[]"), int(port)
+        return split_address("listen", self.listen)
 
 
 class Station(Table):
@@ -121,6 +120,42 @@ class InfluxDB(Table):
             raise ValueError("take the password out of `url`: use `username` and `token_env`")
 
 
+class Kafka(Table):
+    bootstrap: str
+    prefix: Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9.-]{0,199}$")] = "minewater"
+    partitions: Annotated[int, Meta(ge=1, le=256)] | None = None
+    replicas: Annotated[int, Meta(ge=1)] | None = None
+    stall_after: Duration = field(default_factory=lambda: Duration(60))
+    tls: bool = False
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    sasl_mechanism: str = "SCRAM-SHA-512"
+    username: str | None = None
+    password_env: str | None = None
+    password_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        hosts = [split_address("bootstrap", server)[0] for server in self.servers]
+        if not self.tls and (self.ca_file or self.cert_file or self.key_file):
+            raise ValueError("certificates are given, so set `tls = true`")
+        if bool(self.username) != self.has_secret("password"):
+            raise ValueError("`username` and `password_env` (or _file) go together: give both")
+        if self.sasl_mechanism not in SASL_MECHANISMS:
+            raise ValueError(f"`sasl_mechanism` must be one of {', '.join(SASL_MECHANISMS)}")
+        if self.sasl_mechanism == "PLAIN" and not self.tls and not all(map(is_loopback, hosts)):
+            raise ValueError("PLAIN would send the password unencrypted: set `tls = true`")
+        if self.stall_after.seconds < 15:
+            raise ValueError("`stall_after` must be at least 15s, the time that a takeover needs")
+
+    @property
+    def servers(self) -> list[str]:
+        return [server.strip() for server in self.bootstrap.split(",")]
+
+    def topic(self, role: str) -> str:
+        return f"{self.prefix}.{role}"
+
+
 class Site(Table):
     about: About = field(name="site")
     stations: Annotated[dict[str, Station], Meta(min_length=1)]
@@ -129,6 +164,7 @@ class Site(Table):
     builtin: dict[BuiltInId, Tuning] = {}
     webhooks: list[Webhook] = []
     influxdb: InfluxDB | None = None
+    kafka: Kafka | None = None
 
     def __post_init__(self) -> None:
         for name, station in self.stations.items():
@@ -169,6 +205,13 @@ class Site(Table):
             if enabled:
                 rules.append(msgspec.structs.replace(rule, **changes))
         return rules
+
+
+def split_address(key: str, address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not re.fullmatch(r"[^/@\s]+", host) or not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"write `{key}` as a host and a port, with a colon between")
+    return host.strip("[]"), int(port)
 
 
 def is_loopback(host: str) -> bool:
@@ -242,7 +285,7 @@ def _explain(message: str, place: str) -> str:
     place = (place + inner.rstrip("`")).lstrip(".")
     place = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", place)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", message):
-        tables = (Site, About, Http, Station, Webhook, InfluxDB, Threshold, Tuning)
+        tables = (Site, About, Http, Station, Webhook, InfluxDB, Kafka, Threshold, Tuning)
         keys = {key for table in tables for key in table.__struct_encode_fields__}
         hint = suggest(unknown[1], sorted(keys - {unknown[1]})) or "remove it"
         if f"{unknown[1]}_env" in keys:

@@ -93,6 +93,7 @@ def test_predict_gives_one_line_a_day(cli, tmp_path):
         ("replay site.toml a.csv", "name its station with --station"),
         ("replay site.toml a.csv --station c", "line 2: unknown station 'c'"),
         ("send site.toml a.csv --station b", "start it with `minewater run`"),
+        ("worker site.toml", "has no [kafka] table"),
         ("journal site.toml", "there is no journal"),
         ("source train a.csv --out m", "a.csv: only 0 rows have a `source`"),
         ("source identify m a.csv", "no model at m"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from minewater.daemon.web.ingest import MAX_BODY_BYTES
+from minewater.daemon.ingest import MAX_BODY_BYTES
 from tests.support.daemon import HIGH_INFLOW, MODELS, cli_json, reading, run_cli
 from tests.support.timeline import water
 from tests.support.waiting import http, until

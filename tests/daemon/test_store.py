@@ -8,7 +8,8 @@ import pytest
 from minewater.daemon import embedded
 from minewater.daemon.board import Board
 from minewater.daemon.disk import Disk
-from minewater.daemon.embedded import Embedded, Unavailable
+from minewater.daemon.embedded import Embedded
+from minewater.daemon.runtime import Unavailable
 from minewater.daemon.store import DATABASE, INFLUXDB, Store, read_journal
 from minewater.daemon.upkeep import upkeep
 from minewater.errors import UserError
@@ -73,7 +74,7 @@ def keep_up(line, store, day, fault):
     courier = SimpleNamespace(sink=SimpleNamespace(key=INFLUXDB, name=INFLUXDB))
     courier.fault, courier.set_aside = fault, 0
     board = Board(line.engine.site, lambda: line.states)
-    line.apply(*asyncio.run(upkeep(board, Disk(store), [courier], ZERO + day * DAY_S)))
+    line.apply(*asyncio.run(upkeep(board, Disk(store), [courier], {}, ZERO + day * DAY_S)))
     return line.standing("(site)") if "(site)" in line.states else set()
 
 

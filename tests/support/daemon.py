@@ -40,12 +40,13 @@ def cli_json(*arguments):
 
 
 class DaemonProcess:
-    def __init__(self, folder, text, env=None, http_keys="", site_keys=""):
+    def __init__(self, folder, text, env=None, http_keys="", site_keys="", flags=()):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.site = folder / "site.toml"
         self.log = folder / "daemon.log"
         self.process = None
+        self._flags = flags
         self._env = os.environ | (env or {})
         self._head = (
             f'[site]\nname = "Test mine"\n{site_keys}\n'
@@ -56,14 +57,14 @@ class DaemonProcess:
     def rewrite(self, text):
         self.site.write_text(self._head + text)
 
-    def start(self):
+    def start(self, healthy=True):
         with self.log.open("a") as log:
-            command = [*MINEWATER, "run", self.site]
+            command = [*MINEWATER, "run", self.site, *self._flags]
             self.process = subprocess.Popen(command, stderr=log, env=self._env)
 
         def ready():
             assert self.process.poll() is None, self.log.read_text()
-            return http(f"{self.url}/healthz")[0] == 200
+            return http(f"{self.url}/healthz")[0] == 200 or not healthy
 
         until(ready)
 
@@ -92,4 +93,16 @@ class DaemonProcess:
 
     def settle(self):
         """Wait until all that was acknowledged has been applied and delivered."""
-        until(lambda: self.metric("lag_seconds") == 0 and self.metric("outbox_depth") == 0, 120)
+        asked = datetime.now(UTC)
+
+        def applied():
+            health = http(f"{self.url}/healthz")[1]
+            if "[kafka]" not in self.site.read_text():
+                return health["lag_s"] == 0
+            fresh = "checked" in health and datetime.fromisoformat(health["checked"]) > asked
+            return fresh and not any(
+                p["readings_lag"] + p["inputs_lag"] for p in health["partitions"]
+            )
+
+        until(applied, 180)
+        until(lambda: self.metric("outbox_depth") == 0, 120)

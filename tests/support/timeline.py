@@ -49,9 +49,9 @@ def make_site(text, zone="UTC"):
     return parse_site(tomllib.loads(f'[site]\nname = "Test"\ntimezone = "{zone}"\n{text}'), MODELS)
 
 
-def make_engine(text, zone="UTC"):
+def make_engine(text, zone="UTC", stations=None):
     site = make_site(text, zone)
-    return Engine(site, Catalog.load(site))
+    return Engine(site, Catalog.load(site), stations)
 
 
 def seconds(minute):

@@ -4,6 +4,8 @@ import csv
 import json
 from datetime import date, timedelta
 
+import pytest
+
 from tests.support.daemon import cli_json, run_cli
 from tests.support.services import Prometheus
 from tests.support.waiting import until
@@ -39,8 +41,9 @@ def write_csv(path, rows):
     return path
 
 
+@pytest.mark.parametrize("runtime", ["embedded", "kafka"])
 def test_held_out_samples_and_years_reach_every_sink(
-    data, crowsnest, crowsnest_model, daemon, influx, receiver, tmp_path
+    runtime, request, data, crowsnest, crowsnest_model, daemon, influx, receiver, tmp_path
 ):
     samples = list(csv.DictReader((data / "chemistry" / "pingdingshan.csv").open()))
     seen = write_csv(tmp_path / "seen.csv", [s for s in samples if int(s["point"]) % 5])
@@ -53,6 +56,8 @@ def test_held_out_samples_and_years_reach_every_sink(
     met = write_csv(tmp_path / "met.csv", [d for d in weather if "2014-11" < d["date"] < "2020"])
 
     text = SITE.format(flow_model=crowsnest_model) + influx.toml() + receiver.toml()
+    if runtime == "kafka":
+        text += request.getfixturevalue("kafka").toml()
     running = daemon(text, site_keys='timezone = "America/Edmonton"')
     run_cli("send", running.site, sump, met)
     running.settle()
@@ -76,20 +81,22 @@ def test_held_out_samples_and_years_reach_every_sink(
     assert [row["p"] for row in goaf] == [line["probabilities"]["goaf"] for line in identified]
     assert len(influx.query("SELECT * FROM readings WHERE station = 'sump'")) == len(unseen)
 
-    # The webhook, InfluxDB and replay agree on every alarm, ids included.
+    # The webhook and InfluxDB agree on every alarm, ids included.
     raised = [alarm for alarm in receiver.alarms if alarm["state"] == "raised"]
     assert {"goaf-water", "high-flow", "freshet"} <= {alarm["rule"] for alarm in raised}
     freshets = [alarm["time"] for alarm in raised if alarm["rule"] == "freshet"]
     assert [time[:4] for time in freshets] == ["2015", "2016", "2017", "2018", "2019"]
     ids = sorted(alarm["id"] for alarm in receiver.alarms)
     assert sorted(row["id"] for row in influx.query("SELECT id FROM alarms")) == ids
-    replayed = cli_json("replay", running.site, sump, met)
-    by_the_clock = ("silent", "no-signal")
-    assert receiver.alarms == [
-        event
-        for event in replayed
-        if event["type"] == "alarm" and event["rule"] not in by_the_clock
-    ]
+
+    # Either runtime gives each station the very events that replay does, in the same order.
+    def by_station(events):
+        timely = [e for e in events if "type" in e and e.get("rule") not in ("silent", "no-signal")]
+        return sorted(timely, key=lambda event: (event["station"], event["type"]))
+
+    replayed = by_station(cli_json("replay", running.site, sump, met))
+    assert by_station(cli_json("journal", running.site)) == replayed
+    assert by_station(receiver.alarms) == [event for event in replayed if event["type"] == "alarm"]
 
     with Prometheus(tmp_path / "prometheus", f"127.0.0.1:{running.port}") as prometheus:
         (flow,) = until(lambda: prometheus.query('minewater_signal{signal="flow.predicted"}'))

@@ -19,6 +19,10 @@ def command(site_path: Path) -> None:
     Catalog.load(site)
     Access(site.http)
     sinks = build_sinks(site)
+    if site.kafka:
+        from minewater.daemon.kafka.connection import client_options
+
+        client_options(site.kafka)
 
     for rule in site.rules:
         if rule.signal not in QUANTITIES and not is_signal(rule.signal):

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--history", is_flag=True, help="Notify only of alarms still standing at the end.")
 @common.file_options
 def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hints) -> None:
-    """Publish files to the running daemon, merged by time."""
+    """Publish files to the running daemon or to Kafka, merged by time."""
     import asyncio
 
     from tqdm import tqdm
@@ -31,11 +31,16 @@ def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hint
     reasons = [rejected.reason for rejected in contents.rejected]
     with tqdm(None, "Sending", len(contents.readings), delay=2, leave=False, disable=None) as bar:
 
-        def report(sent: int, refused: list[str]) -> None:
+        def report(sent: int, refused: list[tuple[dict[str, Any], str]]) -> None:
             bar.update(sent)
-            reasons.extend(refused)
+            reasons.extend(f"{at['station']} at {at['time']}: {why}" for at, why in refused)
 
-        kept = asyncio.run(publish(site, contents.readings, history, report))
+        if site.kafka:
+            from minewater.daemon.kafka import publisher
+
+            kept = publisher.publish(site, site.kafka, contents.readings, history, report)
+        else:
+            kept = asyncio.run(publish(site, contents.readings, history, report))
     if not kept:
         raise UserError(f"no reading was kept: {reasons[0]}")
     common.warn(reasons)

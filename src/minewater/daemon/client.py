@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from minewater.daemon.web.ingest import MAX_BODY_BYTES, MAX_LISTED
+from minewater.daemon.ingest import MAX_BODY_BYTES, MAX_LISTED
 from minewater.errors import UserError, quote
 from minewater.readings import Reading
 from minewater.site import Site
@@ -16,7 +16,7 @@ from minewater.site import Site
 RETRIES = 30
 RETRY_S = 1.0
 
-Progress = Callable[[int, list[str]], None]
+Progress = Callable[[int, list[tuple[dict[str, Any], str]]], None]
 
 
 async def publish(site: Site, readings: Sequence[Reading], history: bool, report: Progress) -> int:
@@ -31,26 +31,25 @@ async def publish(site: Site, readings: Sequence[Reading], history: bool, report
     zone, kept, under_way = site.zone, 0, False
     async with aiohttp.ClientSession(headers=headers) as session:
         route = f"{url}/api/readings?history={str(history).lower()}"
-        for chunk, body in _requests([reading.to_json(zone) for reading in readings]):
+        for chunk, body in in_chunks(
+            [reading.to_json(zone) for reading in readings], MAX_BODY_BYTES
+        ):
             answer = await _post(session, route, body, under_way)
             kept, under_way = kept + answer["accepted"], True
-            reasons = [
-                "{station} at {time}: ".format_map(chunk[item.get("index", 0)]) + item["reason"]
-                for item in answer["rejected"]
-            ]
-            report(len(chunk), reasons)
+            refused = [(chunk[item.get("index", 0)], item["reason"]) for item in answer["rejected"]]
+            report(len(chunk), refused)
         if history:
             await _post(session, f"{url}/api/history/end", b"{}", under_way)
     return kept
 
 
-def _requests(
-    records: list[dict[str, Any]], size: int = MAX_LISTED
+def in_chunks(
+    records: list[dict[str, Any]], most_bytes: int, size: int = MAX_LISTED
 ) -> Iterator[tuple[list[dict[str, Any]], bytes]]:
     for first in range(0, len(records), size):
         chunk = records[first : first + size]
-        if len(body := msgspec.json.encode(chunk)) > MAX_BODY_BYTES and size > 1:
-            yield from _requests(chunk, size // 10)
+        if len(body := msgspec.json.encode(chunk)) > most_bytes and size > 1:
+            yield from in_chunks(chunk, most_bytes, size // 10)
         else:
             yield chunk, body
 

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from minewater.daemon.disk import Disk
+from minewater.daemon.runtime import Status, Unavailable
 from minewater.daemon.store import Store
+from minewater.events import SITE_STATION
 from minewater.inputs import Input, Start, Tick
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
@@ -18,10 +20,6 @@ BATCH_INPUTS = 4096
 MAX_WAITING_INPUTS = 200_000
 TICK_S = 0.25
 DISK_RETRY_S = 1.0
-
-
-class Unavailable(Exception):
-    """Nothing was stored. The sender should try again."""
 
 
 class Embedded:
@@ -42,13 +40,22 @@ class Embedded:
         self._stopping = False
         self._busy_since: float | None = None
         self.states: dict[str, StationState] = {}
-        self.fault = ""  # why nothing can be stored just now
+        self._fault = ""  # why nothing can be stored just now
 
-    async def start(self) -> None:
-        """Finish what the last run had acknowledged, and tell the engine that we listen again."""
+    async def start(self, site_only: bool = False) -> dict[str, StationState]:
+        """Finish what the last run had acknowledged, and tell the engine that we listen again.
+
+        With `site_only`, keep just the site's own alarms and return the stations' states.
+        """
         self.states = await self._disk.run(Store.states)
+        await self._drain()
+        others = {}
+        if site_only:
+            others = dict(self.states)
+            self.states = {SITE_STATION: others.pop(SITE_STATION, StationState())}
         await self._store([Start(self._clock())])
         await self._drain()
+        return others
 
     async def submit(self, inputs: Sequence[Input]) -> None:
         """Return once the inputs are on disk."""
@@ -62,9 +69,9 @@ class Embedded:
         self._wake.set()
         await asyncio.shield(stored)
 
-    def lag_s(self) -> float:
-        """How long the oldest input that is not yet applied has waited."""
-        return 0.0 if self._busy_since is None else max(self._clock() - self._busy_since, 0.0)
+    def status(self) -> Status:
+        lag_s = 0.0 if self._busy_since is None else max(self._clock() - self._busy_since, 0.0)
+        return Status(self._fault, lag_s, alarms={"stalled": "", "mismatch": ""})
 
     def stop(self) -> None:
         self._stopping = True
@@ -73,7 +80,7 @@ class Embedded:
     async def run(self) -> None:
         while self._waiting or not self._stopping:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), DISK_RETRY_S if self.fault else TICK_S)
+                await asyncio.wait_for(self._wake.wait(), DISK_RETRY_S if self._fault else TICK_S)
             self._wake.clear()
             await self._turn()
 
@@ -82,12 +89,12 @@ class Embedded:
         requests, self._waiting, self._waiting_inputs = self._waiting, [], 0
         inputs = [given for request, _ in requests for given in request]
         now = self._clock()
-        if self.fault or any(state.wake_at < now for state in self.states.values()):
+        if self._fault or any(state.wake_at < now for state in self.states.values()):
             inputs.append(Tick(now))
         if inputs and self._busy_since is None:
             self._busy_since = inputs[0].received
         try:
-            if self.fault:
+            if self._fault:
                 await self._drain()  # take nothing more while what we took cannot be applied
             if inputs:
                 await self._store(inputs)
@@ -95,16 +102,16 @@ class Embedded:
                 stored.set_result(None)
             if inputs:
                 await self._drain()
-                self.fault = ""
+                self._fault = ""
             self._busy_since = None
         except sqlite3.OperationalError as error:
-            if not self.fault:
+            if not self._fault:
                 log.error("cannot write to the state folder (%s): readings are refused", error)
-            self.fault = f"cannot write to the state folder: {error}"
+            self._fault = f"cannot write to the state folder: {error}"
         finally:
             for _, stored in requests:
                 if not stored.done():
-                    stored.set_exception(Unavailable(self.fault or "the daemon has failed"))
+                    stored.set_exception(Unavailable(self._fault or "the daemon has failed"))
 
     async def _store(self, inputs: Sequence[Input]) -> None:
         await self._disk.run(lambda store: store.receive(inputs, BATCH_INPUTS))

@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from minewater.daemon.board import Board
+from minewater.daemon.runtime import PartitionStatus, Status
 from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.store import Backlog
 from minewater.events import LEVELS, Alarm, Event
@@ -40,14 +41,17 @@ class Metrics:
             elif isinstance(event, Alarm):
                 self._alarms[event.level, event.state] += 1
 
-    def render(self, now: float, lag_s: float, backlogs: dict[str, Backlog]) -> bytes:
+    def render(self, now: float, status: Status, backlogs: dict[str, Backlog]) -> bytes:
         families = [
             *self._stations(now),
             *self._sinks(now, backlogs),
-            _family("lag_seconds", "Wait of the oldest input not yet applied.", "", {(): lag_s}),
+            _family(
+                "lag_seconds", "Wait of the oldest input not yet applied.", "", {(): status.lag_s}
+            ),
             _family("readings_total", "Readings applied.", "", {(): self._readings}),
             _family("rejected_total", "Input rejected.", "cause", dict(self._rejected.items())),
             _family("alarms_total", "Transitions.", "level state", dict(self._alarms.items())),
+            *_partitions(status.partitions),
             *self._process.collect(),
         ]
         registry = CollectorRegistry(auto_describe=False)
@@ -83,6 +87,18 @@ class Metrics:
         yield _family("outbox_age_seconds", "Wait of the oldest of them.", "sink", age)
         yield _family("delivery_failures_total", "Failed attempts.", "sink", failures)
         yield _family("set_aside_total", "Events refused for good, or shed.", "sink", set_aside)
+
+
+def _partitions(partitions: list[PartitionStatus]) -> Iterator[Metric]:
+    lag: Samples = {}
+    attended: Samples = {}
+    for status in partitions:
+        number = str(status.partition)
+        lag[number, "readings"], lag[number, "inputs"] = status.readings_lag, status.inputs_lag
+        attended[number,] = bool(status.worker)
+    if partitions:
+        yield _family("partition_lag", "Kafka messages waiting.", "partition topic", lag)
+        yield _family("partition_attended", "1 while a worker runs it.", "partition", attended)
 
 
 class _Snapshot:

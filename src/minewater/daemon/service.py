@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
@@ -10,8 +9,10 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from minewater.daemon.board import Board
 from minewater.daemon.disk import Disk
-from minewater.daemon.embedded import Embedded, Unavailable
+from minewater.daemon.embedded import Embedded
 from minewater.daemon.metrics import Metrics
+from minewater.daemon.runtime import Runtime, Status, Unavailable
+from minewater.daemon.signals import stop_requested
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.store import Store, damage_reported
@@ -37,29 +38,33 @@ class Daemon:
         self.url = ""
         self._access = Access(site.http)
         sinks = build_sinks(site)
-        engine = Engine(site, Catalog.load(site))
+        catalog = Catalog.load(site)
         self._disk = Disk(Store(site.about.state_dir, [sink.key for sink in sinks]))
         self._couriers = [Courier(sink, self._disk) for sink in sinks]
-        self._runtime = Embedded(engine, self._disk, clock, self._on_outcome)
+        self._runtime: Runtime
+        if site.kafka:
+            from minewater.daemon.kafka.console import Console
+
+            own = Engine(site, catalog, stations=())
+            self._runtime = Console(own, site.kafka, self._disk, clock, self._on_outcome)
+        else:
+            self._runtime = Embedded(Engine(site, catalog), self._disk, clock, self._on_outcome)
         self.board = Board(site, lambda: self._runtime.states)
         self._metrics = Metrics(self.board, self._couriers)
 
     async def submit(self, inputs: Sequence[Input]) -> None:
         await self._runtime.submit(inputs)
 
-    def fault(self) -> str:
-        return self._runtime.fault
-
-    def lag_s(self) -> float:
-        return self._runtime.lag_s()
+    def status(self) -> Status:
+        return self._runtime.status()
 
     def warnings(self) -> list[str]:
         return [f"{c.sink.name}: {c.fault}" for c in self._couriers if c.fault]
 
     async def metrics(self) -> bytes:
-        lag_s = self.lag_s()
+        status = self.status()
         backlogs = await self._disk.run(Store.backlogs)
-        return await asyncio.to_thread(self._metrics.render, self.clock(), lag_s, backlogs)
+        return await asyncio.to_thread(self._metrics.render, self.clock(), status, backlogs)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -93,7 +98,8 @@ class Daemon:
         while True:
             await asyncio.sleep(UPKEEP_EVERY_S)
             with suppress(Unavailable, sqlite3.OperationalError):  # the runtime reports these
-                if reports := await upkeep(self.board, self._disk, self._couriers, self.clock()):
+                found, now = self.status().alarms, self.clock()
+                if reports := await upkeep(self.board, self._disk, self._couriers, found, now):
                     await self.submit(reports)
 
     def _on_outcome(self, outcome: Outcome) -> None:
@@ -105,12 +111,10 @@ class Daemon:
 
 
 def serve(daemon: Daemon, beside: Callable[[], Coroutine[None, None, None]] | None = None) -> None:
-    """Run until SIGTERM or Ctrl-C, with an optional feed beside the daemon."""
+    """Run until SIGTERM or Ctrl-C, with an optional feed or worker beside the daemon."""
 
     async def main() -> None:
-        stop, loop = asyncio.Event(), asyncio.get_running_loop()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        stop = stop_requested()
         async with daemon.running(), asyncio.TaskGroup() as tasks:
             feed = tasks.create_task(beside()) if beside else None
             await stop.wait()

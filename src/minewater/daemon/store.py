@@ -27,6 +27,11 @@ CREATE TABLE stations (name TEXT PRIMARY KEY, state BLOB NOT NULL);
 CREATE TABLE journal (seq INTEGER PRIMARY KEY, stored REAL NOT NULL, events BLOB NOT NULL);
 CREATE INDEX journal_by_age ON journal (stored);
 CREATE TABLE alarms (seq INTEGER PRIMARY KEY, alarm BLOB NOT NULL);
+CREATE TABLE bookmarks (
+    topic TEXT, partition INTEGER,
+    next_offset INTEGER NOT NULL, input_offset INTEGER NOT NULL, input_appended_ms INTEGER NOT NULL,
+    PRIMARY KEY (topic, partition)
+);
 CREATE TABLE sinks (name TEXT PRIMARY KEY);
 CREATE TABLE outbox (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -55,6 +60,14 @@ class Parcel(NamedTuple):
 class Backlog(NamedTuple):
     events: int
     oldest: float
+
+
+class Bookmark(NamedTuple):
+    """How far the console has read a partition of Kafka's events, and which input they reach."""
+
+    next_offset: int = 0
+    input_offset: int = -1
+    input_appended_ms: int = -1
 
 
 class Store:
@@ -101,6 +114,27 @@ class Store:
 
     def commit(self, batch_seq: int, outcome: Outcome, now: float) -> None:
         """Swap a batch of inputs for all that follows from it, or do nothing at all."""
+        with self._db:
+            self._db.execute("DELETE FROM inbox WHERE seq = ?", (batch_seq,))
+            self._record(outcome, now)
+
+    def commit_read(
+        self, topic: str, marks: dict[int, Bookmark], outcome: Outcome, now: float
+    ) -> None:
+        """The same, for what Kafka's workers have reported."""
+        rows = [(topic, number, *mark) for number, mark in marks.items()]
+        with self._db:
+            self._db.executemany("REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?)", rows)
+            self._record(outcome, now)
+
+    def has_read_kafka(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM bookmarks").fetchone())
+
+    def bookmarks(self, topic: str) -> dict[int, Bookmark]:
+        rows = self._db.execute("SELECT * FROM bookmarks WHERE topic = ?", (topic,))
+        return {number: Bookmark(*mark) for _, number, *mark in rows}
+
+    def _record(self, outcome: Outcome, now: float) -> None:
         alarms = [event for event in outcome.events if isinstance(event, Alarm)]
         others = [event for event in outcome.events if not isinstance(event, Alarm)]
         packed = _encode(others)
@@ -114,16 +148,15 @@ class Store:
             parcels += [(INFLUXDB, "alarms", now, len(alarms), _encode(alarms))] * bool(alarms)
             parcels += [(INFLUXDB, "", now, len(others), packed)] * bool(others)
 
-        with self._db as db:
-            db.execute("DELETE FROM inbox WHERE seq = ?", (batch_seq,))
-            db.executemany(
-                "INSERT INTO stations VALUES (?1, ?2) ON CONFLICT DO UPDATE SET state = ?2",
-                ((name, encode_state(state)) for name, state in outcome.states.items()),
-            )
-            if others:
-                db.execute("INSERT INTO journal (stored, events) VALUES (?, ?)", (now, packed))
-            db.executemany("INSERT INTO alarms (alarm) VALUES (?)", ((_encode(a),) for a in alarms))
-            db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", parcels)
+        db = self._db
+        db.executemany(
+            "INSERT INTO stations VALUES (?1, ?2) ON CONFLICT DO UPDATE SET state = ?2",
+            ((name, encode_state(state)) for name, state in outcome.states.items()),
+        )
+        if others:
+            db.execute("INSERT INTO journal (stored, events) VALUES (?, ?)", (now, packed))
+        db.executemany("INSERT INTO alarms (alarm) VALUES (?)", ((_encode(a),) for a in alarms))
+        db.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", parcels)
 
     def parcels(self, sink: str, except_lanes: list[str], most_events: int) -> list[Parcel]:
         """The oldest parcels waiting for a sink."""

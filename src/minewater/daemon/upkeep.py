@@ -1,5 +1,7 @@
 """Keeps the disk bounded, and finds the faults that only the daemon as a whole can see."""
 
+from collections.abc import Mapping
+
 from minewater.daemon.board import Board
 from minewater.daemon.disk import Disk
 from minewater.daemon.sinks.courier import Courier
@@ -13,8 +15,13 @@ from minewater.times import DAY_S, MINUTE_S
 UNDELIVERED_S = 5 * MINUTE_S
 
 
-async def upkeep(board: Board, disk: Disk, couriers: list[Courier], now: float) -> list[Health]:
-    """Return a report for each of the daemon's own alarms that should raise or clear."""
+async def upkeep(
+    board: Board, disk: Disk, couriers: list[Courier], found: Mapping[str, str | None], now: float
+) -> list[Health]:
+    """Return a report for each of the daemon's own alarms that should raise or clear.
+
+    `found` holds those that the runtime knows of.
+    """
     site = board.site
     await disk.run(lambda store: store.prune(now - site.about.keep_days * DAY_S))
     backlogs = await disk.run(Store.backlogs)
@@ -28,6 +35,7 @@ async def upkeep(board: Board, disk: Disk, couriers: list[Courier], now: float) 
 
     # None leaves an alarm as it is: just after a restart, a dead sink has not yet failed.
     faults: dict[str, str | None] = {
+        **found,
         "undelivered": "; ".join(failing) or (None if overdue else ""),
         "backlog": "",
         "no-signal": _signals_that_no_station_sends(board, now),

@@ -102,10 +102,10 @@ class Alarms:
         else:
             self._out.clear(SITE_STATION, report.rule, report.received, "the fault has gone")
 
-    def start(self, now: float) -> None:
-        """Begin to watch every station, and retire what the site file no longer has."""
+    def start(self, watched: list[str], now: float) -> None:
+        """Begin to watch stations, and retire what the site file no longer has."""
         stations = self._book.site.stations
-        for station in sorted({*stations, *self._states.peek()}):
+        for station in sorted({*watched, *self._states.peek()}):
             state, rules = self._touch(station), self._book.at[station]
             known = station in stations or station == SITE_STATION
             for rule_id, watch in list(state.watches.items()):

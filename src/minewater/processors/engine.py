@@ -6,7 +6,7 @@ because step 1 and step 3 each keep to their own fields of the state.
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from minewater.events import Alarm, Event, Signals
@@ -41,7 +41,9 @@ class Taken:
 
 
 class Engine:
-    def __init__(self, site: Site, catalog: Catalog) -> None:
+    def __init__(self, site: Site, catalog: Catalog, stations: Iterable[str] | None = None) -> None:
+        """`stations` are those that this engine watches, if not all of the site's."""
+        self._stations = list(site.stations if stations is None else stations)
         self.site = site
         self._zone = site.zone
         self._catalog = catalog
@@ -78,7 +80,7 @@ class Engine:
                     out.events.append(step)
                     alarms.rejected(step)
                 case Start():
-                    alarms.start(step.received)
+                    alarms.start(self._stations, step.received)
                 case HistoryEnd():
                     alarms.end_history()
                 case Health():

@@ -62,6 +62,9 @@ class StationState(Struct, omit_defaults=True):
     rejected_at: float = 0.0
     wake_at: float = NEVER  # a tick after this may have something to do
 
+    def has_heard(self) -> bool:
+        return bool(self.measured or self.signals)
+
     def copy(self) -> "StationState":
         """A copy of all that is changed in place. The innermost values are only ever replaced."""
         twin = replace(self)

@@ -11,9 +11,9 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from minewater.daemon import ingest
 from minewater.daemon.board import Board
-from minewater.daemon.embedded import Unavailable
-from minewater.daemon.web import ingest
+from minewater.daemon.runtime import Status, Unavailable
 from minewater.daemon.web.access import Access, Denied
 from minewater.errors import UserError
 from minewater.inputs import HistoryEnd, Input
@@ -38,8 +38,7 @@ class Service(Protocol):
 
     async def submit(self, inputs: Sequence[Input]) -> None: ...
     async def metrics(self) -> bytes: ...
-    def fault(self) -> str: ...
-    def lag_s(self) -> float: ...
+    def status(self) -> Status: ...
     def warnings(self) -> list[str]: ...
 
 
@@ -118,10 +117,12 @@ class Routes:
         return _json([alarm.to_json(self._board.zone) for alarm in self._board.alarms()])
 
     async def _health(self, request: web.Request) -> web.Response:
-        fault = self._service.fault()
-        return _json(
-            {"status": fault or "ok", "lag_s": self._service.lag_s()}, 503 if fault else 200
-        )
+        status = self._service.status()
+        health: dict[str, object] = {"status": status.fault or "ok", "lag_s": status.lag_s}
+        if status.checked:
+            health["checked"] = format_time(status.checked, self._board.zone)
+            health["partitions"] = status.partitions
+        return _json(health, 503 if status.fault else 200)
 
     async def _metrics(self, request: web.Request) -> web.Response:
         content_type = "text/plain; version=0.0.4; charset=utf-8"
@@ -134,7 +135,7 @@ class Routes:
             self._page.render,
             site=self._board.site.about,
             now=format_time(self._service.clock(), zone),
-            faults=list(filter(None, [self._service.fault(), *self._service.warnings()])),
+            faults=list(filter(None, [self._service.status().fault, *self._service.warnings()])),
             alarms=[alarm.to_json(zone) for alarm in self._board.alarms()],
             stations=self._board.stations(),
         )

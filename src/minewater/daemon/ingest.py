@@ -1,4 +1,4 @@
-"""From the body of POST /api/readings to inputs and an answer."""
+"""From a JSON body, posted or on the readings topic, to inputs and an answer."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,0 +1,116 @@
+"""How to reach the broker. kafka-python and aiokafka take the same options."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaError
+
+from minewater.errors import UserError
+from minewater.site import Kafka
+
+# For minewater's own messages. The largest is the state of one partition's stations.
+MAX_MESSAGE_BYTES = 32 * 2**20
+TIMEOUT_S = 10.0
+POLL_S = 0.25
+RETRY_S = 1.0
+
+BROKER_ERRORS = (KafkaError, TimeoutError, ConnectionError)
+
+
+def client_options(settings: Kafka) -> dict[str, Any]:
+    """Reads the secrets and certificates, and connects to nothing."""
+    options: dict[str, Any] = {"bootstrap_servers": settings.servers}
+    options["security_protocol"] = "SSL" if settings.tls else "PLAINTEXT"
+    if settings.tls:
+        try:
+            context = ssl.create_default_context(cafile=settings.ca_file)
+            if settings.cert_file:
+                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+        except OSError as error:
+            raise UserError(
+                f"kafka: cannot load ca_file, cert_file or key_file ({error.strerror}): "
+                "each must be an unencrypted PEM file"
+            ) from None
+        options["ssl_context"] = context
+    if settings.username:
+        options |= {
+            "security_protocol": f"SASL_{options['security_protocol']}",
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.username,
+            "sasl_plain_password": settings.secret("password"),
+        }
+    return options
+
+
+def describe_error(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__
+
+
+@asynccontextmanager
+async def _started(client: Any) -> AsyncIterator[Any]:
+    try:
+        await asyncio.wait_for(client.start(), TIMEOUT_S)
+        yield client
+    finally:
+        with suppress(*BROKER_ERRORS):
+            await asyncio.wait_for(client.stop(), 2)
+
+
+class Broker:
+    """Opens clients. Every call through it ends within TIMEOUT_S, or raises."""
+
+    def __init__(self, settings: Kafka) -> None:
+        self.settings = settings
+        self.options = client_options(settings)
+
+    def consumer(self, group: str | None = None) -> Any:
+        """Partitions are assigned by hand, so a group is only a place to keep offsets."""
+        return _started(
+            AIOKafkaConsumer(
+                **self.options,
+                group_id=group,
+                enable_auto_commit=False,
+                auto_offset_reset="earliest",
+                isolation_level="read_committed",
+                request_timeout_ms=int(TIMEOUT_S * 1000),
+            )
+        )
+
+    @asynccontextmanager
+    async def sender(self) -> AsyncIterator["Sender"]:
+        producer = AIOKafkaProducer(
+            **self.options,
+            acks="all",
+            compression_type="lz4",
+            max_request_size=MAX_MESSAGE_BYTES,
+            request_timeout_ms=int(TIMEOUT_S * 1000),
+        )
+        async with _started(producer):
+            yield Sender(producer)
+
+
+class Sender:
+    def __init__(self, producer: Any) -> None:
+        self._producer = producer
+
+    async def send(self, topic: str, partition: int | None, value: bytes, **more: Any) -> int:
+        """Return the message's offset, once the broker has it."""
+        sending = self._producer.send_and_wait(topic, value, partition=partition, **more)
+        return int((await asyncio.wait_for(sending, TIMEOUT_S)).offset)
+
+    async def send_all(self, topic: str, values: dict[int, list[bytes]]) -> None:
+        """Partitions go side by side. Within one, each waits for the last, so none can overtake."""
+
+        async def in_order(partition: int) -> None:
+            for value in values[partition]:
+                await self.send(topic, partition, value)
+
+        for result in await asyncio.gather(*map(in_order, values), return_exceptions=True):
+            if result is not None:
+                raise result

@@ -1,0 +1,233 @@
+"""The console's runtime on Kafka: inputs go to the workers, and their reports come to the store.
+
+It runs the engine itself only for the site's own alarms, which must work when no worker does.
+"""
+
+import asyncio
+import logging
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from minewater.daemon.disk import Disk
+from minewater.daemon.embedded import Embedded
+from minewater.daemon.kafka.connection import (
+    BROKER_ERRORS,
+    POLL_S,
+    RETRY_S,
+    Broker,
+    Sender,
+    describe_error,
+)
+from minewater.daemon.kafka.layout import Layout, envelopes, fingerprint, items_of
+from minewater.daemon.kafka.messages import Item, Position, Report, unpack
+from minewater.daemon.kafka.oversight import Oversight
+from minewater.daemon.kafka.progress import POLL_EVERY_S, Surveyor
+from minewater.daemon.kafka.reconcile import fold
+from minewater.daemon.kafka.topics import BrokerUnreachable, ensure_topics
+from minewater.daemon.runtime import Status, Unavailable
+from minewater.daemon.store import Bookmark, Store
+from minewater.inputs import Input
+from minewater.processors.engine import Engine, Outcome
+from minewater.processors.state import StationState
+from minewater.site import Kafka
+
+log = logging.getLogger(__name__)
+
+HERE = -1  # in place of a partition
+
+
+class Console:
+    def __init__(
+        self,
+        engine: Engine,
+        settings: Kafka,
+        disk: Disk,
+        clock: Callable[[], float],
+        on_outcome: Callable[[Outcome], None],
+    ) -> None:
+        self._site = site = engine.site
+        self._disk = disk
+        self._clock = clock
+        self._on_outcome = on_outcome
+        self._broker = Broker(settings)
+        self._topic_identity = ""
+        self._own = Embedded(engine, disk, clock, on_outcome)
+        self._oversight = Oversight(fingerprint(site), settings.stall_after.seconds, clock())
+        self._stations: dict[str, StationState] = {}
+        self._bookmarks: dict[int, Bookmark] = {}
+        self._sender: Sender | None = None
+        self._layout: Layout | None = None
+        self._tried = asyncio.Event()
+        self._disk_fault = ""
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry
+
+    @property
+    def states(self) -> dict[str, StationState]:
+        return self._stations | self._own.states
+
+    async def start(self) -> None:
+        """A site that has run before starts without its broker, so that it can say so."""
+        self._stations = await self._own.start(site_only=True)
+        try:
+            await self._lay_out()
+        except BrokerUnreachable as error:
+            if not await self._disk.run(Store.has_read_kafka):
+                raise
+            self._failed(error)
+
+    async def submit(self, inputs: Sequence[Input]) -> None:
+        """Return once the broker has the inputs."""
+        await self._tried.wait()
+        shares = (self._layout or Layout(self._site, 1)).split(inputs, HERE)
+        own = shares.pop(HERE, [])
+        if shares:
+            if self._sender is None:
+                raise Unavailable(self.status().fault)
+            packed = {home: envelopes(items_of(share)) for home, share in shares.items()}
+            try:
+                await self._sender.send_all(self._broker.settings.topic("inputs"), packed)
+            except BROKER_ERRORS as error:
+                raise Unavailable(f"Kafka did not take it: {describe_error(error)}") from None
+        if own:
+            await self._own.submit(own)
+
+    def status(self) -> Status:
+        status = self._oversight.status(self._clock())
+        status.fault = self._own.status().fault or self._disk_fault or status.fault
+        return status
+
+    def stop(self) -> None:
+        self._own.stop()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            following = tasks.create_task(self._follow())
+            await self._own.run()
+            following.cancel()
+
+    async def _lay_out(self) -> Layout:
+        settings, name = self._broker.settings, self._site.about.name
+        topics = await asyncio.to_thread(ensure_topics, settings, name)
+        self._layout, self._topic_identity = Layout(self._site, topics.partitions), topics.identity
+        self._bookmarks = await self._disk.run(lambda store: store.bookmarks(topics.identity))
+        return self._layout
+
+    async def _follow(self) -> None:
+        while True:
+            try:
+                await self._connected(await self._lay_out())
+            except* (*BROKER_ERRORS, BrokerUnreachable) as errors:
+                self._failed(errors)
+            except* (sqlite3.OperationalError, Unavailable) as errors:
+                self._disk_fault = f"cannot write to the state folder: {describe_error(errors)}"
+                self._tried.set()
+            await asyncio.sleep(RETRY_S)
+
+    def _failed(self, error: BaseException) -> None:
+        if not self._oversight.broker_fault:
+            log.error("lost Kafka (%s); will keep trying", describe_error(error))
+        self._oversight.broker_fault = f"cannot reach Kafka ({describe_error(error)})"
+        self._tried.set()
+
+    async def _connected(self, layout: Layout) -> None:
+        async with AsyncExitStack() as clients:
+            group = self._broker.settings.topic("router")
+            sender = await clients.enter_async_context(self._broker.sender())
+            reader = await clients.enter_async_context(self._broker.consumer())
+            surveyor = await clients.enter_async_context(self._broker.consumer(group))
+            if not self._bookmarks:
+                await self._hand_over(layout, sender)
+            self._sender = sender
+            clients.callback(setattr, self, "_sender", None)
+            self._tried.set()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._survey(layout, Surveyor(self._broker.settings, surveyor)))
+                await self._read(layout, reader)
+
+    async def _hand_over(self, layout: Layout, sender: Sender) -> None:
+        """On new topics, the stations carry on from the state folder: windows, alarms and all."""
+        items = defaultdict(list)
+        for name, state in self._stations.items():
+            if name in self._site.stations and state.has_heard():
+                items[layout.home[name]].append(Item(adopt={name: state}))
+        packed = {home: envelopes(share) for home, share in items.items()}
+        await sender.send_all(self._broker.settings.topic("inputs"), packed)
+        await self._commit(Outcome(), dict.fromkeys(range(layout.partitions), Bookmark()))
+
+    async def _survey(self, layout: Layout, surveyor: Surveyor) -> None:
+        oversight = self._oversight
+        oversight.routed.pardon()
+        oversight.applied.pardon()
+        while True:
+            now = self._clock()
+            readings = await surveyor.readings()
+            ends = await surveyor.input_ends(range(layout.partitions))
+            done = {number: mark.input_offset + 1 for number, mark in self._bookmarks.items()}
+            oversight.routed.observe(now, *readings)
+            oversight.applied.observe(now, ends, done)
+            if oversight.broker_fault:
+                log.info("Kafka answers again")
+            oversight.surveyed_at, oversight.broker_fault = now, ""
+            await asyncio.sleep(POLL_EVERY_S)
+
+    async def _read(self, layout: Layout, reader: Any) -> None:
+        parts = [
+            TopicPartition(self._broker.settings.topic("events"), n)
+            for n in range(layout.partitions)
+        ]
+        reader.assign(parts)
+        for part in parts:
+            reader.seek(part, self._bookmarks[part.partition].next_offset)
+        while True:
+            fetched = await reader.getmany(timeout_ms=POLL_S * 1000, max_records=64)
+            if messages := [message for some in fetched.values() for message in some]:
+                await self._take(layout, messages)
+
+    async def _take(self, layout: Layout, messages: list[Any]) -> None:
+        total, marks, own, now = Outcome(), dict(self._bookmarks), [], self._clock()
+        for message in messages:
+            number = message.partition
+            mark = marks[number] = marks[number]._replace(next_offset=message.offset + 1)
+            try:
+                report = unpack(message.value, Report)
+            except ValueError as error:
+                log.error("passed over a message on %s: %s", message.topic, error)
+                continue
+            self._oversight.heard(number, report, now)
+            at = report.position
+            if at is None or Position(mark.input_offset, mark.input_appended_ms).covers(at):
+                continue
+            marks[number] = Bookmark(mark.next_offset, at.offset, at.appended_ms)
+            part = report.outcome
+            # A station's old partition may still be heard from after its new one.
+            part.states = {
+                s: v for s, v in part.states.items() if layout.home.get(s, number) == number
+            }
+            fold(total, part, self._stations, now)
+            own += report.for_console
+        if own:
+            await self._own.submit(own)
+        await self._commit(total, marks)
+
+    async def _commit(self, outcome: Outcome, marks: dict[int, Bookmark]) -> None:
+        """How far we have read is stored in the same transaction as what we read."""
+
+        async def commit() -> None:
+            now, topic = self._clock(), self._topic_identity
+            await self._disk.run(lambda store: store.commit_read(topic, marks, outcome, now))
+            self._bookmarks, self._stations = marks, self._stations | outcome.states
+            self._disk_fault = ""
+            self._on_outcome(outcome)
+
+        committing = asyncio.create_task(commit())
+        try:
+            await asyncio.shield(committing)
+        finally:
+            # Cancelled half way, memory would fall behind the disk and read it all again.
+            with suppress(sqlite3.OperationalError):
+                await committing

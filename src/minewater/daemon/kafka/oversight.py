@@ -1,0 +1,78 @@
+"""The console's view of the workers: lag, stalls, and workers that differ from it."""
+
+from typing import NamedTuple
+
+from minewater.daemon.kafka.messages import Report
+from minewater.daemon.kafka.progress import Progress
+from minewater.daemon.runtime import PartitionStatus, Status
+from minewater.times import format_duration
+
+
+class Beat(NamedTuple):
+    at: float
+    worker: str = ""
+    differs_since: float | None = None
+
+
+class Oversight:
+    """Handed the time; it reads no clock."""
+
+    def __init__(self, fingerprint: str, stall_s: float, now: float) -> None:
+        self._fingerprint = fingerprint
+        self._stall_s = stall_s
+        self._started_at = now
+        self._beats: dict[int, Beat] = {}
+        self.routed, self.applied = Progress(now), Progress(now)
+        self.surveyed_at: float | None = None
+        self.broker_fault = ""
+
+    def heard(self, partition: int, report: Report, now: float) -> None:
+        differs_since = None
+        if report.fingerprint != self._fingerprint:
+            differs_since = self._beat(partition).differs_since or now
+        self._beats[partition] = Beat(now, report.worker, differs_since)
+
+    def status(self, now: float) -> Status:
+        since, partitions = now - self._stall_s, []
+        for number, lag in sorted(self.applied.lag.items()):
+            beat, count = self._beat(number), len(self.applied.lag)
+            unrouted = sum(behind for n, behind in self.routed.lag.items() if n % count == number)
+            worker = beat.worker if beat.at >= since else ""
+            same = beat.differs_since is None
+            partitions.append(PartitionStatus(number, worker, same, unrouted, lag))
+
+        stalled = {p.partition for p in partitions if self._beat(p.partition).at < since}
+        stalled |= set(self.applied.stuck(since))
+        stalled |= {number % (len(partitions) or 1) for number in self.routed.stuck(since)}
+        fault, waited = "", format_duration(self._stall_s)
+        if (self.surveyed_at or self._started_at) < since:
+            fault = f"Kafka has not answered for {waited}: {self.broker_fault}"
+        elif stalled:
+            fault = f"no worker has run partitions {sorted(stalled)} for {waited}"
+        odd = sorted({b.worker for b in self._beats.values() if (b.differs_since or now) < since})
+        mismatch = f"{', '.join(odd)} and the console differ in models, rules or release"
+
+        # Just after a start, hearing nothing is not yet news of either kind.
+        sure = self._started_at < since or (partitions and all(p.worker for p in partitions))
+        return Status(
+            fault=fault or self.broker_fault,
+            lag_s=self._lag_s(now),
+            checked=self.surveyed_at,
+            partitions=partitions,
+            alarms={
+                "stalled": fault or ("" if sure else None),
+                "mismatch": mismatch if odd else "" if sure and self._all_same() else None,
+            },
+        )
+
+    def _beat(self, partition: int) -> Beat:
+        return self._beats.get(partition) or Beat(self._started_at)
+
+    def _all_same(self) -> bool:
+        return all(beat.differs_since is None for beat in self._beats.values())
+
+    def _lag_s(self, now: float) -> float:
+        behind = [
+            p for p in (self.routed, self.applied) if any(p.lag.values()) or self.broker_fault
+        ]
+        return max((now - progress.done_until for progress in behind), default=0.0)

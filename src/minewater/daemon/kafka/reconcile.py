@@ -1,0 +1,49 @@
+"""Folds workers' reports into the console's copy of the stations."""
+
+from msgspec.structs import replace
+
+from minewater.events import Alarm, alarm_id
+from minewater.processors.engine import Outcome
+from minewater.processors.state import StationState
+
+
+def fold(total: Outcome, part: Outcome, known: dict[str, StationState], now: float) -> None:
+    """Add one report's outcome to `total`, so that people end up told of just what stands.
+
+    Reports normally say so themselves. They may not if the console was away for longer than the
+    topic keeps them, or if a worker replayed its last seconds under a changed rule.
+    """
+    total.events += part.events
+    total.notices += part.notices
+    for name, new in part.states.items():
+        old = total.states.get(name) or known.get(name) or StationState()
+        if old.has_heard() and not new.has_heard():
+            continue  # its state is still on the way to that partition
+        total.states[name] = new
+        if not old.standing and not new.standing:
+            continue
+
+        told = {rule: alarm for rule, alarm in old.standing.items() if rule not in old.held}
+        for alarm in part.notices:
+            if alarm.station == name and alarm.state == "raised":
+                told[alarm.rule] = alarm
+            elif alarm.station == name:
+                told.pop(alarm.rule, None)
+        missed = [_cleared(alarm, now) for rule, alarm in told.items() if rule not in new.standing]
+        missed += [
+            a for rule, a in new.standing.items() if rule not in told and rule not in new.held
+        ]
+        total.events += missed
+        total.notices += missed
+
+
+def _cleared(alarm: Alarm, now: float) -> Alarm:
+    time = max(now, alarm.time)
+    return replace(
+        alarm,
+        id=alarm_id(alarm.site, alarm.station, alarm.rule, "cleared", time),
+        state="cleared",
+        time=time,
+        message="it no longer stands, and the console missed when it cleared",
+        value=None,
+    )

@@ -1,0 +1,92 @@
+"""Moves the readings topic, where any producer writes with any key, to each station's partition."""
+
+import asyncio
+from collections import defaultdict
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from minewater.daemon import ingest
+from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
+from minewater.daemon.kafka.layout import Layout, envelopes
+from minewater.daemon.kafka.messages import (
+    HISTORY_HEADER,
+    MAX_READINGS_MESSAGE_BYTES,
+    Item,
+    Position,
+)
+from minewater.inputs import HistoryEnd, Input
+from minewater.readings import Gate, Rejected
+from minewater.site import Site
+
+MOST_MESSAGES = 10_000
+
+
+class Router:
+    def __init__(self, site: Site, layout: Layout, broker: Broker, sender: Sender) -> None:
+        self._site = site
+        self._zone = site.zone
+        self._layout = layout
+        self._broker = broker
+        self._sender = sender
+        self._topic = broker.settings.topic
+
+    async def run(self, partition: int) -> None:
+        """An offset is committed only after delivery. A repeat is known by its position."""
+        source = TopicPartition(self._topic("readings"), partition)
+        async with self._broker.consumer(self._topic("router")) as consumer:
+            consumer.assign([source])
+            committed = None
+            while True:
+                fetched = await consumer.getmany(
+                    timeout_ms=POLL_S * 1000, max_records=MOST_MESSAGES
+                )
+                await self._route(partition, fetched.get(source, []))
+                # The position also passes the markers that a producer's transactions leave.
+                position = await asyncio.wait_for(consumer.position(source), TIMEOUT_S)
+                if position != committed:
+                    await asyncio.wait_for(consumer.commit({source: position}), TIMEOUT_S)
+                    committed = position
+
+    async def _route(self, partition: int, messages: list[Any]) -> None:
+        items, letters = defaultdict(list), []
+        for message in messages:
+            inputs = self._read(message)
+            position = Position(message.offset, message.timestamp)
+            shares = self._layout.split(inputs, otherwise=partition % self._layout.partitions)
+            for home, share in shares.items():
+                items[home].append(Item(share, position))
+            if reasons := [given.reason for given in inputs if isinstance(given, Rejected)]:
+                letters.append((message, "; ".join(reasons[:20])))
+        packed = {home: envelopes(kept, f"readings/{partition}") for home, kept in items.items()}
+        await self._sender.send_all(self._topic("inputs"), packed)
+        await dead_letter(self._sender, self._topic("dead-letters"), letters)
+
+    def _read(self, message: Any) -> list[Input]:
+        received, value = message.timestamp / 1000, message.value or b""
+        history = dict(message.headers).get(HISTORY_HEADER)
+        if history == b"end":
+            return [HistoryEnd(received)]
+        if len(value) > MAX_READINGS_MESSAGE_BYTES:
+            reason = f"a message may hold {MAX_READINGS_MESSAGE_BYTES >> 20} MiB: split it"
+            return [Rejected("size", reason, received=received)]
+        gate = Gate(self._zone, self._site.stations, received, history == b"true")
+        return ingest.take(value, gate, received).inputs
+
+
+async def dead_letter(sender: Sender, topic: str, letters: list[tuple[Any, str]]) -> None:
+    """Keep each message as it came, with where it was and what was wrong."""
+    sending = [
+        sender.send(
+            topic,
+            None,
+            (message.value or b"")[:MAX_READINGS_MESSAGE_BYTES],
+            key=message.key and message.key[:1024],
+            headers=[
+                ("reason", reason.encode()),
+                ("origin", f"{message.topic}/{message.partition}@{message.offset}".encode()),
+            ],
+        )
+        for message, reason in letters
+    ]
+    await asyncio.gather(*sending)

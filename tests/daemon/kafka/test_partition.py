@@ -1,0 +1,138 @@
+"""The Kafka runtime's logic, with no broker and no clock."""
+
+import shutil
+
+import pytest
+
+from minewater.daemon.kafka.layout import Layout, fingerprint
+from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
+from minewater.daemon.kafka.oversight import Oversight
+from minewater.daemon.kafka.partition import Partition
+from minewater.daemon.kafka.progress import Progress
+from minewater.daemon.kafka.reconcile import fold
+from minewater.errors import UserError
+from minewater.inputs import Start
+from minewater.processors.engine import Outcome
+from minewater.processors.state import StationState
+from minewater.readings import Reading
+from tests.support.daemon import HIGH_INFLOW, MODELS
+from tests.support.timeline import FLOW_SITE, SOURCE_SITE, ZERO, Timeline, make_engine, make_site
+
+
+def flow(second, value, station="sump"):
+    return Reading(station, ZERO + second, {"flow_m3s": value}, ZERO + second)
+
+
+def partition(text, station, snapshot=None, number=None):
+    site = make_site(text)
+    layout = Layout(site, 16)
+    number = layout.home[station] if number is None else number
+    engine = make_engine(text, stations=layout.stations(number))
+    return Partition(number, layout, engine, snapshot or Snapshot()), number
+
+
+def routed(*offsets, appended_ms=0):
+    items = [Item([flow(n, float(n % 2))], Position(n, appended_ms + n)) for n in offsets]
+    return Envelope(items, "readings/0")
+
+
+def applied(report):
+    return [event.time - ZERO for event in report.outcome.events if isinstance(event, Reading)]
+
+
+def test_flow_stations_live_with_their_weather_even_in_a_chain_or_ring():
+    pairs = {"a": "met", "b": "a", "x": "y", "y": "x", "z": "y"}
+    tables = [f'[stations.{s}]\nflow_model = "m"\nweather = "{w}"\n' for s, w in pairs.items()]
+    home = Layout(make_site("[stations.met]\n" + "".join(tables)), 256).home
+    assert home["met"] == home["a"] == home["b"] != home["x"] == home["y"] == home["z"]
+
+
+def test_a_message_routed_twice_is_applied_once_even_across_a_snapshot():
+    first, _ = partition(HIGH_INFLOW, "sump")
+    assert applied(first.apply(routed(0, 1, 2), Position(0, 0))[0]) == [0, 1, 2]
+    second, _ = partition(HIGH_INFLOW, "sump", unpack(pack(first.snapshot), Snapshot))
+    assert applied(second.apply(routed(1, 2, 3), Position(1, 0))[0]) == [3]
+
+
+def test_a_readings_topic_made_anew_is_not_taken_for_repeats():
+    part, _ = partition(HIGH_INFLOW, "sump")
+    part.apply(routed(5), Position(0, 0))
+    assert applied(part.apply(routed(0, appended_ms=1000), Position(1, 0))[0]) == [0]
+
+
+def test_a_station_that_gains_a_weather_station_takes_its_alarm_and_backlog_along():
+    rule = HIGH_INFLOW.replace("[stations.sump]", "")
+    old, old_number = partition("[stations.drain]" + rule, "drain")
+    old.apply(Envelope([Item([flow(0, 1.0, "drain")])]), Position(0, 0))
+    old, _ = partition(FLOW_SITE + rule, "drain", old.snapshot, old_number)
+    new, new_number = partition(FLOW_SITE + rule, "drain")
+    assert new_number != old_number
+
+    left, onward = old.apply(Envelope([Item([Start(ZERO), flow(1, 0.0, "drain")])]), Position(1, 0))
+    assert (left.outcome.events, old.snapshot.states) == ([], {})
+    (moving,) = onward[new_number]
+    arrived, again = (new.apply(unpack(moving, Envelope), Position(n, 0))[0] for n in (0, 1))
+    assert [(alarm.rule, alarm.state) for alarm in arrived.outcome.notices] == [
+        ("high-inflow", "cleared")
+    ]
+    assert again.outcome.events == []
+
+
+def test_a_later_format_stops_the_worker_and_is_not_thrown_away():
+    with pytest.raises(UserError, match="upgrade"):
+        unpack(b"mw\x63", Envelope)
+
+
+def told(known, *parts):
+    total = Outcome()
+    for part in parts:
+        fold(total, part, known, ZERO + 99)
+    return [alarm.state for alarm in total.notices]
+
+
+def test_the_console_tells_of_what_it_missed_and_of_nothing_twice():
+    engine = Timeline(HIGH_INFLOW).engine
+    raised = engine.apply({}, [flow(0, 1.0)])
+    still = engine.apply(raised.states, [flow(1, 1.0)])
+    cleared = engine.apply(still.states, [flow(2, 0.0)])
+    calm = engine.apply(cleared.states, [flow(3, 0.0)])
+    assert told({}, raised, still, cleared, calm) == ["raised", "cleared"]
+    assert told({}, still) == ["raised"]
+    assert told(raised.states, calm) == ["cleared"]
+    assert told(raised.states, Outcome({"sump": StationState()})) == []
+
+
+def test_the_fingerprint_follows_rules_and_models_but_not_where_they_lie(tmp_path):
+    copy = shutil.copytree(MODELS / "source", tmp_path / "copy")
+    moved = make_site(SOURCE_SITE.replace('"source"', f'"{copy}"'))
+    usual = fingerprint(make_site(SOURCE_SITE))
+    assert fingerprint(moved) == usual != fingerprint(make_site(SOURCE_SITE + 'for = "1m"'))
+    (copy / "model.json").write_text("{}")
+    assert fingerprint(moved) != usual
+
+
+def test_timers_wait_for_the_readings_that_were_already_written():
+    progress = Progress(0)
+    progress.observe(1, {0: 10}, {0: 10})
+    progress.observe(2, {0: 50}, {0: 20})
+    progress.observe(3, {0: 90}, {0: 40})
+    assert progress.done_until == 1
+    progress.observe(4, {0: 99}, {0: 60})
+    assert (progress.done_until, progress.stuck(since=4)) == (2, [])
+    progress.observe(70, {0: 99}, {0: 60})
+    assert progress.stuck(since=10) == [0]
+
+
+def test_a_partition_that_beats_but_does_not_move_is_stalled():
+    oversight = Oversight("same", 60, now=0)
+
+    def alarm(now, done):
+        oversight.heard(0, Report("w", "same"), now)
+        oversight.applied.observe(now, {0: 9}, {0: done})
+        oversight.surveyed_at = now
+        return oversight.status(now).alarms["stalled"]
+
+    assert oversight.status(1).alarms["stalled"] is None
+    assert [alarm(2, 3), alarm(50, 3)] == ["", ""]
+    assert "partitions [0]" in alarm(70, 3)
+    assert alarm(71, 4) == ""
