@@ -67,7 +67,7 @@ class Feed(threading.Thread):
 
 @pytest.mark.parametrize("seed", range(RUNS or 1))
 def test_every_reading_is_applied_once_and_every_alarm_delivered(
-    seed, daemon, kafka, receiver, tmp_path
+    seed, request, daemon, kafka, receiver, tmp_path
 ):
     table = kafka.toml('partitions = 4\nstall_after = "36s"')
     running = daemon(SITE + receiver.toml() + table, flags=["--no-worker"])
@@ -85,6 +85,7 @@ def test_every_reading_is_applied_once_and_every_alarm_delivered(
         return attending() == {worker.pid for worker in workers}
 
     feed.start()
+    request.addfinalizer(feed.done.set)
     for fault in random.sample(FAULTS, len(FAULTS)):
         until(both_at_work, 150)
         target = running.metric("readings_total") + random.randrange(200, 2000)

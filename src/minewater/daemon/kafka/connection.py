@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -47,19 +47,34 @@ def client_options(settings: Kafka) -> dict[str, Any]:
 
 
 def describe_error(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
     return str(error) or type(error).__name__
 
 
-@asynccontextmanager
-async def _started(client: Any) -> AsyncIterator[Any]:
+async def together(*jobs: Coroutine[Any, Any, None]) -> None:
+    """Run jobs until one ends. aiokafka can leak a cancellation, which must count as a failure."""
+    tasks = [asyncio.create_task(job) for job in jobs]
     try:
-        await asyncio.wait_for(client.start(), TIMEOUT_S)
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        if task.cancelled():
+            raise ConnectionError("the connection was dropped")
+        task.result()
+
+
+@asynccontextmanager
+async def _started(client: Any, connections: Any) -> AsyncIterator[Any]:
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            await client.start()
         yield client
     finally:
         with suppress(*BROKER_ERRORS):
-            await asyncio.wait_for(client.stop(), 2)
+            await asyncio.wait_for(together(client.stop()), 2)
+        await connections.close()  # `stop` does not get this far if the broker is away
 
 
 class Broker:
@@ -71,16 +86,15 @@ class Broker:
 
     def consumer(self, group: str | None = None) -> Any:
         """Partitions are assigned by hand, so a group is only a place to keep offsets."""
-        return _started(
-            AIOKafkaConsumer(
-                **self.options,
-                group_id=group,
-                enable_auto_commit=False,
-                auto_offset_reset="earliest",
-                isolation_level="read_committed",
-                request_timeout_ms=int(TIMEOUT_S * 1000),
-            )
+        consumer = AIOKafkaConsumer(
+            **self.options,
+            group_id=group,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            request_timeout_ms=int(TIMEOUT_S * 1000),
         )
+        return _started(consumer, consumer._client)
 
     @asynccontextmanager
     async def sender(self) -> AsyncIterator["Sender"]:
@@ -91,7 +105,7 @@ class Broker:
             max_request_size=MAX_MESSAGE_BYTES,
             request_timeout_ms=int(TIMEOUT_S * 1000),
         )
-        async with _started(producer):
+        async with _started(producer, producer.client):
             yield Sender(producer)
 
 
@@ -101,8 +115,9 @@ class Sender:
 
     async def send(self, topic: str, partition: int | None, value: bytes, **more: Any) -> int:
         """Return the message's offset, once the broker has it."""
-        sending = self._producer.send_and_wait(topic, value, partition=partition, **more)
-        return int((await asyncio.wait_for(sending, TIMEOUT_S)).offset)
+        async with asyncio.timeout(TIMEOUT_S):
+            receipt = await self._producer.send_and_wait(topic, value, partition=partition, **more)
+        return int(receipt.offset)
 
     async def send_all(self, topic: str, values: dict[int, list[bytes]]) -> None:
         """Partitions go side by side. Within one, each waits for the last, so none can overtake."""

@@ -22,6 +22,7 @@ from minewater.daemon.kafka.connection import (
     Broker,
     Sender,
     describe_error,
+    together,
 )
 from minewater.daemon.kafka.layout import Layout, envelopes, fingerprint, items_of
 from minewater.daemon.kafka.messages import Item, Position, Report, unpack
@@ -105,10 +106,7 @@ class Console:
         self._own.stop()
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            following = tasks.create_task(self._follow())
-            await self._own.run()
-            following.cancel()
+        await together(self._own.run(), self._follow())
 
     async def _lay_out(self) -> Layout:
         settings, name = self._broker.settings, self._site.about.name
@@ -120,18 +118,20 @@ class Console:
     async def _follow(self) -> None:
         while True:
             try:
-                await self._connected(await self._lay_out())
-            except* (*BROKER_ERRORS, BrokerUnreachable) as errors:
-                self._failed(errors)
-            except* (sqlite3.OperationalError, Unavailable) as errors:
-                self._disk_fault = f"cannot write to the state folder: {describe_error(errors)}"
+                await together(self._connected(await self._lay_out()))
+            except (*BROKER_ERRORS, BrokerUnreachable) as error:
+                self._failed(error)
+            except (sqlite3.OperationalError, Unavailable) as error:
+                self._disk_fault = f"cannot write to the state folder: {error}"
                 self._tried.set()
             await asyncio.sleep(RETRY_S)
 
     def _failed(self, error: BaseException) -> None:
+        fault = f"cannot reach Kafka ({describe_error(error)})"
+        fault = str(error) if isinstance(error, BrokerUnreachable) else fault
         if not self._oversight.broker_fault:
-            log.error("lost Kafka (%s); will keep trying", describe_error(error))
-        self._oversight.broker_fault = f"cannot reach Kafka ({describe_error(error)})"
+            log.error("%s; will keep trying", fault)
+        self._oversight.broker_fault = fault
         self._tried.set()
 
     async def _connected(self, layout: Layout) -> None:
@@ -145,9 +145,8 @@ class Console:
             self._sender = sender
             clients.callback(setattr, self, "_sender", None)
             self._tried.set()
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._survey(layout, Surveyor(self._broker.settings, surveyor)))
-                await self._read(layout, reader)
+            surveying = self._survey(layout, Surveyor(self._broker.settings, surveyor))
+            await together(surveying, self._read(layout, reader))
 
     async def _hand_over(self, layout: Layout, sender: Sender) -> None:
         """On new topics, the stations carry on from the state folder: windows, alarms and all."""

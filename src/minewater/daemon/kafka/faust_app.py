@@ -5,6 +5,7 @@ so each partition is read with a plain consumer, from the offset inside its own 
 """
 
 import logging
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,7 @@ class StateTable:
     def __init__(self, broker: Broker, partitions: int, on_assigned: Callable[[set[int]], None]):
         settings = broker.settings
         session_s = max(SHORTEST_SESSION_S, settings.stall_after.seconds / 6)
+        threading.excepthook = lambda _: None  # its thread's last words; `crash` tells the cause
         for name in ("faust", "mode", "aiokafka"):
             logging.getLogger(name).setLevel(logging.CRITICAL)  # they log every retry
         self._app = _App(
@@ -85,7 +87,7 @@ class StateTable:
     @property
     def settling(self) -> object:
         """False when settled. Otherwise a value that changes for as long as recovery advances."""
-        return self._app.rebalancing and (sum(self._app.tables.recovery.active_offsets.values()),)
+        return self._app.rebalancing and [dict(self._app.tables.recovery.active_offsets)]
 
     def has_changelog(self, partition: int) -> bool:
         highwaters = self._app.tables.recovery.active_highwaters

@@ -30,8 +30,12 @@ NEEDED = {
     "dead-letters": _LARGE | {"cleanup.policy": "delete"},
     "state": _LARGE | {"cleanup.policy": "compact"},
 }
-# Only closed segments are compacted, and a new owner reads all that is not.
-_ON_CREATION = {"state": {"segment.bytes": str(2 * MAX_MESSAGE_BYTES), "segment.ms": "600000"}}
+# Any consumer can read gzip. Only closed segments are compacted, and a new owner of a partition
+# reads all of the state that is not.
+_ON_CREATION = {
+    "dead-letters": {"compression.type": "gzip"},
+    "state": {"segment.bytes": str(2 * MAX_MESSAGE_BYTES), "segment.ms": "600000"},
+}
 _IN_STEP = ("inputs", "events", "state")
 
 

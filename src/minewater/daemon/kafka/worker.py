@@ -11,7 +11,14 @@ from contextlib import suppress
 from functools import partial
 
 from minewater.daemon.kafka.applier import Applier
-from minewater.daemon.kafka.connection import BROKER_ERRORS, RETRY_S, Broker, Sender, describe_error
+from minewater.daemon.kafka.connection import (
+    BROKER_ERRORS,
+    RETRY_S,
+    Broker,
+    Sender,
+    describe_error,
+    together,
+)
 from minewater.daemon.kafka.faust_app import StateTable
 from minewater.daemon.kafka.layout import Layout, fingerprint
 from minewater.daemon.kafka.messages import Snapshot, pack, unpack
@@ -133,7 +140,7 @@ class Worker:
         told = ""
         while not self.stopping:
             try:
-                return await work()
+                return await together(work())
             except BROKER_ERRORS as error:
                 if told != (told := describe_error(error)):
                     log.warning("cannot %s (%s); will keep trying", what, told)
