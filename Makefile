@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test chaos kafka lint bench demo-models lock
+.PHONY: demo test chaos kafka lint bench scores demo-models lock
 
 demo: .venv/core
 	$(BIN)/minewater demo $(if $(PORT),--port $(PORT))
@@ -25,6 +25,9 @@ lint: .venv/dev
 bench: .venv/dev .services/ready .services/kafka/ready
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.on_kafka
+
+scores: .venv/dev
+	$(BIN)/python -m benchmarks.source_scores
 
 demo-models: .venv/dev
 	$(BIN)/python -m minewater.demo.build_models

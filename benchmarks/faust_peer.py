@@ -7,20 +7,15 @@ import tempfile
 import time
 
 import faust
-import numpy as np
 
 from benchmarks import workload
 from minewater.models.source.chemistry import factor_table
-from minewater.models.source.train import fit_forest
 
 WARM_UP, TIMED = 20, 500
 
 
 async def main(address, topic_name):
-    samples = workload.training_samples()
-    table = factor_table([sample.values for sample in samples], workload.FACTORS)
-    forest = fit_forest(table, np.array([sample.source for sample in samples]), 0)
-    forest.n_jobs = 1  # threads only slow a single row
+    forest = workload.library_forest()
     app = faust.App(
         f"{topic_name}-peer",
         broker=f"kafka://{address}",

@@ -14,7 +14,6 @@ from benchmarks.workload import show
 from minewater.models.flow.lstm import WEIGHTS, Lstm
 from minewater.models.flow.network import fit_network
 from minewater.models.source.chemistry import factor_table
-from minewater.models.source.train import fit_forest
 from minewater.models.trees import Trees, export_trees
 from tests.support.daemon import MINEWATER, DaemonProcess
 from tests.support.services import Influx
@@ -27,14 +26,10 @@ def ratio(what, ours, theirs):
 
 
 def evaluators():
-    samples = workload.training_samples()
-    factors = workload.FACTORS
-    table = factor_table([sample.values for sample in samples], factors)
-    forest = fit_forest(table, np.array([sample.source for sample in samples]), 0)
-    forest.n_jobs = 1
-    trees = Trees(export_trees(forest.estimators_), len(factors))
+    forest = workload.library_forest()
+    trees = Trees(export_trees(forest.estimators_), len(workload.FACTORS))
     for count in (1, 100, 10_000):
-        rows = factor_table([r["values"] for r in workload.readings(1, count)], factors)
+        rows = factor_table([r["values"] for r in workload.readings(1, count)], workload.FACTORS)
         ratio(
             f"forest, {count} rows, against scikit-learn",
             lambda rows=rows: trees.probabilities(rows),

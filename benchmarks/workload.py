@@ -10,10 +10,12 @@ import aiohttp
 
 from minewater.demo import simulator
 from minewater.models.source import chemistry
-from minewater.models.source.train import train_source
+from minewater.models.source.fitting.forest import grow_forest
+from minewater.models.source.fitting.train import train_source
+from minewater.models.source.fitting.waters import Waters
 from minewater.samples import Sample
 
-FACTORS = [name for name in chemistry.FACTORS if name not in ("K", "pH", "TDS", "EC")]
+FACTORS = [name for name in chemistry.PAPER_FACTORS if name not in ("K", "pH", "TDS", "EC")]
 RULES = """
 [[rules]]
 id = "goaf"
@@ -46,9 +48,14 @@ def training_samples():
     ]
 
 
+def library_forest():
+    """The same forest, as scikit-learn holds it, on one thread."""
+    return grow_forest(Waters.of(training_samples()), FACTORS, seed=0)
+
+
 def site_text(folder, stations):
     if not (folder / "model").exists():
-        train_source(training_samples()).save(folder / "model")
+        train_source(training_samples(), "forest").model.save(folder / "model")
     table = '[stations.s{}]\nsource_model = "' + str(folder / "model") + '"\n'
     return "".join(map(table.format, range(stations))) + RULES
 

@@ -11,6 +11,7 @@ class Start(Struct, tag="start"):
     """The daemon began to listen, perhaps with a changed site file."""
 
     received: float
+    retire: bool = True  # whether to drop the alarms of rules and stations that the file lacks
 
 
 class Tick(Struct, tag="tick"):

@@ -70,6 +70,7 @@ BuiltInId: TypeAlias = Literal[
     "silent",
     "freshet",
     "weather-gap",
+    "intrusion",
     "unknown-water",
     "rejected",
     "no-signal",
@@ -77,6 +78,7 @@ BuiltInId: TypeAlias = Literal[
     "backlog",
     "stalled",
     "mismatch",
+    "lost",
 ]
 
 BUILT_IN: tuple[Rule, ...] = (
@@ -96,6 +98,12 @@ BUILT_IN: tuple[Rule, ...] = (
         above=0.5,
     ),
     Threshold(
+        id="intrusion",
+        action="Other water is mixing in. Sample for a full analysis, and inspect the inflow.",
+        signal="source.intrusion",
+        above=0.5,
+    ),
+    Threshold(
         id="unknown-water",
         action="Sample again, and ask the hydrogeologist where this water is from.",
         signal="source.unknown",
@@ -111,5 +119,6 @@ BUILT_IN: tuple[Rule, ...] = (
         level="critical",
         action="Stations are not being watched. Restore Kafka or the workers, and inspect by hand.",
     ),
+    Rule(id="lost", action="Readings were lost. Send them again, and lengthen the retention."),
     Rule(id="mismatch", action="Give each worker the console's site file and models, and restart."),
 )

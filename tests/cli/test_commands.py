@@ -95,9 +95,9 @@ def test_predict_gives_one_line_a_day(cli, tmp_path):
         ("send site.toml a.csv --station b", "start it with `minewater run`"),
         ("worker site.toml", "has no [kafka] table"),
         ("journal site.toml", "there is no journal"),
-        ("source train a.csv --out m", "a.csv: only 0 rows have a `source`"),
+        ("source train a.csv --out m", "a.csv: 0 rows have a source"),
         ("source identify m a.csv", "no model at m"),
-        (f"source identify {MODELS}/source a.csv", "has none of the model's ions"),
+        (f"source identify {MODELS}/source a.csv", "has no water chemistry"),
         ("flow train --weather a.csv --flow a.csv --out m", "a.csv has no whole day of weather"),
     ],
 )

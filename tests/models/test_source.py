@@ -5,75 +5,139 @@ from random import Random
 import numpy as np
 import pytest
 
+from benchmarks import intrusion_trial
+from benchmarks.source_scores import ACID_DRAINAGE, SEAWATER, thinned
 from minewater.demo import simulator
 from minewater.errors import UserError
 from minewater.formats.samples import read_samples
+from minewater.models import stored
 from minewater.models.flow.model import FlowModel
-from minewater.models.source.chemistry import FACTORS, factor_table
+from minewater.models.source.chemistry import factor_table
+from minewater.models.source.fitting.train import train_source
 from minewater.models.source.model import SourceModel
-from minewater.models.source.train import fit_forest, train_source
-from minewater.models.trees import Trees, export_trees
+from minewater.models.trees import Trees
 from minewater.samples import Sample
-from tests.support.daemon import MODELS
+from tests.support.daemon import MODELS, cli_json, run_cli
 from tests.support.timeline import water
 
 
+def simulated(labels, scatter=0.2):
+    random = Random(0)
+    return [
+        Sample(str(n), simulator.water({label.lower(): 1}, random, scatter), label)
+        for n, label in enumerate(labels)
+    ]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return SourceModel.load(MODELS / "source")
+
+
+@pytest.fixture(scope="module")
+def pingdingshan(data):
+    return read_samples(data / "chemistry" / "pingdingshan.csv")[0]
+
+
+@pytest.fixture(scope="module")
+def held_out(pingdingshan):
+    held = [sample for sample in pingdingshan if int(sample.point) % 4 == 0]
+    return train_source([sample for sample in pingdingshan if sample not in held]).model, held
+
+
 def test_factors_of_a_worked_sample():
-    # 2 meq/L each of Na and Ca, 4 of Mg; 1 of Cl, 4 of SO4, 3 of HCO3.
-    sample = {
-        "Na": 45.98,
-        "Ca": 40.078,
-        "Mg": 48.61,
-        "Cl": "<70.906",
-        "SO4": 192.12,
-        "HCO3": 183.05,
-    }
-    names = ["Na+K%", "Mg%", "Cl%", "SO4%", "hardness", "temporary_hardness"]
-    expected = [25, 50, 12.5, 50, 300.26, 150.13]
+    # 2 meq/L each of Na and Ca, 4 of Mg; 1 of Cl, 4 of SO4, 7 of HCO3.
+    sample = {"Na": 45.98, "Ca": 40.078, "Mg": 48.61, "Cl": "<70.906", "SO4": 192.12, "HCO3": 427.1}
+    names = ["Na+K%", "Mg%", "Cl%", "hardness", "temporary_hardness", "charge_balance"]
+    expected = [25, 50, 100 / 12, 300.26, 300.26, -20]
     assert factor_table([sample], names)[0] == pytest.approx(expected, rel=1e-3)
 
 
-def test_the_stored_forest_agrees_with_scikit_learn():
+def test_sodium_and_potassium_may_come_apart_or_merged(model):
+    apart = water("goaf") | {"Na": 200, "K": 10}
+    del apart["Na+K"]
+    one, other = model.identify([water("goaf"), apart]).probabilities
+    assert one.tolist() == other.tolist()
+
+
+def test_with_nothing_measured_every_source_is_a_candidate(model):
+    answers = model.identify([{}])
+    assert answers.probabilities[0] == pytest.approx([0.25] * 4, abs=0.02)
+    assert len(model.candidates(answers.probabilities[0], answers.candidate_probability[0])) == 4
+
+
+def test_an_answer_does_not_depend_on_its_batch(held_out):
+    model, held = held_out
+    samples = [s.values for s in held] + [thinned(s, ["Ca", "Cl", "SO4"]).values for s in held[:9]]
+    mines = [s.mine for s in held] + [None] * 9
+    alone = [model.identify([s], [m]).probabilities[0] for s, m in zip(samples, mines, strict=True)]
+    assert (model.identify(samples, mines).probabilities == alone).all()
+
+
+def test_shares_of_distinct_waters_are_recovered_within_their_intervals(model):
+    random = Random(3)
+    truth = np.linspace(0.05, 0.95, 40)
+    mixed = [simulator.water({"goaf": f, "sandstone": 1 - f}, random, 0.05) for f in truth]
+    shares = model.identify(mixed).shares
+    mean, low, high = (part[:, model.spec.sources.index("goaf")] for part in shares)
+    assert np.abs(mean - truth).mean() < 0.1
+    assert ((low <= truth) & (truth <= high)).mean() >= 0.9
+    assert (high - low).mean() < 0.55
+    assert shares.mean.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+def test_auto_on_pingdingshan_with_its_report(data, tmp_path):
+    printed = run_cli("source", "train", data / "chemistry" / "pingdingshan.csv", "--out", tmp_path)
+    score = SourceModel.load(tmp_path).spec.score
+    assert score.accuracy >= 0.61  # how the points fall into folds moves it from 61% to 67%
+    assert 0.87 <= score.coverage <= 0.95
+    assert "Shares in a mixture are not identifiable" in printed.stdout
+    report = (tmp_path / "report.txt").read_text()
+    for heading in ("Rules:", "Canonical correlation", "Gini importance", "Pooling", "55 of 477"):
+        assert heading in report
+    lines = cli_json("source", "identify", tmp_path, data / "chemistry" / "pingdingshan_mixed.csv")
+    assert len(lines) == 40
+
+
+def test_the_forest_is_near_its_baseline_on_pingdingshan(pingdingshan):
+    score = train_source(pingdingshan, "forest").model.spec.score
+    assert score.accuracy == pytest.approx(0.56, abs=0.04)
+
+
+def test_xujiazhuang_is_called_not_separable(data):
+    trained = train_source(read_samples(data / "chemistry" / "xujiazhuang.csv")[0])
+    assert "NOT SEPARABLE" in trained.report()
+    assert ("ordovician_limestone", "xujiazhuang_limestone") in trained.model.spec.score.confusable
+
+
+def test_foreign_water_is_unknown_and_the_sites_own_is_not(held_out):
+    model, held = held_out
+    assert model.identify([SEAWATER, ACID_DRAINAGE, {"EC": 52000, "pH": 8.1}]).unknown.all()
+    assert model.identify([sample.values for sample in held]).unknown.mean() <= 0.05
+
+
+def test_the_less_is_measured_the_less_sure_it_is_and_it_stays_honest(held_out):
+    model, held = held_out
+    sureness = []
+    for panel in (None, ["Ca", "Cl", "SO4", "HCO3"], ["salinity", "pH"]):
+        said = model.identify([(thinned(s, panel) if panel else s).values for s in held])
+        names = list(map(model.candidates, *said[:2]))
+        right = np.mean([s.source == n[0] for s, n in zip(held, names, strict=True)])
+        sureness.append(said.probabilities.max(axis=1).mean())
+        assert sureness[-1] == pytest.approx(right, abs=0.12)
+        assert np.mean([s.source in n for s, n in zip(held, names, strict=True)]) >= 0.82
+    assert sureness == sorted(sureness, reverse=True)
+
+
+def test_the_intrusion_trial(held_out):
+    model, held = held_out
     random = np.random.default_rng(0)
-    rows = random.lognormal(size=(1300, 12)).round(1)  # rounding puts values on the splits
-    labels = (rows[:, :4] + random.normal(size=(1300, 4))).argmax(axis=1)
-    forest = fit_forest(rows[:300], labels[:300], seed=0)
-    trees = Trees(export_trees(forest.estimators_), 12)
-    rows[300:400, 0] += 0.05
-    np.testing.assert_allclose(trees.probabilities(rows), forest.predict_proba(rows), atol=1e-12)
-
-
-def test_with_nothing_measured_the_answer_is_the_sources_shares():
-    model = SourceModel.load(MODELS / "source")
-    assert model.identify([{}]).probabilities[0] == pytest.approx([0.25] * 4, abs=0.02)
-
-
-def test_an_answer_does_not_depend_on_its_batch():
-    model, random = SourceModel.load(MODELS / "source"), Random(0)
-    samples = [simulator.water({"goaf": 0.3, "surface": 0.7}, random, 0.5) for _ in range(37)]
-    del samples[5]["Ca"]
-    alone = [model.identify([sample]).probabilities[0] for sample in samples]
-    assert (model.identify(samples).probabilities == alone).all()
-
-
-def test_the_forest_is_near_its_baseline_on_pingdingshan(data):
-    model = train_source(read_samples(data / "chemistry" / "pingdingshan.csv")[0])
-    assert model.spec.score.samples == 477
-    assert model.spec.score.accuracy == pytest.approx(0.56, abs=0.04)
-
-
-def test_candidates_hold_the_truth_on_unseen_points(data):
-    samples, _ = read_samples(data / "chemistry" / "pingdingshan.csv")
-    hits, unknown = [], []
-    for fold in range(3):
-        held = [sample for sample in samples if int(sample.point) % 3 == fold]
-        model = train_source([sample for sample in samples if sample not in held])
-        answers = model.identify([sample.values for sample in held])
-        pairs = zip(held, answers.probabilities, strict=True)
-        hits += [sample.source in model.candidates(row) for sample, row in pairs]
-        unknown += answers.unknown.tolist()
-    assert 0.86 <= np.mean(hits) <= 0.95
-    assert np.mean(unknown) <= 0.02
+    pairs = list(intrusion_trial.pairs(held, 200, random))
+    results = [intrusion_trial.run(model, *pair, random) for pair in pairs]
+    false_raises, share, named = intrusion_trial.summary(results)
+    assert false_raises <= 0.02
+    assert share <= 0.07
+    assert named >= 0.45  # one quarter of the points; docs/source.md has the figure for all
 
 
 def test_samples_of_one_point_never_score_each_other():
@@ -82,47 +146,72 @@ def test_samples_of_one_point_never_score_each_other():
     for point in range(40):
         values, label = simulator.water({"goaf": 1}, random, 0.5), random.choice("ab")
         samples += [Sample("", values, label, point=str(point))] * 4
-    assert train_source(samples).spec.score.accuracy < 0.75
+    score = train_source(samples, "fisher").model.spec.score
+    assert (score.accuracy < 0.75, score.separable) == (True, False)
 
 
-def test_a_rare_source_and_mixed_case_labels_train():
-    random = Random(0)
-    labels = ["goaf"] * 6 + ["Goaf"] + ["surface"] * 6 + ["limestone"]
-    samples = [Sample("", simulator.water({x.lower(): 1}, random, 0.2), x) for x in labels]
-    model = train_source(samples)
-    assert model.spec.sources == ["goaf", "limestone", "surface"]
-    assert set(model.spec.factors) < set(FACTORS)
+@pytest.mark.parametrize("method", ["auto", "fps-dt", "fisher"])
+def test_a_tiny_table_with_rare_sources_and_mixed_case_trains(method):
+    labels = ["goaf"] * 5 + ["Goaf"] + ["surface"] * 6 + ["limestone"] * 2 + ["sandstone"]
+    trained = train_source(simulated(labels), method)
+    assert trained.model.spec.sources == ["goaf", "limestone", "sandstone", "surface"]
+    assert trained.model.identify([water("surface")]).probabilities.argmax() == 3
+    assert "Screening" in trained.report()
+
+
+def test_with_no_labels_the_clusters_are_learned_and_the_report_says_so():
+    samples = simulated(["goaf"] * 20 + ["surface"] * 15 + ["sandstone"] * 10, 0.08)
+    for sample in samples:
+        sample.source = ""
+    trained = train_source(samples)
+    assert "That is not accuracy" in trained.report()
+    said = trained.model.identify([water(name) for name in ("goaf", "surface", "sandstone")])
+    assert trained.model.spec.sources == ["cluster-1", "cluster-2", "cluster-3"]
+    assert said.probabilities.argmax(axis=1).tolist() == [0, 1, 2]
+    with pytest.raises(UserError, match="forest needs a `source` column"):
+        train_source(samples, "forest")
+
+
+def test_flagged_samples_are_listed_and_kept_unless_dropped():
+    samples = simulated(["goaf", "surface"] * 8)
+    samples[3].values["Ca"] *= 10
+    samples[4].values["pH"] = 1.2
+    kept, dropped = (train_source(samples, "fisher", drop_flagged=drop) for drop in (False, True))
+    assert (kept.model.spec.score.samples, dropped.model.spec.score.samples) == (16, 14)
+    for flag in ("the charge balance is off by +", "pH of 1.2 is implausible", "2 of 16"):
+        assert flag in kept.report()
 
 
 def test_one_source_is_refused():
-    with pytest.raises(UserError, match="2 to 50 sources, not 1"):
-        train_source([Sample("", water("goaf"), "goaf")] * 20)
+    with pytest.raises(UserError, match="at least two sources"):
+        train_source(simulated(["goaf"] * 20))
 
 
 @pytest.fixture
-def stored(tmp_path):
+def folder(tmp_path):
     return shutil.copytree(MODELS / "source", tmp_path / "model")
 
 
-def test_a_model_of_a_later_format_or_other_kind_is_refused(stored):
+def test_a_model_of_a_later_format_or_other_kind_is_refused(folder):
     with pytest.raises(UserError, match="holds a source model, not a flow model"):
-        FlowModel.load(stored)
-    document = json.loads((stored / "model.json").read_text())
-    (stored / "model.json").write_text(json.dumps(document | {"format": 99}))
+        FlowModel.load(folder)
+    document = json.loads((folder / "model.json").read_text())
+    (folder / "model.json").write_text(json.dumps(document | {"format": 99}))
     with pytest.raises(UserError, match="upgrade minewater"):
-        SourceModel.load(stored)
+        SourceModel.load(folder)
 
 
 @pytest.mark.parametrize("pattern", ["*.npz", "model.json"])
-def test_a_half_copied_model_is_refused(stored, pattern):
-    path = next(stored.glob(pattern))
+def test_a_half_copied_model_is_refused(folder, pattern):
+    path = next(folder.glob(pattern))
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(UserError, match="is damaged"):
-        SourceModel.load(stored)
+        SourceModel.load(folder)
 
 
-def test_trees_that_point_outside_themselves_are_refused(stored):
-    arrays = dict(np.load(next(stored.glob("*.npz"))))
+def test_trees_that_point_outside_themselves_are_refused(folder):
+    arrays = stored.part(dict(np.load(next(folder.glob("*.npz")))), "forest")
+    Trees(arrays, 99)
     arrays["node_children"][0, 1] = 10**8
     with pytest.raises(ValueError, match="malformed"):
-        Trees(arrays, len(FACTORS))
+        Trees(arrays, 99)

@@ -24,7 +24,7 @@ def test_each_sample_gives_signals_but_a_repeat_does_not():
     line = Timeline(SOURCE_SITE)
     for minute in (0, 1, 1):
         line.read(minute, **water("goaf"))
-    line.read(2, level_m=3, EC=900)
+    line.read(2, level_m=3)
     first, second = line.signals()
     assert first.values == second.values
     assert first.values["source.probability.goaf"] > 0.9
@@ -37,7 +37,7 @@ def test_parts_of_a_sample_merge_past_a_busy_sonde():
         parts.read(0, received=200, **{ion: value})
         for minute in range(20):
             parts.read(1 + 20 * number + minute, EC=900)
-    assert parts.signals()[-1] == whole.signals()[0]
+    assert [s for s in parts.signals() if s.time == ZERO][-1] == whole.signals()[0]
 
 
 def test_part_of_a_sample_cannot_clear_but_the_rest_of_it_can():
@@ -127,7 +127,9 @@ def test_invented_names_cannot_crowd_out_a_watched_quantity():
 
 def test_a_reading_that_trips_a_bug_costs_only_itself(monkeypatch):
     take_in = source.take_in
-    monkeypatch.setattr(source, "take_in", lambda s, r, m: 1 / r.values["Ca"] and take_in(s, r, m))
+    monkeypatch.setattr(
+        source, "take_in", lambda s, r, *m: 1 / r.values["Ca"] and take_in(s, r, *m)
+    )
     line = Timeline(SOURCE_SITE)
     inputs = [Reading("sump", ZERO, {"Ca": 0.0}), Reading("sump", ZERO + 1, water("goaf"))]
     outcome = line.engine.apply_guarded(line.states, inputs)

@@ -46,7 +46,7 @@ def test_the_demo_shows_both_alarms(kind, repository, tmp_path):
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
         try:
             assert url in demo.stdout.readline()
-            wanted = {"limestone-water", "freshet", "high-drainage"}
+            wanted = {"intrusion", "limestone-water", "freshet", "high-drainage"}
             until(lambda: wanted <= {alarm["rule"] for alarm in http(f"{url}/api/alarms")[1]}, 120)
             assert "limestone-water" in http(url)[1]
         finally:

@@ -27,13 +27,15 @@ id = "goaf"
 signal = "source.probability.goaf"
 above = 0.5
 clear = 0.3
-[builtin.silent]
-enabled = false
 [stations.met]
+expect_every = "1d"
 [stations.drain]
 flow_model = "{MODELS}/toe-drain"
 weather = "met"
-""" + "".join(f'[stations.{name}]\nsource_model = "{MODELS}/source"\n' for name in STATIONS)
+""" + "".join(
+    f'[stations.{name}]\nsource_model = "{MODELS}/source"\nexpect_every = "15s"\n'
+    for name in STATIONS
+)
 
 
 class Feed(threading.Thread):
@@ -122,6 +124,10 @@ def test_every_reading_is_applied_once_and_every_alarm_delivered(
         )
 
     (tmp_path / "sent.jsonl").write_text("\n".join(map(json.dumps, feed.sent)))
+    # Replay's clock is not the wall's, so it knows nothing of silence. Live, there must be none.
+    running.rewrite(
+        SITE + "[builtin.silent]\nenabled = false\n[builtin.no-signal]\nenabled = false"
+    )
     undisturbed = cli_json("replay", running.site, tmp_path / "sent.jsonl")
     alarms = [event for event in undisturbed if event["type"] == "alarm"]
     stored, expected = tally(cli_json("journal", running.site)), tally(feed.sent + undisturbed)

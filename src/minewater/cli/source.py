@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -23,69 +22,51 @@ def command() -> None:
 @command.command()
 @click.argument("path", metavar="SAMPLES", type=FILE)
 @out_option
-@click.option("--method", type=click.Choice(["auto", "forest"]), default="auto")
+@click.option("--method", type=click.Choice(["auto", "fps-dt", "fisher", "forest"]), default="auto")
+@click.option(
+    "--drop-flagged", is_flag=True, help="Learn nothing from samples that fail screening."
+)
 @seed_option
-def train(path: Path, out: Path, method: str, seed: int) -> None:
-    """Fit a model on a table of samples with a `source` column. `auto` is the forest."""
+def train(path: Path, out: Path, method: str, drop_flagged: bool, seed: int) -> None:
+    """Fit a model on a table of samples, and write a report beside it."""
     from minewater.formats.samples import read_samples
-    from minewater.models.source.train import train_source
+    from minewater.models.source.fitting.train import train_source
 
     samples, notes = read_samples(path)
     warn(notes)
     try:
-        model = train_source(samples, seed)
+        trained = train_source(samples, method, seed, drop_flagged)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
-    model.save(out)
-
-    score = model.spec.score
-    if left_out := len(samples) - score.samples:
-        warn([f"{left_out} rows were left out for having no source or too few major ions"])
-    print(f"Trained a {model.spec.method} on {score.samples} samples, and saved it in {out}.")
-    print(f"Accuracy out of sample ({score.folds} folds, by sampling point): {score.accuracy:.0%}")
-    print(f"Always naming the commonest source would score {score.commonest_share:.0%}.")
-    if score.accuracy <= score.commonest_share + 0.05:
-        print("This model cannot tell these sources apart. Do not set alarms on it.")
-    for source, recall in score.recall.items():
-        print(f"  {recall:4.0%} of {source} samples were named rightly")
+    trained.model.save(out)
+    print("\n".join(trained.verdict), flush=True)
+    (out / "report.txt").write_text(trained.report(), "utf-8")
+    print(f"The model is in {out}, with the evidence and each flagged sample in report.txt.")
 
 
 @command.command()
 @click.argument("folder", metavar="MODEL", type=FOLDER)
 @click.argument("path", metavar="SAMPLES", type=FILE)
+@click.option("--mine", help="For samples with no `mine` column, if the model pools several.")
 @json_option
-def identify(folder: Path, path: Path, as_json: bool) -> None:
+def identify(folder: Path, path: Path, mine: str | None, as_json: bool) -> None:
     """Name the source of each sample."""
     from minewater.formats.samples import read_samples
-    from minewater.models.source.chemistry import major_ions
+    from minewater.models.source.chemistry import ANALYTES
     from minewater.models.source.model import SourceModel
+    from minewater.models.source.verdicts import describe, verdicts
 
     model = SourceModel.load(folder)
     samples, notes = read_samples(path)
     warn(notes)
-    if not any(sample.values.keys() & {*model.spec.factors, "Na"} for sample in samples):
-        raise UserError(f"{path} has none of the model's ions: {', '.join(model.spec.ions)}")
-    answers = model.identify([sample.values for sample in samples])
+    if all(sample.values.keys().isdisjoint(ANALYTES) for sample in samples):
+        raise UserError(f"{path} has no water chemistry: it needs some of {', '.join(ANALYTES)}")
+    mines = [sample.mine or mine for sample in samples]
+    if model.spec.mines and (new := {m for m in mines if m and not model.knows_mine(m)}):
+        warn([f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"])
 
-    lines: list[dict[str, Any]] = []
-    for sample, probabilities, unknown in zip(samples, *answers, strict=True):
-        missing = [ion for ion in model.spec.ions if ion not in major_ions(sample.values)]
-        candidates = model.candidates(probabilities, complete=not missing)
-        lines.append(
-            {
-                "sample_id": sample.sample_id,
-                "source": candidates[0],
-                "probabilities": dict(zip(model.spec.sources, probabilities.tolist(), strict=True)),
-                "candidates": candidates,
-                "unknown": bool(unknown),
-                "missing": missing,
-            }
-        )
+    lines = verdicts(model, samples, mines)
     if as_json:
         print_json(lines)
-        return
-    for line in lines:
-        ranked = ", ".join(f"{n} {line['probabilities'][n]:.0%}" for n in line["candidates"])
-        lacks = f" (lacks {', '.join(line['missing'])})" if line["missing"] else ""
-        unlike = "UNLIKE ANY KNOWN WATER; best guess " if line["unknown"] else ""
-        print(f"{line['sample_id']}: {unlike}{ranked}{lacks}")
+    else:
+        print("\n".join(map(describe, lines)))

@@ -53,6 +53,8 @@ class Embedded:
         if site_only:
             others = dict(self.states)
             self.states = {SITE_STATION: others.pop(SITE_STATION, StationState())}
+        else:
+            await self._disk.run(Store.leave_kafka)
         await self._store([Start(self._clock())])
         await self._drain()
         return others

@@ -29,7 +29,8 @@ CREATE INDEX journal_by_age ON journal (stored);
 CREATE TABLE alarms (seq INTEGER PRIMARY KEY, alarm BLOB NOT NULL);
 CREATE TABLE bookmarks (
     topic TEXT, partition INTEGER,
-    next_offset INTEGER NOT NULL, input_offset INTEGER NOT NULL, input_appended_ms INTEGER NOT NULL,
+    next_offset INTEGER NOT NULL,  -- -1 once the site has run embedded since
+    input_offset INTEGER NOT NULL, input_appended_ms INTEGER NOT NULL, input_part INTEGER NOT NULL,
     PRIMARY KEY (topic, partition)
 );
 CREATE TABLE sinks (name TEXT PRIMARY KEY);
@@ -68,6 +69,7 @@ class Bookmark(NamedTuple):
     next_offset: int = 0
     input_offset: int = -1
     input_appended_ms: int = -1
+    input_part: int = 0
 
 
 class Store:
@@ -124,8 +126,12 @@ class Store:
         """The same, for what Kafka's workers have reported."""
         rows = [(topic, number, *mark) for number, mark in marks.items()]
         with self._db:
-            self._db.executemany("REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?)", rows)
+            self._db.executemany("REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._record(outcome, now)
+
+    def leave_kafka(self) -> None:
+        with self._db:
+            self._db.execute("UPDATE bookmarks SET next_offset = -1")
 
     def has_read_kafka(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM bookmarks").fetchone())

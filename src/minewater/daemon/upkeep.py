@@ -25,7 +25,7 @@ async def upkeep(
     site = board.site
     await disk.run(lambda store: store.prune(now - site.about.keep_days * DAY_S))
     backlogs = await disk.run(Store.backlogs)
-    standing = {alarm.rule for alarm in board.alarms() if alarm.station == SITE_STATION}
+    standing = {alarm.rule: alarm.time for alarm in board.alarms() if alarm.station == SITE_STATION}
     overdue = [
         courier
         for courier in couriers
@@ -38,6 +38,7 @@ async def upkeep(
         **found,
         "undelivered": "; ".join(failing) or (None if overdue else ""),
         "backlog": "",
+        "lost": None if now - standing.get("lost", now) < DAY_S else "",
         "no-signal": _signals_that_no_station_sends(board, now),
     }
     for courier in overdue:

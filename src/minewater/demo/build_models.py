@@ -8,7 +8,7 @@ from random import Random
 from minewater.demo import simulator
 from minewater.models.flow.train import train_flow
 from minewater.models.flow.weather import WeatherRecord
-from minewater.models.source.train import train_source
+from minewater.models.source.fitting.train import train_source
 from minewater.readings import Reading
 from minewater.samples import Sample
 from minewater.times import day_start
@@ -21,7 +21,7 @@ def build(folder: Path) -> None:
         for source in simulator.WATERS
         for number in range(30)
     ]
-    train_source(samples).save(folder / "source")
+    train_source(samples, "forest").model.save(folder / "source")
 
     weather, gauged = [], {}
     for day in islice(simulator.days(date(2010, 9, 1), seed=1), 12 * 365):

@@ -27,7 +27,7 @@ class Catalog:
             try:
                 if station.source_model:
                     catalog.source[name] = load_source(station.source_model)
-                    _check_mine(station.mine, catalog.source[name].spec.mines)
+                    _check_mine(station.mine, catalog.source[name])
                 if station.flow_model:
                     catalog.flow[name] = load_flow(station.flow_model)
             except UserError as error:
@@ -58,6 +58,7 @@ class Catalog:
             )
 
 
-def _check_mine(mine: str | None, mines: list[str]) -> None:
-    if mine is not None and mines and mine not in mines:
-        raise UserError(f"its model has no mine {quote(mine)}, only {', '.join(mines)}")
+def _check_mine(mine: str | None, model: SourceModel) -> None:
+    if mine is not None and model.spec.mines and not model.knows_mine(mine):
+        known = ", ".join(model.spec.mines)
+        raise UserError(f"its model has no mine {quote(mine)}: name one of {known}, or none")

@@ -69,3 +69,15 @@ def opened(folder: Path, kind: str, spec_type: type[Spec]) -> Iterator[tuple[Spe
 
 def _arrays_path(folder: Path, digest: str) -> Path:
     return folder / f"arrays-{digest[:12]}.npz"
+
+
+def part(arrays: Arrays, owner: str) -> Arrays:
+    """The arrays of one part of a model."""
+    start = f"{owner}."
+    return {
+        key.removeprefix(start): array for key, array in arrays.items() if key.startswith(start)
+    }
+
+
+def join(parts: dict[str, Arrays]) -> Arrays:
+    return {f"{owner}.{key}": array for owner, own in parts.items() for key, array in own.items()}

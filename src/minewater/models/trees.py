@@ -1,4 +1,4 @@
-"""Evaluates scikit-learn's classification trees from plain arrays.
+"""Evaluates scikit-learn's trees from plain arrays.
 
 A row's result never depends on the other rows of its batch, to the last bit.
 """
@@ -29,7 +29,7 @@ def export_trees(estimators: Sequence[Any]) -> Arrays:
         "node_feature": np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.uint32),
         "node_threshold": np.concatenate([tree.threshold for tree in trees]),
         "node_weight": np.concatenate([tree.weighted_n_node_samples for tree in trees]),
-        "node_shares": np.concatenate([tree.value[:, 0] for tree in trees]),
+        "node_shares": np.concatenate([tree.value.reshape(tree.node_count, -1) for tree in trees]),
     }
 
 

@@ -102,31 +102,35 @@ class Alarms:
         else:
             self._out.clear(SITE_STATION, report.rule, report.received, "the fault has gone")
 
-    def start(self, watched: list[str], now: float) -> None:
-        """Begin to watch stations, and retire what the site file no longer has."""
-        stations = self._book.site.stations
+    def start(self, watched: list[str], now: float, retire: bool) -> None:
         for station in sorted({*watched, *self._states.peek()}):
-            state, rules = self._touch(station), self._book.at[station]
-            known = station in stations or station == SITE_STATION
-            for rule_id, watch in list(state.watches.items()):
-                if rule_id not in rules or rules[rule_id].signal != watch.signal:
-                    del state.watches[rule_id]
-                    self._out.clear(station, rule_id, now, "its rule was removed or replaced")
-                else:
-                    thresholds.recheck(rules[rule_id], watch)
-            for rule_id in list(state.standing):
-                if not known or rule_id not in self._book.by_id:
-                    self._out.clear(station, rule_id, now, "its rule or station was removed")
-            if station in stations and not self._awaited(station, state):
-                self._out.clear(station, "no-signal", now, "no rule waits for a signal now")
-            offered = self._book.catalog.signals(station)
-            state.signals = {name: kept for name, kept in state.signals.items() if name in offered}
-            if not offered:
-                state.notes = {}
+            state = self._touch(station)
+            if retire:
+                self._retire(station, state, now)
             if state.cadence.watched_since is None:
                 state.cadence.watched_since = now
             elif state.cadence.restarted_at is None:
                 state.cadence.restarted_at = now
+
+    def _retire(self, station: str, state: StationState, now: float) -> None:
+        """Drop what the site file no longer has."""
+        stations, rules = self._book.site.stations, self._book.at[station]
+        for rule_id, watch in list(state.watches.items()):
+            if rule_id not in rules or rules[rule_id].signal != watch.signal:
+                del state.watches[rule_id]
+                self._out.clear(station, rule_id, now, "its rule was removed or replaced")
+            else:
+                thresholds.recheck(rules[rule_id], watch)
+        known = station in stations or station == SITE_STATION
+        for rule_id in list(state.standing):
+            if not known or rule_id not in self._book.by_id:
+                self._out.clear(station, rule_id, now, "its rule or station was removed")
+        if station in stations and not self._awaited(station, state):
+            self._out.clear(station, "no-signal", now, "no rule waits for a signal now")
+        offered = self._book.catalog.signals(station)
+        state.signals = {name: kept for name, kept in state.signals.items() if name in offered}
+        if not offered:
+            state.notes = {}
 
     def end_history(self) -> None:
         for station, state in sorted(self._states.peek().items()):

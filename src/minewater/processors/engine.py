@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from minewater.events import Alarm, Event, Signals
+from minewater.events import Alarm, Event
 from minewater.inputs import Health, HistoryEnd, Input, Start, Tick
 from minewater.models.catalog import Catalog
 from minewater.models.flow.model import FlowModel
@@ -80,7 +80,7 @@ class Engine:
                     out.events.append(step)
                     alarms.rejected(step)
                 case Start():
-                    alarms.start(self._stations, step.received)
+                    alarms.start(self._stations, step.received, step.retire)
                 case HistoryEnd():
                     alarms.end_history()
                 case Health():
@@ -118,7 +118,8 @@ class Engine:
             return refused
         taken = Taken(reading)
         if model := self._catalog.source.get(reading.station):
-            taken.source_job = source.take_in(state, reading, model)
+            mine = self.site.stations[reading.station].mine
+            taken.source_job = source.take_in(state, reading, model, mine)
         if is_weather(reading):
             taken.flow_jobs = flow.take_in(state, reading, self._zone, self._fed_by[given.station])
         return (taken, *refused)
@@ -129,13 +130,13 @@ class Engine:
         alarms.heard(reading)
         alarms.judge(reading.station, reading.time, reading.values, reading, whole=True)
 
-        def announce(model: str, signals: Signals, whole: bool) -> None:
+        if job := taken.source_job:
+            out.events.append(job.signals)
+            measurements.show_source(states[reading.station], job.signals, job.sonde_only)
+            for values, whole in zip(source.settled(job), (True, False), strict=True):
+                if values:
+                    alarms.judge(reading.station, reading.time, values, reading, whole)
+        for signals in (signals for job in taken.flow_jobs for signals in job.signals):
             out.events.append(signals)
-            measurements.show(states[signals.station], model, signals)
-            alarms.judge(signals.station, signals.time, signals.values, reading, whole)
-
-        if taken.source_job:
-            announce("source", taken.source_job.signals, taken.source_job.whole)
-        for job in taken.flow_jobs:
-            for signals in job.signals:
-                announce("flow", signals, whole=True)
+            measurements.show(states[signals.station], "flow", signals)
+            alarms.judge(signals.station, signals.time, signals.values, reading, whole=True)

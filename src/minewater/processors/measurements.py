@@ -42,15 +42,27 @@ def take_in(
 
 
 def show(state: StationState, model: str, signals: Signals) -> None:
-    """Make a model's newest answer the current one. A flow that it lacks is not left showing."""
+    """Make a model's newest answer the current one. What it now lacks is not left showing."""
     shown = state.signals.get(_ALWAYS_GIVEN[model])
     if shown and signals.time < shown[0]:
         return
-    if model == "flow":
-        state.signals = {n: kept for n, kept in state.signals.items() if n.startswith("source.")}
+    if model == "flow" or len(signals.values) != len(state.signals):
+        other = model == "flow"
+        state.signals = {n: v for n, v in state.signals.items() if n.startswith("source.") == other}
     for name, value in signals.values.items():
         state.signals[name] = signals.time, value
     if signals.note:
         state.notes[model] = signals.note
     else:
         state.notes.pop(model, None)
+
+
+def show_source(state: StationState, signals: Signals, sonde_only: bool) -> None:
+    """A sonde beside a lab speaks for intrusions, but its vague answer hides no lab's."""
+    if not sonde_only:
+        show(state, "source", signals)
+        return
+    state.signals = {n: v for n, v in state.signals.items() if not n.startswith("source.intru")}
+    for name, value in signals.values.items():
+        if name.startswith("source.intru"):
+            state.signals[name] = signals.time, value

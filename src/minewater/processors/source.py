@@ -1,11 +1,16 @@
 """From chemistry readings to `source.*` signals."""
 
 from collections import defaultdict
+from math import isnan
 from typing import NamedTuple
 
+import numpy as np
+
 from minewater.events import Signals
-from minewater.models.source.chemistry import ANALYTES, MIN_IONS, major_ions
+from minewater.models.source.chemistry import ANALYTES, major_ions
+from minewater.models.source.library import Mixing
 from minewater.models.source.model import SourceModel
+from minewater.processors import intrusion
 from minewater.processors.state import StationState
 from minewater.quantities import Value
 from minewater.readings import Reading
@@ -16,18 +21,25 @@ KEEP_SAMPLES = 2
 KEEP_UNFINISHED = 32
 SAMPLES_TO_FORGET_AN_ION = 3
 
+INTRUSION = "source.intrusion"
+
 _ANALYTES = frozenset(ANALYTES)
 
 
 class SourceJob(NamedTuple):
     signals: Signals  # filled in by `identify`
     whole: bool  # has every major ion that this station usually reports
+    sonde_only: bool  # has no ions, though the station does: too vague to show in their place
     model: SourceModel
+    mine: str | None
     sample: dict[str, Value]
+    mixing: Mixing | None  # during an intrusion
 
 
-def take_in(state: StationState, reading: Reading, model: SourceModel) -> SourceJob | None:
-    """Merge a reading into the sample of its time, and ask for an answer if one can be had."""
+def take_in(
+    state: StationState, reading: Reading, model: SourceModel, mine: str | None
+) -> SourceJob | None:
+    """Merge a reading into the sample of its time, and ask for an answer on what there is."""
     analytes = {name: value for name, value in reading.values.items() if name in _ANALYTES}
     if not analytes:
         return None
@@ -43,10 +55,10 @@ def take_in(state: StationState, reading: Reading, model: SourceModel) -> Source
     if len(kept) > (KEEP_UNFINISHED if unfinished else KEEP_SAMPLES):
         del kept[next(iter(kept))]
 
-    if len(ions) < MIN_IONS:
-        return None
+    mixing = intrusion.observe(state.tracks, reading.time, analytes)
     note = f"the sample lacks {', '.join(lacking)}" if lacking else ""
-    return SourceJob(Signals(reading.station, reading.time, {}, note), whole, model, sample)
+    signals = Signals(reading.station, reading.time, {}, note)
+    return SourceJob(signals, whole, not whole and not ions, model, mine, sample, mixing)
 
 
 def _expected_ions(state: StationState, time: float) -> set[str]:
@@ -66,8 +78,32 @@ def identify(jobs: list[SourceJob]) -> None:
     for job in jobs:
         by_model[job.model].append(job)
     for model, batch in by_model.items():
-        answers = model.identify([job.sample for job in batch])
-        rows = zip(batch, answers.probabilities.tolist(), answers.unknown.tolist(), strict=True)
-        for job, probabilities, unknown in rows:
-            values = (*probabilities, float(unknown))
-            job.signals.values = dict(zip(model.signals, values, strict=True))
+        answers = model.identify([job.sample for job in batch], [job.mine for job in batch])
+        table = np.column_stack([answers.probabilities, answers.unknown, *answers.shares]).tolist()
+        rows = zip(batch, table, answers.shares.identifiable(), answers.flags, strict=True)
+        for job, row, identifiable, flags in rows:
+            has_shares = not isnan(row[-1])
+            given = row if has_shares else row[: len(model.spec.sources) + 1]
+            values = job.signals.values = dict(zip(model.signals, given, strict=False))
+            values["source.flagged"] = float(bool(flags))
+            values[INTRUSION] = float(job.mixing is not None)
+            if job.mixing:
+                intruders = model.intruder(job.mixing, job.mine).tolist()
+                values |= zip(model.named("intruder"), intruders, strict=True)
+            vague = "the shares are not identifiable" * (has_shares and not identifiable)
+            job.signals.note = "; ".join(filter(None, [job.signals.note, *flags, vague]))
+
+
+def settled(job: SourceJob) -> tuple[dict[str, float], dict[str, float]]:
+    """Split the signals into those that may clear an alarm, and those that may only raise.
+
+    An intrusion is judged quantity by quantity, so a part of a sample can speak for it. Once it
+    is over no source is intruding, which must clear a rule on one though no signal says so.
+    """
+    values = job.signals.values
+    if not job.mixing:
+        values = values | dict.fromkeys(job.model.named("intruder"), 0.0)
+    if job.whole:
+        return values, {}
+    firm = {name: value for name, value in values.items() if name.startswith("source.intru")}
+    return firm, {name: value for name, value in values.items() if name not in firm}

@@ -42,11 +42,25 @@ class Cadence(Struct, omit_defaults=True):
     restarted_at: float | None = None  # the first start since it was last heard
 
 
+class Track(Struct, array_like=True, frozen=True, gc=False):
+    """One quantity's usual and recent level at a station, on a log scale."""
+
+    readings: int
+    first: float
+    newest: float
+    usual: float
+    recent: float
+    variance: float = 0.0  # of `recent` about `usual`
+    last: float = 0.0  # how far the newest value was from `usual`
+    away_since: float | None = None
+
+
 class StationState(Struct, omit_defaults=True):
     # Written while readings are taken in.
     measured: dict[str, tuple[float, Value]] = {}
     samples: dict[float, dict[str, Value]] = {}
     unfinished: dict[float, dict[str, Value]] = {}
+    tracks: dict[str, Track] = {}
     weather: WeatherRecord | None = None
 
     # Written while rules are applied.
@@ -62,14 +76,11 @@ class StationState(Struct, omit_defaults=True):
     rejected_at: float = 0.0
     wake_at: float = NEVER  # a tick after this may have something to do
 
-    def has_heard(self) -> bool:
-        return bool(self.measured or self.signals)
-
     def copy(self) -> "StationState":
         """A copy of all that is changed in place. The innermost values are only ever replaced."""
         twin = replace(self)
         twin.measured, twin.samples = self.measured.copy(), self.samples.copy()
-        twin.unfinished = self.unfinished.copy()
+        twin.unfinished, twin.tracks = self.unfinished.copy(), self.tracks.copy()
         twin.signals, twin.notes = self.signals.copy(), self.notes.copy()
         twin.standing, twin.held = self.standing.copy(), self.held.copy()
         twin.watches = {rule_id: replace(watch) for rule_id, watch in self.watches.items()}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import confluent_kafka
 import pytest
+from kafka import TopicPartition
 
 from minewater.daemon.kafka.messages import Envelope, Item, pack
 from minewater.daemon.kafka.topics import ensure_topics
@@ -109,7 +110,8 @@ def test_state_follows_a_site_to_kafka_to_a_rebuilt_cluster_and_back(
     for day, table in zip(days[60:], (kafka.toml(), kafka.toml(), ""), strict=True):
         running.process.terminate()
         running.process.wait()
-        kafka.delete_topics()
+        if table:
+            kafka.delete_topics()
         running.rewrite(text + table)
         running.start()
         assert running.post(day)[0] == 200
@@ -119,6 +121,9 @@ def test_state_follows_a_site_to_kafka_to_a_rebuilt_cluster_and_back(
     running.post(reading(1, flow_m3s=0))
     running.settle()
     assert receiver.steps() == [("high-inflow", "raised"), ("high-inflow", "cleared")]
+    running.kill()
+    running.rewrite(text + kafka.toml())
+    assert "out of date" in run_cli("run", running.site, ok=False).stderr
 
 
 def test_history_on_kafka_tells_only_of_what_stands(daemon, kafka, receiver, tmp_path):
@@ -136,7 +141,7 @@ def test_no_worker_and_then_a_different_one_are_alarms(daemon, kafka, receiver, 
     assert running.post(reading(0, flow_m3s=1))[0] == 200
     assert until(receiver.steps) == [("stalled", "raised")]
     assert http(f"{running.url}/healthz")[0] == 503
-    assert running.metric("partition_lag", topic="inputs") == 1
+    assert running.metric("partition_lag", topic="inputs") == 4 + 1  # the starts, and the reading
     assert running.metric("lag_seconds") > 10
 
     other = tmp_path / "other.toml"
@@ -160,7 +165,7 @@ def test_without_its_broker_the_console_refuses_readings_says_so_and_recovers(
     assert running.post(reading(1, level_m=2))[0] == 503
     running.kill()
     running.start(healthy=False)
-    assert "Kafka has not answered" in until(lambda: receiver.alarms)[0]["message"]
+    assert "Kafka has been out of use" in until(lambda: receiver.alarms)[0]["message"]
     kafka.broker.start()
     until(lambda: running.post(reading(2, flow_m3s=1))[0] == 200)
     until(lambda: {("stalled", "cleared"), ("high-inflow", "raised")} < set(receiver.steps()), 120)
@@ -217,3 +222,45 @@ def test_topics_are_created_right_and_a_wrong_one_is_named(kafka):
             admin.create_topics({f"{kafka.prefix}.{role}": topic}, wait_for_metadata=True)
             with pytest.raises(UserError, match=message):
                 ensure()
+
+
+def test_a_flood_of_rejects_holds_nothing_up_and_expired_readings_are_an_alarm(daemon, kafka):
+    running, topic = (
+        daemon(HIGH_INFLOW + kafka.toml(), flags=["--no-worker"]),
+        f"{kafka.prefix}.readings",
+    )
+    worker = kafka.worker(running.site)
+    kafka.produce(reading(0, x=1))
+    running.settle()
+    worker.terminate()
+    worker.wait()
+
+    kafka.produce(reading(1, x=2))
+    with closing(kafka.broker.admin()) as admin:
+        admin.delete_records({TopicPartition(topic, 0): 2})
+    with kafka.producer() as producer:
+        for _ in range(10_000):
+            producer.send(topic, json.dumps([reading(0, "smup", x=1)] * 5).encode(), partition=0)
+    kafka.produce(reading(2, flow_m3s=1))
+    kafka.worker(running.site)
+    running.settle()
+    until(
+        lambda: (
+            {a["rule"] for a in running.get("/api/alarms")} == {"high-inflow", "rejected", "lost"}
+        )
+    )
+
+
+def test_readings_behind_an_open_transaction_show_as_lag(daemon, kafka):
+    running = daemon(HIGH_INFLOW + kafka.toml())
+    settings = {"bootstrap.servers": kafka.broker.address, "transactional.id": kafka.prefix}
+    careless = confluent_kafka.Producer(settings)
+    careless.init_transactions()
+    careless.begin_transaction()
+    careless.produce(f"{kafka.prefix}.readings", b"[]", partition=0)
+    careless.flush()
+    kafka.produce(reading(0, flow_m3s=1))
+    until(lambda: running.metric("partition_lag", topic="readings") == 2)
+    careless.abort_transaction()
+    running.settle()
+    assert running.values("sump") == {"flow_m3s": 1}

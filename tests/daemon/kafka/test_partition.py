@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from minewater.daemon.kafka import messages
 from minewater.daemon.kafka.layout import Layout, fingerprint
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
 from minewater.daemon.kafka.oversight import Oversight
@@ -28,7 +29,7 @@ def partition(text, station, snapshot=None, number=None):
     layout = Layout(site, 16)
     number = layout.home[station] if number is None else number
     engine = make_engine(text, stations=layout.stations(number))
-    return Partition(number, layout, engine, snapshot or Snapshot()), number
+    return Partition(number, layout, engine, fingerprint(site), snapshot or Snapshot()), number
 
 
 def routed(*offsets, appended_ms=0):
@@ -80,7 +81,7 @@ def test_a_station_that_gains_a_weather_station_takes_its_alarm_and_backlog_alon
 
 def test_a_later_format_stops_the_worker_and_is_not_thrown_away():
     with pytest.raises(UserError, match="upgrade"):
-        unpack(b"mw\x63", Envelope)
+        unpack(b"\0minewater\0\x63", Envelope)
 
 
 def told(known, *parts):
@@ -91,15 +92,16 @@ def told(known, *parts):
 
 
 def test_the_console_tells_of_what_it_missed_and_of_nothing_twice():
-    engine = Timeline(HIGH_INFLOW).engine
-    raised = engine.apply({}, [flow(0, 1.0)])
+    line = Timeline(HIGH_INFLOW)
+    engine = line.engine
+    raised = engine.apply(line.states, [flow(0, 1.0)])
     still = engine.apply(raised.states, [flow(1, 1.0)])
     cleared = engine.apply(still.states, [flow(2, 0.0)])
     calm = engine.apply(cleared.states, [flow(3, 0.0)])
     assert told({}, raised, still, cleared, calm) == ["raised", "cleared"]
     assert told({}, still) == ["raised"]
     assert told(raised.states, calm) == ["cleared"]
-    assert told(raised.states, Outcome({"sump": StationState()})) == []
+    assert told(raised.states, engine.apply({}, [Start(ZERO + 9), flow(9, 0.0)])) == []
 
 
 def test_the_fingerprint_follows_rules_and_models_but_not_where_they_lie(tmp_path):
@@ -136,3 +138,51 @@ def test_a_partition_that_beats_but_does_not_move_is_stalled():
     assert [alarm(2, 3), alarm(50, 3)] == ["", ""]
     assert "partitions [0]" in alarm(70, 3)
     assert alarm(71, 4) == ""
+
+
+def test_a_worker_with_an_old_site_file_retires_nothing_and_owns_up_to_a_new_station():
+    new_text = HIGH_INFLOW + "[stations.new]"
+    new, number = partition(new_text, "sump")
+    start = [Item([Start(ZERO)])]
+    new.apply(Envelope(start, console_setup=fingerprint(make_site(new_text))), Position(0, 0))
+    new.apply(Envelope([Item([flow(0, 1.0)])]), Position(1, 0))
+
+    old, _ = partition("[stations.sump]", "sump", new.snapshot, number)
+    report, _ = old.apply(Envelope([*start, Item([flow(1, 1.0, "new")])]), Position(2, 0))
+    assert report.outcome.notices == []
+    assert [(given.cause, given.station) for given in report.for_console] == [("station", None)]
+
+    agreed = Envelope(start, console_setup=fingerprint(make_site("[stations.sump]")))
+    assert [alarm.state for alarm in old.apply(agreed, Position(3, 0))[0].outcome.notices] == [
+        "cleared"
+    ]
+
+
+def test_state_that_arrives_after_its_readings_keeps_its_alarm():
+    line = Timeline(HIGH_INFLOW)
+    line.flows(1.0)
+    part, _ = partition(HIGH_INFLOW, "sump")
+    early = [Start(ZERO + 5), Reading("sump", ZERO + 9, {"level_m": 2.0}, ZERO + 9)]
+    part.apply(Envelope([Item(early)]), Position(0, 0))
+    for arriving in (line.states["sump"], StationState()):
+        part.apply(Envelope([Item(adopt={"sump": arriving})]), Position(1, 0))
+        state = part.snapshot.states["sump"]
+        assert (set(state.measured), set(state.standing)) == (
+            {"flow_m3s", "level_m"},
+            {"high-inflow"},
+        )
+
+
+def test_a_large_message_and_a_large_report_are_cut_up_and_still_count_once(monkeypatch):
+    monkeypatch.setattr(messages, "REPORT_BYTES", 20_000)
+    item = Item([flow(second, 0.0) for second in range(4500)], Position(7, 0))
+    cut = Layout(make_site(HIGH_INFLOW), 1).envelopes([item], "readings/0")
+    part, _ = partition(HIGH_INFLOW, "sump")
+    seen, seconds = Position(), []
+    for offset, value in enumerate(cut[:2] + cut):
+        parts = messages.pack_in_parts(part.apply(unpack(value, Envelope), Position(offset, 0))[0])
+        assert max(map(len, parts)) < 20_000
+        for report in (unpack(piece, Report) for piece in parts[:2] + parts):
+            if not seen.covers(report.position):
+                seen, seconds = report.position, seconds + applied(report)
+    assert (len(cut), seconds) == (3, list(range(4500)))

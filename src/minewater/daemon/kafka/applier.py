@@ -1,22 +1,28 @@
 """Drives a partition: read an envelope, apply it, report it, and only then snapshot."""
 
 import asyncio
-import logging
 import time
 from typing import Any, Protocol
 
 from aiokafka import TopicPartition
 
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
-from minewater.daemon.kafka.layout import envelopes
-from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
+from minewater.daemon.kafka.messages import (
+    Envelope,
+    Item,
+    Position,
+    Report,
+    Snapshot,
+    pack,
+    pack_in_parts,
+    unpack,
+)
 from minewater.daemon.kafka.partition import Partition
-from minewater.daemon.kafka.router import dead_letter
+from minewater.daemon.kafka.router import dead_letter, lost
 from minewater.errors import UserError
-from minewater.inputs import Input, Start, Tick
+from minewater.inputs import Start
 from minewater.readings import Rejected
-
-log = logging.getLogger(__name__)
+from minewater.times import NEVER
 
 SNAPSHOT_EVERY_S = 10.0
 BEATS_TO_STALL = 6
@@ -30,7 +36,6 @@ class Crew(Protocol):
     broker: Broker
     stopping: bool
 
-    def routed_until(self) -> float: ...
     async def save(self, partition: int, snapshot: Snapshot) -> None: ...
 
 
@@ -43,11 +48,8 @@ class Applier:
         self._topic = crew.broker.settings.topic
         self._source = TopicPartition(self._topic("inputs"), number)
         self._beat_every_s = crew.broker.settings.stall_after.seconds / BEATS_TO_STALL
-        self._reported_at = self._saved_at = self._looked_at = (
-            -SNAPSHOT_EVERY_S - self._beat_every_s
-        )
+        self._reported_at = self._saved_at = -NEVER
         self._saved = partition.snapshot.position
-        self._awaited = -1  # the offset of our own last input
 
     @property
     def next_offset(self) -> int:
@@ -57,8 +59,8 @@ class Applier:
         async with self._crew.broker.consumer() as consumer:
             consumer.assign([self._source])
             consumer.seek(self._source, self.next_offset)
-            await self._tell(Start(time.time()))
-            if self._awaited < self.next_offset:
+            start = pack(Envelope([Item([Start(time.time())])]))
+            if await self._sender.send(self._source.topic, self._number, start) < self.next_offset:
                 raise UserError(
                     f"{self._source.topic} ends before the state that was saved from it, so it "
                     "was deleted or cut: move to a new `prefix` under [kafka]"
@@ -67,46 +69,35 @@ class Applier:
                 fetched = await consumer.getmany(timeout_ms=POLL_S * 1000, max_records=16)
                 for message in fetched.get(self._source, []):
                     await self._apply(message)
-                await self._keep_time()
+                await self._beat_and_save()
             await self._save()
 
     async def _apply(self, message: Any) -> None:
-        received, lost = message.timestamp / 1000, message.offset - self.next_offset
+        received, missed = message.timestamp / 1000, message.offset - self.next_offset
         try:
             envelope = unpack(message.value, Envelope)
         except ValueError as error:
             reason = f"a message on {message.topic} is unusable: {error}"
             await dead_letter(self._sender, self._topic("dead-letters"), [(message, reason)])
             envelope = Envelope([Item([Rejected("format", reason, received=received)])])
-        if lost > 0:
-            reason = f"{lost} messages of {message.topic}/{self._number} expired unread"
-            log.error("%s", reason)
-            envelope.items.append(Item([Rejected("internal", reason, received=received)]))
+        if missed > 0:
+            envelope.items.append(Item([lost(self._source, missed, received)]))
         report, onward = self._partition.apply(
             envelope, Position(message.offset, message.timestamp)
         )
         await self._sender.send_all(self._source.topic, onward)
         await self._report(report)
 
-    async def _keep_time(self) -> None:
+    async def _beat_and_save(self) -> None:
         now = time.monotonic()
-        # A tick goes through the log like any input, so that it has one place in the order.
-        if now - self._looked_at >= POLL_S and self.next_offset > self._awaited:
-            self._looked_at = now
-            if self._partition.wake_at() < (until := self._crew.routed_until()):
-                await self._tell(Tick(until))
         if now - self._reported_at >= self._beat_every_s:
             await self._report(Report())
         if now - self._saved_at >= SNAPSHOT_EVERY_S:
             await self._save()
 
-    async def _tell(self, given: Input) -> None:
-        (envelope,) = envelopes([Item([given])])
-        self._awaited = await self._sender.send(self._source.topic, self._number, envelope)
-
     async def _report(self, report: Report) -> None:
         report.worker, report.fingerprint = self._crew.name, self._crew.fingerprint
-        await self._sender.send(self._topic("events"), self._number, pack(report))
+        await self._sender.send_all(self._topic("events"), {self._number: pack_in_parts(report)})
         self._reported_at = time.monotonic()
 
     async def _save(self) -> None:

@@ -2,12 +2,12 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from minewater.errors import UserError
 from minewater.site import Kafka
@@ -84,15 +84,14 @@ class Broker:
         self.settings = settings
         self.options = client_options(settings)
 
-    def consumer(self, group: str | None = None) -> Any:
+    def consumer(self, group: str | None = None, **more: str) -> Any:
         """Partitions are assigned by hand, so a group is only a place to keep offsets."""
         consumer = AIOKafkaConsumer(
             **self.options,
             group_id=group,
             enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
             request_timeout_ms=int(TIMEOUT_S * 1000),
+            **{"auto_offset_reset": "earliest", "isolation_level": "read_committed"} | more,
         )
         return _started(consumer, consumer._client)
 
@@ -113,11 +112,26 @@ class Sender:
     def __init__(self, producer: Any) -> None:
         self._producer = producer
 
-    async def send(self, topic: str, partition: int | None, value: bytes, **more: Any) -> int:
+    async def send(self, topic: str, partition: int, value: bytes) -> int:
         """Return the message's offset, once the broker has it."""
-        async with asyncio.timeout(TIMEOUT_S):
-            receipt = await self._producer.send_and_wait(topic, value, partition=partition, **more)
+        try:
+            async with asyncio.timeout(TIMEOUT_S):
+                receipt = await self._producer.send_and_wait(topic, value, partition=partition)
+        except MessageSizeTooLargeError:
+            raise UserError(
+                f"partition {partition} has outgrown a message of {topic}: "
+                "move to a new `prefix` with more `partitions`"
+            ) from None
         return int(receipt.offset)
+
+    async def send_many(self, topic: str, messages: Iterable[dict[str, Any]]) -> None:
+        """Many messages in no particular order, with no round trip for each."""
+        receipts = []
+        for message in messages:
+            async with asyncio.timeout(TIMEOUT_S):
+                receipts.append(await self._producer.send(topic, **message))
+        async with asyncio.timeout(TIMEOUT_S):
+            await asyncio.gather(*receipts)
 
     async def send_all(self, topic: str, values: dict[int, list[bytes]]) -> None:
         """Partitions go side by side. Within one, each waits for the last, so none can overtake."""

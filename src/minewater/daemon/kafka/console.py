@@ -24,22 +24,26 @@ from minewater.daemon.kafka.connection import (
     describe_error,
     together,
 )
-from minewater.daemon.kafka.layout import Layout, envelopes, fingerprint, items_of
-from minewater.daemon.kafka.messages import Item, Position, Report, unpack
+from minewater.daemon.kafka.layout import Layout, fingerprint
+from minewater.daemon.kafka.messages import WHOLE, Envelope, Item, Position, Report, pack, unpack
 from minewater.daemon.kafka.oversight import Oversight
 from minewater.daemon.kafka.progress import POLL_EVERY_S, Surveyor
 from minewater.daemon.kafka.reconcile import fold
 from minewater.daemon.kafka.topics import BrokerUnreachable, ensure_topics
 from minewater.daemon.runtime import Status, Unavailable
 from minewater.daemon.store import Bookmark, Store
-from minewater.inputs import Input
+from minewater.errors import UserError
+from minewater.inputs import Input, Start, Tick
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
 from minewater.site import Kafka
+from minewater.times import MINUTE_S
 
 log = logging.getLogger(__name__)
 
 HERE = -1  # in place of a partition
+# Timers wait for unrouted readings, lest a backlog look like silence, but not for ever.
+LONGEST_TIMER_WAIT_S = 5 * MINUTE_S
 
 
 class Console:
@@ -58,7 +62,8 @@ class Console:
         self._broker = Broker(settings)
         self._topic_identity = ""
         self._own = Embedded(engine, disk, clock, on_outcome)
-        self._oversight = Oversight(fingerprint(site), settings.stall_after.seconds, clock())
+        self._setup = fingerprint(site)
+        self._oversight = Oversight(self._setup, settings.stall_after.seconds, clock())
         self._stations: dict[str, StationState] = {}
         self._bookmarks: dict[int, Bookmark] = {}
         self._sender: Sender | None = None
@@ -84,15 +89,16 @@ class Console:
     async def submit(self, inputs: Sequence[Input]) -> None:
         """Return once the broker has the inputs."""
         await self._tried.wait()
-        shares = (self._layout or Layout(self._site, 1)).split(inputs, HERE)
+        layout = self._layout or Layout(self._site, 1)
+        shares = layout.split(inputs, HERE)
         own = shares.pop(HERE, [])
         if shares:
             if self._sender is None:
                 raise Unavailable(self.status().fault)
-            packed = {home: envelopes(items_of(share)) for home, share in shares.items()}
+            packed = {home: layout.envelopes([Item(share)]) for home, share in shares.items()}
             try:
                 await self._sender.send_all(self._broker.settings.topic("inputs"), packed)
-            except BROKER_ERRORS as error:
+            except (*BROKER_ERRORS, UserError) as error:
                 raise Unavailable(f"Kafka did not take it: {describe_error(error)}") from None
         if own:
             await self._own.submit(own)
@@ -113,13 +119,18 @@ class Console:
         topics = await asyncio.to_thread(ensure_topics, settings, name)
         self._layout, self._topic_identity = Layout(self._site, topics.partitions), topics.identity
         self._bookmarks = await self._disk.run(lambda store: store.bookmarks(topics.identity))
+        if any(mark.next_offset < 0 for mark in self._bookmarks.values()):
+            raise UserError(
+                f"the site has run embedded since it used the topics {settings.topic('*')}, so "
+                "they are out of date: set a new `prefix` under [kafka]"
+            )
         return self._layout
 
     async def _follow(self) -> None:
         while True:
             try:
                 await together(self._connected(await self._lay_out()))
-            except (*BROKER_ERRORS, BrokerUnreachable) as error:
+            except (*BROKER_ERRORS, UserError) as error:
                 self._failed(error)
             except (sqlite3.OperationalError, Unavailable) as error:
                 self._disk_fault = f"cannot write to the state folder: {error}"
@@ -128,7 +139,7 @@ class Console:
 
     def _failed(self, error: BaseException) -> None:
         fault = f"cannot reach Kafka ({describe_error(error)})"
-        fault = str(error) if isinstance(error, BrokerUnreachable) else fault
+        fault = str(error) if isinstance(error, UserError) else fault
         if not self._oversight.broker_fault:
             log.error("%s; will keep trying", fault)
         self._oversight.broker_fault = fault
@@ -139,22 +150,27 @@ class Console:
             group = self._broker.settings.topic("router")
             sender = await clients.enter_async_context(self._broker.sender())
             reader = await clients.enter_async_context(self._broker.consumer())
-            surveyor = await clients.enter_async_context(self._broker.consumer(group))
+            # It must see the readings that wait behind someone's open transaction.
+            seeing_all = self._broker.consumer(group, isolation_level="read_uncommitted")
+            surveyor = await clients.enter_async_context(seeing_all)
             if not self._bookmarks:
                 await self._hand_over(layout, sender)
+            start = pack(Envelope([Item([Start(self._clock())])], console_setup=self._setup))
+            everywhere = {number: [start] for number in range(layout.partitions)}
+            await sender.send_all(self._broker.settings.topic("inputs"), everywhere)
             self._sender = sender
             clients.callback(setattr, self, "_sender", None)
             self._tried.set()
             surveying = self._survey(layout, Surveyor(self._broker.settings, surveyor))
-            await together(surveying, self._read(layout, reader))
+            await together(surveying, self._keep_time(layout, sender), self._read(layout, reader))
 
     async def _hand_over(self, layout: Layout, sender: Sender) -> None:
         """On new topics, the stations carry on from the state folder: windows, alarms and all."""
         items = defaultdict(list)
         for name, state in self._stations.items():
-            if name in self._site.stations and state.has_heard():
+            if name in self._site.stations:
                 items[layout.home[name]].append(Item(adopt={name: state}))
-        packed = {home: envelopes(share) for home, share in items.items()}
+        packed = {home: layout.envelopes(share) for home, share in items.items()}
         await sender.send_all(self._broker.settings.topic("inputs"), packed)
         await self._commit(Outcome(), dict.fromkeys(range(layout.partitions), Bookmark()))
 
@@ -166,13 +182,31 @@ class Console:
             now = self._clock()
             readings = await surveyor.readings()
             ends = await surveyor.input_ends(range(layout.partitions))
-            done = {number: mark.input_offset + 1 for number, mark in self._bookmarks.items()}
+            done = {number: self._applied(number) for number in ends}
             oversight.routed.observe(now, *readings)
             oversight.applied.observe(now, ends, done)
             if oversight.broker_fault:
                 log.info("Kafka answers again")
             oversight.surveyed_at, oversight.broker_fault = now, ""
             await asyncio.sleep(POLL_EVERY_S)
+
+    def _applied(self, partition: int) -> int:
+        """The offset of the first input whose results are not all stored."""
+        mark = self._bookmarks[partition]
+        return mark.input_offset + (mark.input_part == WHOLE or mark.input_offset < 0)
+
+    async def _keep_time(self, layout: Layout, sender: Sender) -> None:
+        """Send a tick where a timer is due. While the console is away posts cannot arrive, so
+        the clock must stop with it, or every station that posts would look silent."""
+        unapplied = dict.fromkeys(range(layout.partitions), -1)
+        while True:
+            await asyncio.sleep(POLL_S)
+            until = max(self._oversight.routed.done_until, self._clock() - LONGEST_TIMER_WAIT_S)
+            due = {layout.home.get(name) for name, s in self._stations.items() if s.wake_at < until}
+            for number, offset in unapplied.items():
+                if number in due and self._applied(number) > offset:
+                    tick, topic = pack(Envelope([Item([Tick(until)])])), self._broker.settings.topic
+                    unapplied[number] = await sender.send(topic("inputs"), number, tick)
 
     async def _read(self, layout: Layout, reader: Any) -> None:
         parts = [
@@ -199,9 +233,9 @@ class Console:
                 continue
             self._oversight.heard(number, report, now)
             at = report.position
-            if at is None or Position(mark.input_offset, mark.input_appended_ms).covers(at):
+            if at is None or Position(*mark[1:]).covers(at):
                 continue
-            marks[number] = Bookmark(mark.next_offset, at.offset, at.appended_ms)
+            marks[number] = Bookmark(mark.next_offset, at.offset, at.appended_ms, at.part)
             part = report.outcome
             # A station's old partition may still be heard from after its new one.
             part.states = {

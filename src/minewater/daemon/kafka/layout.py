@@ -2,13 +2,14 @@
 
 import hashlib
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from minewater.daemon.kafka.messages import Envelope, Item, pack
 from minewater.inputs import HistoryEnd, Input
@@ -16,7 +17,7 @@ from minewater.readings import Reading, Rejected
 from minewater.rules import Duration
 from minewater.site import Site
 
-ENVELOPE_INPUTS = 2000
+ENVELOPE_WORK = 2000  # readings, counting one more for each flow station that a reading feeds
 
 
 class Layout:
@@ -26,6 +27,10 @@ class Layout:
             name: zlib.crc32(_weather_root(site, name).encode()) % partitions
             for name in site.stations
         }
+
+        self._fed = Counter(
+            station.weather for station in site.stations.values() if station.weather
+        )
 
     def stations(self, partition: int) -> list[str]:
         return [name for name, home in self.home.items() if home == partition]
@@ -43,24 +48,26 @@ class Layout:
                     shares[partition].append(given)
         return shares
 
-
-def envelopes(items: list[Item], origin: str = "") -> list[bytes]:
-    """Pack items in order, into envelopes that each make a fair batch for the engine."""
-    batches: list[list[Item]] = []
-    room = 0
-    for item in items:
-        if room <= 0:
-            batches.append([])
-            room = ENVELOPE_INPUTS
-        batches[-1].append(item)
-        room -= len(item.inputs) + len(item.adopt)
-    return [pack(Envelope(batch, origin)) for batch in batches]
-
-
-def items_of(inputs: list[Input]) -> list[Item]:
-    return [
-        Item(inputs[at : at + ENVELOPE_INPUTS]) for at in range(0, len(inputs), ENVELOPE_INPUTS)
-    ]
+    def envelopes(self, items: Iterable[Item], origin: str = "") -> list[bytes]:
+        """Pack items in order, cut up so that each envelope is a fair batch for the engine."""
+        batches: list[list[Item]] = [[]]
+        room = ENVELOPE_WORK
+        for item in items:
+            start, room = 0, room - len(item.adopt)
+            for end, given in enumerate(item.inputs, 1):
+                room -= 1 + self._fed.get(getattr(given, "station", ""), 0)
+                if room <= 0 and end < len(item.inputs):
+                    at = item.position and replace(item.position, part=end)
+                    batches[-1].append(
+                        Item(item.inputs[start:end], at, {} if start else item.adopt)
+                    )
+                    batches.append([])
+                    start, room = end, ENVELOPE_WORK
+            batches[-1].append(Item(item.inputs[start:], item.position) if start else item)
+            if room <= 0:
+                batches.append([])
+                room = ENVELOPE_WORK
+        return [pack(Envelope(batch, origin)) for batch in batches if batch]
 
 
 def _weather_root(site: Site, name: str) -> str:

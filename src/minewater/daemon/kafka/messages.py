@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from minewater.errors import UserError
 from minewater.inputs import Input
@@ -12,7 +13,9 @@ from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
 
 FORMAT = 1
-_MAGIC = b"mw"
+_MAGIC = b"\0minewater\0"
+WHOLE = 2**31  # the last part of a message
+REPORT_BYTES = 8 * 2**20
 
 # The header by which a message on the readings topic is history, or marks its end.
 HISTORY_HEADER = "minewater-history"
@@ -24,9 +27,11 @@ class Position(Struct, array_like=True, frozen=True):
 
     offset: int = -1
     appended_ms: int = -1
+    part: int = WHOLE  # one large message makes several items, or several reports
 
     def covers(self, other: "Position") -> bool:
-        return other.offset <= self.offset and other.appended_ms <= self.appended_ms
+        reached = (other.offset, other.part) <= (self.offset, self.part)
+        return reached and other.appended_ms <= self.appended_ms
 
 
 class Item(Struct, omit_defaults=True):
@@ -40,6 +45,7 @@ class Envelope(Struct, omit_defaults=True):
 
     items: list[Item]
     origin: str = ""  # the partition that the items' positions are in
+    console_setup: str = ""  # the console's fingerprint, when it starts
 
 
 class Report(Struct, omit_defaults=True):
@@ -58,6 +64,7 @@ class Snapshot(Struct):
     position: Position = Position()
     origins: dict[str, Position] = {}  # the last item applied from each
     states: dict[str, StationState] = {}
+    console_setup: str = ""
 
 
 Message = TypeVar("Message", Envelope, Report, Snapshot)
@@ -70,14 +77,35 @@ def pack(message: Message) -> bytes:
     return _MAGIC + bytes([FORMAT]) + body
 
 
+def pack_in_parts(report: Report) -> list[bytes]:
+    """Events may outgrow a message. States and notices go with the last of them."""
+    whole, events, at = pack(report), report.outcome.events, report.position
+    if len(whole) <= REPORT_BYTES or at is None or not events:
+        return [whole]
+    size = len(events) // (2 * len(whole) // REPORT_BYTES) + 1
+    parts = [
+        Report(
+            report.worker,
+            report.fingerprint,
+            replace(at, part=end),
+            Outcome(events=events[end - size : end]),
+        )
+        for end in range(size, len(events) + size, size)
+    ]
+    last = replace(report, outcome=Outcome(report.outcome.states, [], report.outcome.notices))
+    return [pack(part) for part in (*parts, last)]
+
+
 def unpack(value: bytes | None, kind: type[Message]) -> Message:
     """Raises ValueError for what minewater did not write."""
-    if not value or not value.startswith(_MAGIC) or len(value) < 3:
+    if not value or not value.startswith(_MAGIC) or value == _MAGIC:
         raise ValueError("minewater did not write it; feeds belong on the readings topic")
-    if value[2] > FORMAT:
-        raise UserError(f"Kafka holds format {value[2]}, and this release reads {FORMAT}: upgrade")
+    found, body = value[len(_MAGIC)], value[len(_MAGIC) + 1 :]
+    if found > FORMAT:
+        raise UserError(f"Kafka holds format {found}, and this release reads {FORMAT}: upgrade")
     try:
-        body = zlib.decompress(value[3:]) if kind is Snapshot else value[3:]
-        return msgspec.msgpack.decode(body, type=kind)
+        return msgspec.msgpack.decode(
+            zlib.decompress(body) if kind is Snapshot else body, type=kind
+        )
     except (zlib.error, msgspec.DecodeError) as error:
         raise ValueError(f"it is damaged: {error}") from None

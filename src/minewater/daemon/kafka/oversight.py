@@ -46,9 +46,12 @@ class Oversight:
         stalled |= {number % (len(partitions) or 1) for number in self.routed.stuck(since)}
         fault, waited = "", format_duration(self._stall_s)
         if (self.surveyed_at or self._started_at) < since:
-            fault = f"Kafka has not answered for {waited}: {self.broker_fault}"
+            fault = f"Kafka has been out of use for {waited}: {self.broker_fault}"
         elif stalled:
-            fault = f"no worker has run partitions {sorted(stalled)} for {waited}"
+            fault = (
+                f"partitions {sorted(stalled)} have stood still for {waited}: "
+                "no worker runs them, or a producer has left a transaction open"
+            )
         odd = sorted({b.worker for b in self._beats.values() if (b.differs_since or now) < since})
         mismatch = f"{', '.join(odd)} and the console differ in models, rules or release"
 

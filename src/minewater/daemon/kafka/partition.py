@@ -6,9 +6,11 @@ workers at once during a rebalance, the same reports are made again and the cons
 
 from collections import defaultdict
 
-from minewater.daemon.kafka.layout import Layout, envelopes
+from msgspec.structs import replace
+
+from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot
-from minewater.inputs import Input, Start
+from minewater.inputs import Health, Input, Start
 from minewater.processors.engine import Engine
 from minewater.processors.state import StationState
 from minewater.readings import Reading, Rejected
@@ -16,46 +18,50 @@ from minewater.times import NEVER
 
 
 class Partition:
-    def __init__(self, number: int, layout: Layout, engine: Engine, snapshot: Snapshot) -> None:
+    def __init__(
+        self, number: int, layout: Layout, engine: Engine, setup: str, snapshot: Snapshot
+    ) -> None:
         self._number = number
         self._layout = layout
         self._engine = engine
+        self._setup = setup
         self.snapshot = snapshot
-
-    def wake_at(self) -> float:
-        return min((state.wake_at for state in self.snapshot.states.values()), default=NEVER)
 
     def apply(self, envelope: Envelope, at: Position) -> tuple[Report, dict[int, list[bytes]]]:
         """Return the report, and envelopes for stations that a new site file has moved away."""
-        report, states = Report(position=at), self.snapshot.states
-        onward: dict[int, Item] = defaultdict(lambda: Item(position=at))
+        snapshot, report = self.snapshot, Report(position=at)
+        snapshot.console_setup = envelope.console_setup or snapshot.console_setup
+        # A worker with an old site file must not retire a rule or move a station.
+        current = snapshot.console_setup in ("", self._setup)
         # Passing on only once stops workers with different site files from playing catch.
-        may_pass_on = not envelope.origin.startswith("inputs/")
+        may_pass_on = current and not envelope.origin.startswith("inputs/")
+        onward: dict[int, Item] = defaultdict(lambda: Item(position=at))
         inputs: list[Input] = []
         for item in self._unseen(envelope):
+            for name, state in item.adopt.items():
+                snapshot.states[name] = _merged(state, snapshot.states.get(name))
             if item.adopt:
-                self._adopt(item.adopt)
-                inputs.append(Start(at.appended_ms / 1000))
+                inputs.append(Start(at.appended_ms / 1000, current))
             for given in item.inputs:
-                if isinstance(given, Reading | Rejected):
-                    home = self._layout.home.get(given.station or "")
-                    if home is None:
-                        report.for_console.append(given)
-                        continue
-                    if home != self._number and may_pass_on:
-                        onward[home].inputs.append(given)
-                        continue
-                elif isinstance(given, Start):
-                    for name in list(states):
+                if isinstance(given, Start):
+                    inputs.append(Start(given.received, current))
+                    for name in list(snapshot.states) if current else ():
                         if (home := self._layout.home.get(name, self._number)) != self._number:
-                            onward[home].adopt[name] = states.pop(name)
-                inputs.append(given)
+                            onward[home].adopt[name] = snapshot.states.pop(name)
+                elif not isinstance(given, Reading | Rejected):
+                    (report.for_console if isinstance(given, Health) else inputs).append(given)
+                elif given.station not in self._layout.home:
+                    report.for_console.append(_of_no_station(given))
+                elif (home := self._layout.home[given.station]) != self._number and may_pass_on:
+                    onward[home].inputs.append(given)
+                else:
+                    inputs.append(given)
 
-        report.outcome = self._engine.apply_guarded(states, inputs)
-        states |= report.outcome.states
-        self.snapshot.position = at
+        report.outcome = self._engine.apply_guarded(snapshot.states, inputs)
+        snapshot.states |= report.outcome.states
+        snapshot.position = at
         origin = f"inputs/{self._number}"
-        return report, {home: envelopes([item], origin) for home, item in onward.items()}
+        return report, {to: self._layout.envelopes([item], origin) for to, item in onward.items()}
 
     def _unseen(self, envelope: Envelope) -> list[Item]:
         origins, unseen = self.snapshot.origins, []
@@ -67,9 +73,30 @@ class Partition:
             unseen.append(item)
         return unseen
 
-    def _adopt(self, arrivals: dict[str, StationState]) -> None:
-        """Readings may have got here first. Their state gives way, unless it holds an alarm."""
-        states = self.snapshot.states
-        for name, state in arrivals.items():
-            if name not in states or not states[name].standing or not states[name].has_heard():
-                states[name] = state
+
+def _of_no_station(given: Reading | Rejected) -> Rejected:
+    if isinstance(given, Rejected):
+        return replace(given, station=None)
+    reason = f"a worker's site file has no station {given.station}: give all the same file"
+    return Rejected("station", reason, received=given.received)
+
+
+def _merged(arriving: StationState, here: StationState | None) -> StationState:
+    """Readings may have got here before their station's state. Keep both, and every alarm."""
+    if here is None:
+        return arriving
+    old, new = sorted((arriving, here), key=lambda state: state.cadence.watched_since or NEVER)
+    old.measured, old.signals = old.measured | new.measured, old.signals | new.signals
+    for rule_id, watch in new.watches.items():
+        if rule_id in new.standing or rule_id not in old.standing:
+            old.watches[rule_id] = watch
+    old.standing |= new.standing
+    old.held = [rule_id for rule_id in old.held if rule_id not in new.standing] + new.held
+    old.held_until = min(old.held_until, new.held_until)
+    if new.cadence.heard_at is not None:
+        old.cadence = replace(new.cadence, watched_since=old.cadence.watched_since)
+    if old.weather and new.weather:
+        old.weather.days |= new.weather.days
+        old.weather.newest_day = max(old.weather.days)
+    old.weather = old.weather or new.weather
+    return old

@@ -5,6 +5,9 @@ from msgspec.structs import replace
 from minewater.events import Alarm, alarm_id
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
+from minewater.times import MINUTE_S, NEVER
+
+MOVE_S = 10 * MINUTE_S
 
 
 def fold(total: Outcome, part: Outcome, known: dict[str, StationState], now: float) -> None:
@@ -17,8 +20,9 @@ def fold(total: Outcome, part: Outcome, known: dict[str, StationState], now: flo
     total.notices += part.notices
     for name, new in part.states.items():
         old = total.states.get(name) or known.get(name) or StationState()
-        if old.has_heard() and not new.has_heard():
-            continue  # its state is still on the way to that partition
+        born, before = new.cadence.watched_since or now, old.cadence.watched_since or NEVER
+        if before < born and now - born < MOVE_S:
+            continue  # begun afresh on a partition that the station's state has yet to reach
         total.states[name] = new
         if not old.standing and not new.standing:
             continue

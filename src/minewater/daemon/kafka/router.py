@@ -1,6 +1,7 @@
 """Moves the readings topic, where any producer writes with any key, to each station's partition."""
 
 import asyncio
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -8,18 +9,18 @@ from aiokafka import TopicPartition
 
 from minewater.daemon import ingest
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
-from minewater.daemon.kafka.layout import Layout, envelopes
+from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import (
     HISTORY_HEADER,
     MAX_READINGS_MESSAGE_BYTES,
     Item,
     Position,
 )
-from minewater.inputs import HistoryEnd, Input
+from minewater.inputs import Health, HistoryEnd, Input
 from minewater.readings import Gate, Rejected
 from minewater.site import Site
 
-MOST_MESSAGES = 10_000
+MOST_MESSAGES = 8000
 
 
 class Router:
@@ -34,8 +35,11 @@ class Router:
     async def run(self, partition: int) -> None:
         """An offset is committed only after delivery. A repeat is known by its position."""
         source = TopicPartition(self._topic("readings"), partition)
-        async with self._broker.consumer(self._topic("router")) as consumer:
+        async with self._broker.consumer(
+            self._topic("router"), auto_offset_reset="none"
+        ) as consumer:
             consumer.assign([source])
+            await self._resume(consumer, source)
             committed = None
             while True:
                 fetched = await consumer.getmany(
@@ -48,6 +52,22 @@ class Router:
                     await asyncio.wait_for(consumer.commit({source: position}), TIMEOUT_S)
                     committed = position
 
+    async def _resume(self, consumer: Any, source: Any) -> None:
+        """Seek by hand, because a consumer left to itself passes over lost messages in silence."""
+        async with asyncio.timeout(TIMEOUT_S):
+            first = (await consumer.beginning_offsets([source]))[source]
+            end = (await consumer.end_offsets([source]))[source]
+            committed = await consumer.committed(source)
+        consumer.seek(
+            source, committed if first <= (committed or 0) <= end and committed else first
+        )
+        if committed is not None and committed < first:
+            alarm = Item([lost(source, first - committed, time.time())])
+            home = source.partition % self._layout.partitions
+            await self._sender.send_all(
+                self._topic("inputs"), {home: self._layout.envelopes([alarm])}
+            )
+
     async def _route(self, partition: int, messages: list[Any]) -> None:
         items, letters = defaultdict(list), []
         for message in messages:
@@ -58,7 +78,10 @@ class Router:
                 items[home].append(Item(share, position))
             if reasons := [given.reason for given in inputs if isinstance(given, Rejected)]:
                 letters.append((message, "; ".join(reasons[:20])))
-        packed = {home: envelopes(kept, f"readings/{partition}") for home, kept in items.items()}
+        packed = {
+            home: self._layout.envelopes(kept, f"readings/{partition}")
+            for home, kept in items.items()
+        }
         await self._sender.send_all(self._topic("inputs"), packed)
         await dead_letter(self._sender, self._topic("dead-letters"), letters)
 
@@ -76,17 +99,21 @@ class Router:
 
 async def dead_letter(sender: Sender, topic: str, letters: list[tuple[Any, str]]) -> None:
     """Keep each message as it came, with where it was and what was wrong."""
-    sending = [
-        sender.send(
-            topic,
-            None,
-            (message.value or b"")[:MAX_READINGS_MESSAGE_BYTES],
-            key=message.key and message.key[:1024],
-            headers=[
+    messages = (
+        {
+            "value": (message.value or b"")[:MAX_READINGS_MESSAGE_BYTES],
+            "key": message.key and message.key[:1024],
+            "headers": [
                 ("reason", reason.encode()),
                 ("origin", f"{message.topic}/{message.partition}@{message.offset}".encode()),
             ],
-        )
+        }
         for message, reason in letters
-    ]
-    await asyncio.gather(*sending)
+    )
+    await sender.send_many(topic, messages)
+
+
+def lost(source: Any, count: int, now: float) -> Health:
+    return Health(
+        now, "lost", f"{count} messages of {source.topic}/{source.partition} expired unread"
+    )

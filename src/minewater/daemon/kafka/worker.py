@@ -30,12 +30,9 @@ from minewater.errors import UserError
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
 from minewater.site import Kafka, Site
-from minewater.times import MINUTE_S
 
 log = logging.getLogger(__name__)
 
-# Timers wait for unrouted readings, lest a backlog look like silence, but not for ever.
-LONGEST_TIMER_WAIT_S = 5 * MINUTE_S
 LEAVE_S = 5.0
 
 
@@ -56,9 +53,6 @@ class Worker:
         self._routed = Progress(0.0)
         self._applied = Progress(0.0)
         self._surveyed_at = time.time()
-
-    def routed_until(self) -> float:
-        return max(self._routed.done_until, time.time() - LONGEST_TIMER_WAIT_S)
 
     async def save(self, partition: int, snapshot: Snapshot) -> None:
         await self._table.put(partition, packed := pack(snapshot))
@@ -154,7 +148,7 @@ class Worker:
         except (KeyError, ValueError):
             raise UserError(f"the saved state of partition {number} could not be read") from None
         engine = Engine(self._site, self._catalog, self._layout.stations(number))
-        partition = Partition(number, self._layout, engine, snapshot)
+        partition = Partition(number, self._layout, engine, self.fingerprint, snapshot)
         self._appliers[number] = Applier(number, partition, self, sender)
         await self._appliers[number].run()
 

@@ -1,6 +1,7 @@
 """From a sample's concentrations to the factors that tell waters apart."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import combinations
 from math import nan
 
 import numpy as np
@@ -22,19 +23,16 @@ CACO3_MG_PER_MEQ = 50.043
 CATIONS = ("Na+K", "Ca", "Mg")
 ANIONS = ("Cl", "SO4", "HCO3", "CO3")
 MAJOR_IONS = (*CATIONS, *ANIONS[:3])
-MIN_IONS = 3  # fewer major ions than this say too little to train on or alarm on
+MIN_IONS = 3  # fewer major ions than this say too little to train on
 ANALYTES = (*CATIONS, *ANIONS, "Na", "K", "pH", "TDS", "EC", "hardness")
-FACTORS = (
-    *CATIONS,
-    *ANIONS,
-    "K",
-    "pH",
-    "TDS",
-    "EC",
-    "hardness",
-    "temporary_hardness",
-    *(f"{ion}%" for ion in MG_PER_MEQ),
-)
+SHARES = tuple(f"{ion}%" for ion in MG_PER_MEQ)
+PAPER_FACTORS = (*MG_PER_MEQ, "K", "pH", "TDS", "EC", "hardness", "temporary_hardness", *SHARES)
+LOGS = tuple(f"log {name}" for name in (*MG_PER_MEQ, "K", "TDS", "hardness"))
+LOG_RATIOS = tuple(f"log {one}/{other}" for one, other in combinations(MAJOR_IONS, 2))
+FACTORS = (*PAPER_FACTORS, *LOGS, *LOG_RATIOS, "salinity", "charge_balance")
+_COLUMN = {name: index for index, name in enumerate(FACTORS)}
+
+TDS_PER_EC = 0.65  # mg/L for each µS/cm, in fresh water
 
 
 def major_ions(analytes: Collection[str]) -> set[str]:
@@ -42,11 +40,18 @@ def major_ions(analytes: Collection[str]) -> set[str]:
     return {ion for ion in MAJOR_IONS if ion in analytes or (ion == "Na+K" and "Na" in analytes)}
 
 
-def factor_table(samples: Sequence[Mapping[str, Value]], names: Sequence[str]) -> Floats:
+def columns(names: Iterable[str]) -> list[int]:
+    """Where factors stand in a whole factor table."""
+    return [_COLUMN[name] for name in names]
+
+
+def factor_table(samples: Sequence[Mapping[str, Value]], names: Sequence[str] = FACTORS) -> Floats:
     """One row a sample and one column a factor, NaN where it cannot be known.
 
     meq/L = mg/L ÷ equivalent weight; ION% is its share of the cations or of the anions.
     Hardness, in mg/L as CaCO3, is Ca + Mg; the part that HCO3 + CO3 balances is temporary.
+    The charge balance is (cations - anions) ÷ (cations + anions), in percent.
+    Salinity is EC in µS/cm: measured, or else estimated from the ions or from TDS.
     """
     cells = [sample.get(name, nan) for sample in samples for name in ANALYTES]
     if str in set(map(type, cells)):
@@ -58,11 +63,21 @@ def factor_table(samples: Sequence[Mapping[str, Value]], names: Sequence[str]) -
     factors["CO3"] = np.where(np.isnan(factors["CO3"]), 0 * factors["HCO3"], factors["CO3"])
 
     meq = {ion: factors[ion] / weight for ion, weight in MG_PER_MEQ.items()}
-    for group in (CATIONS, ANIONS):
-        total = np.maximum(sum(meq[ion] for ion in group), 1e-9)
+    cations, anions = (np.maximum(sum(meq[i] for i in ions), 1e-9) for ions in (CATIONS, ANIONS))
+    for group, total in ((CATIONS, cations), (ANIONS, anions)):
         factors |= {f"{ion}%": 100 * meq[ion] / total for ion in group}
     hardness = CACO3_MG_PER_MEQ * (meq["Ca"] + meq["Mg"])
     factors["hardness"] = np.where(np.isnan(hardness), factors["hardness"], hardness)
     alkalinity = CACO3_MG_PER_MEQ * (meq["HCO3"] + meq["CO3"])
     factors["temporary_hardness"] = np.minimum(factors["hardness"], alkalinity)
+    factors["charge_balance"] = 100 * (cations - anions) / (cations + anions)
+
+    # About 100 µS/cm for each meq/L, and less as ions crowd each other.
+    from_ions = 110 * ((cations + anions) / 2) ** 0.94
+    estimate = np.where(np.isnan(from_ions), factors["TDS"] / TDS_PER_EC, from_ions)
+    factors["salinity"] = np.where(np.isnan(factors["EC"]), estimate, factors["EC"])
+
+    factors |= {name: np.log1p(factors[name.removeprefix("log ")]) for name in LOGS}
+    for name, (one, other) in zip(LOG_RATIOS, combinations(MAJOR_IONS, 2), strict=True):
+        factors[name] = factors[f"log {one}"] - factors[f"log {other}"]
     return np.column_stack([factors[name] for name in names])

@@ -9,49 +9,81 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from minewater.models import stored
+from minewater.models.source.blend import NEIGHBOURS, PANELS, Blend, panels
 from minewater.models.source.chemistry import factor_table
-from minewater.models.source.novelty import fingerprints, nearest_distance
+from minewater.models.source.library import INTRUDER_SHARES, NO_MINE, PH, TRAITS, Library, Mixing
+from minewater.models.source.members import Member, MemberSpec
+from minewater.models.source.mixture import Mixture, MixtureSpec, Shares
+from minewater.models.source.screening import flags
 from minewater.models.stored import Arrays, Floats
-from minewater.models.trees import Trees
 from minewater.quantities import Value
+
+# Water that comes in is seldom more of the kind that is already there.
+SAME_SOURCE_DISCOUNT = 0.9
 
 
 class SourceScore(Struct):
-    """From cross-validation that keeps each sampling point in one fold."""
+    """From cross-validation that keeps each sampling point in one fold, and selects inside it."""
 
     samples: int
     folds: int
     accuracy: float
     commonest_share: float
+    coverage: float  # how often the candidates held the truth
     recall: dict[str, float]
+    separable: bool  # whether it beats naming the commonest source by more than luck
+    confusable: list[tuple[str, str]]  # pairs of sources that it cannot tell apart
 
 
 class SourceSpec(Struct):
     method: str
     sources: list[str]
     mines: list[str]
-    factors: list[str]
     ions: list[str]
-    candidate_probability: float  # a source at least this likely is a candidate
-    unknown_distance: float  # water further than this from all known water is unknown
+    members: list[MemberSpec]
+    blends: list[Blend]  # one for each panel; then again for a known mine, if mines matter
+    mixture: MixtureSpec
     score: SourceScore
 
 
 class Answers(NamedTuple):
-    probabilities: Floats  # one row a sample, one column a source
+    """One row a sample. In tables, one column a source."""
+
+    probabilities: Floats
+    candidate_probability: Floats
     unknown: NDArray[np.bool_]
+    shares: Shares  # NaN for a sample with too few ions
+    flags: list[list[str]]
 
 
 class SourceModel:
     def __init__(self, spec: SourceSpec, arrays: Arrays) -> None:
         self.spec = spec
-        self.signals = (*(f"source.probability.{name}" for name in spec.sources), "source.unknown")
         self._arrays = arrays
-        self._forest = Trees(arrays, len(spec.factors))
-        self._library = np.ascontiguousarray(arrays["library"], np.float64)
-        if self._forest.classes != len(spec.sources) or len(self._library) != len(spec.ions):
-            raise ValueError("its arrays do not fit its sources and ions")
-        self.identify([{}])  # compile before serving
+        count = len(spec.sources)
+        self._members = {
+            member.name: Member(member, stored.part(arrays, member.name), count)
+            for member in spec.members
+        }
+        self._library = Library(stored.part(arrays, "library"), count)
+        self._mixture = Mixture(stored.part(arrays, "mixture"))
+        self._mines = {name.casefold(): number for number, name in enumerate(spec.mines)}
+        self._names = {
+            kind: [f"source.{kind}.{source}" for source in spec.sources]
+            for kind in ("probability", "share", "share_low", "share_high", "intruder")
+        }
+        self.signals = (
+            *self.named("probability"),
+            "source.unknown",
+            *(name for kind in ("share", "share_low", "share_high") for name in self.named(kind)),
+            "source.flagged",
+            "source.intrusion",
+            *self.named("intruder"),
+        )
+        # Compile, and find any damage, before serving.
+        trials: list[dict[str, Value]] = [{}, dict.fromkeys(spec.ions, 1.0)]
+        self.identify(trials * 2, [None, None, *(spec.mines or [""])[:1] * 2])
+        self.intruder(Mixing(*np.ones((3, len(TRAITS)))), None)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -61,21 +93,71 @@ class SourceModel:
     def save(self, folder: Path) -> None:
         stored.save(folder, "source", self.spec, self._arrays)
 
-    def identify(self, samples: Sequence[Mapping[str, Value]]) -> Answers:
-        table = factor_table(samples, self.spec.factors + self.spec.ions)
-        factors, ions = np.hsplit(table, [len(self.spec.factors)])
-        distances = nearest_distance(np.ascontiguousarray(fingerprints(ions)), self._library)
+    def named(self, kind: str) -> list[str]:
+        return self._names[kind]
+
+    def knows_mine(self, mine: str | None) -> bool:
+        return self._mine_number(mine) != NO_MINE
+
+    def _mine_number(self, mine: str | None) -> int:
+        return self._mines.get((mine or "").casefold(), NO_MINE)
+
+    def identify(
+        self, samples: Sequence[Mapping[str, Value]], mines: Sequence[str | None] | None = None
+    ) -> Answers:
+        table = factor_table(samples)
+        probabilities, blends = self._classify(table, mines or [None] * len(table))
+        bars = np.array([(b.candidate_probability, b.unknown_distance) for b in self.spec.blends])
+        candidate_probability, unknown_distance = bars[blends].T
+
+        enough = blends % len(PANELS) >= PANELS.index("most ions")
+        shares = np.full((3, *probabilities.shape), np.nan)
+        shares[:, enough] = self._mixture.shares(table[enough], self.spec.mixture.margin)
+        unknown = self._library.distances(table) > unknown_distance
         return Answers(
-            self._forest.probabilities(factors).round(6), distances > self.spec.unknown_distance
+            probabilities.round(6), candidate_probability, unknown, Shares(*shares), flags(table)
         )
 
-    def candidates(self, probabilities: Floats, complete: bool = True) -> list[str]:
-        """Sources, likeliest first, that between them hold the truth 90% of the time.
-
-        The bar was set on complete samples. For any other, the probabilities must add to 90%.
-        """
+    def candidates(self, probabilities: Floats, bar: float) -> list[str]:
+        """Sources, likeliest first, that between them hold the truth 90% of the time."""
         order = np.argsort(-probabilities, kind="stable")
-        count = (probabilities >= self.spec.candidate_probability).sum()
-        if not complete:
-            count = max(count, np.searchsorted(probabilities[order].cumsum(), 0.9) + 1)
-        return [self.spec.sources[index] for index in order[: max(count, 1)]]
+        return [self.spec.sources[index] for index in order[: max((probabilities >= bar).sum(), 1)]]
+
+    def intruder(self, mixing: Mixing, mine: str | None) -> Floats:
+        """Which source is mixing in. The change gives its direction, but not how far it has come.
+
+        So each possible share is tried. It counts by how like a known water the intruder would
+        then be, and the library and the classifiers each say which source that water is from.
+        """
+        likelihood = self._library.intruders(mixing, self._mine_number(mine)) + 1e-300
+        by_share = likelihood.sum(axis=1, keepdims=True)
+        waters = mixing.usual + (mixing.now - mixing.usual) / INTRUDER_SHARES[:, None]
+        waters = np.vstack([waters.clip(0), mixing.usual])
+        waters[:, PH] = waters[:, PH].clip(0, 14)
+        names = ["EC" if trait == "salinity" else trait for trait in TRAITS]
+        table = factor_table([dict(zip(names, row, strict=True)) for row in waters.tolist()])
+        answers, _ = self._classify(table, [mine] * len(table))
+        odds = (likelihood + by_share * answers[:-1]).sum(axis=0)
+        odds *= 1 - SAME_SOURCE_DISCOUNT * answers[-1]
+        return np.asarray((odds / odds.sum()).round(6))
+
+    def _classify(
+        self, table: Floats, mine_names: Sequence[str | None]
+    ) -> tuple[Floats, NDArray[np.int64]]:
+        """Return the probabilities, and which blend gave each row."""
+        mines = np.array([self._mine_number(name) for name in mine_names], int)
+        if len(self.spec.blends) == len(PANELS):
+            mines[:] = NO_MINE
+        blends = panels(table, self.spec.ions) + len(PANELS) * (mines != NO_MINE)
+        probabilities = np.empty((len(table), len(self.spec.sources)))
+        for number in np.unique(blends).tolist():
+            blend, rows = self.spec.blends[number], blends == number
+            asked = table[rows], mines[rows]
+            answers = {
+                name: self._library.vote(*asked)
+                if name == NEIGHBOURS
+                else self._members[name].probabilities(*asked)
+                for name in blend.weights
+            }
+            probabilities[rows] = blend.combine(answers, rows.sum())
+        return probabilities, blends

@@ -1,0 +1,75 @@
+"""Simulated intrusions between real waters that the model has not seen.
+
+One water is streamed every 30 minutes for 28 days, each quantity with 3% white noise and a 2%
+wander that lasts about a day. A water of another source is then mixed in, more at each reading.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.signal import lfilter
+
+from minewater.models.source.chemistry import MAJOR_IONS, factor_table
+from minewater.processors import intrusion
+
+A_DAY = 48
+QUIET = 28 * A_DAY
+NAMED_AT = 0.3
+
+
+class Result(NamedTuple):
+    false_raise: bool
+    share_at_detection: float
+    named: bool
+
+
+def pairs(samples, count, random, one_mine=False):
+    whole = [s for s in samples if all(ion in s.values for ion in (*MAJOR_IONS, "pH"))]
+    while count:
+        one, other = (whole[index] for index in random.integers(len(whole), size=2))
+        if one.source != other.source and (one.mine == other.mine or not one_mine):
+            count -= 1
+            yield one, other
+
+
+def stream(one, other, random, step=0.01, sonde=False):
+    """Yield each reading's share of the second water, and its values."""
+    shares = np.concatenate([np.zeros(QUIET), np.arange(step, 1, step)])
+    names = ["salinity", "pH"] if sonde else list(MAJOR_IONS)
+    first, second = factor_table([one.values, other.values], names)
+    keep, shape = np.exp(-1 / A_DAY), (len(shares), len(names))
+    start = 0.02 * keep * random.normal(size=(1, len(names)))
+    wander = lfilter(
+        [0.02 * np.sqrt(1 - keep**2)], [1, -keep], random.normal(size=shape), 0, start
+    )[0]
+    noise = wander + 0.03 * random.normal(size=shape)
+    true = first + shares[:, None] * (second - first)
+    values = true * (1 + noise)
+    if sonde:
+        values[:, 1] = true[:, 1] + 2 * noise[:, 1]  # a pH probe errs by hundredths, not by 3%
+        names[0] = "EC"
+    for share, row in zip(shares.tolist(), values.tolist(), strict=True):
+        yield share, dict(zip(names, row, strict=True))
+
+
+def run(model, one, other, random, one_mine=False, **options):
+    tracks, false_raise, detected, named = {}, False, 1.0, None
+    for number, (share, values) in enumerate(stream(one, other, random, **options)):
+        mixing = intrusion.observe(tracks, number * 1800.0, values)
+        if mixing and not share:
+            false_raise = True
+        elif mixing:
+            detected = min(detected, share)
+        if named is None and share >= NAMED_AT - 1e-9:
+            mine = one.mine if one_mine else None
+            best = mixing and model.spec.sources[model.intruder(mixing, mine).argmax()]
+            named = best == other.source
+        if named is not None and detected < 1:
+            break
+    return Result(false_raise, detected, named)
+
+
+def summary(results):
+    """Share of stations that raise falsely, median share at detection, and share named rightly."""
+    false_raises, shares, named = zip(*results, strict=True)
+    return float(np.mean(false_raises)), float(np.median(shares)), float(np.mean(named))

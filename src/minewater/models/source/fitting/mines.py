@@ -1,0 +1,100 @@
+"""Several mines in one table: how linear each is, and whether it gains from the others."""
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.svm import SVC
+
+from minewater.models.source.chemistry import PAPER_FACTORS
+from minewater.models.source.fitting.candidates import WITH_MINE, fit_extra_trees
+from minewater.models.source.fitting.fisher import scatter
+from minewater.models.source.fitting.text import table
+from minewater.models.source.fitting.waters import Waters
+from minewater.models.stored import Floats
+
+FEWEST_SAMPLES = 10
+MOST_ROWS = 600
+MOST_POOLED_ROWS = 2500
+MOST_MINES = 20
+QUICK_TREES = 50
+
+
+def lda_leave_one_out(rows: Floats, labels: NDArray[np.int64]) -> float:
+    right = 0
+    for row in range(len(rows)):
+        others = np.arange(len(rows)) != row
+        classes, counts = np.unique(labels[others], return_counts=True)
+        means, within, _ = scatter(rows[others], labels[others])
+        offsets = means - rows[row]
+        squares = (offsets.T * np.linalg.solve(within, offsets.T)).sum(axis=0)
+        right += classes[(np.log(counts) - squares / 2).argmax()] == labels[row]
+    return float(right / len(rows))
+
+
+def linearity(waters: Waters, seed: int) -> tuple[float, float, float, str]:
+    """Linear SVM accuracy, LDA leave-one-out, support-vector fraction, and Fisher ratio."""
+    waters = waters.at_most(MOST_ROWS, seed)
+    factors, folds, right = waters.measured(PAPER_FACTORS), waters.folds(seed), 0
+    for fold in np.unique(folds):
+        part, test = waters.take(folds != fold), waters.take(folds == fold)
+        guesses = part.labels[:1]
+        if len(np.unique(part.labels)) > 1:
+            known = part.measured(factors)
+            scales = part.standardiser(known)
+            svm = SVC(kernel="linear").fit(part.design(known, scales), part.labels)
+            guesses = svm.predict(test.design(known, scales))
+        right += (guesses == test.labels).sum()
+    rows = waters.design(factors, waters.standardiser(factors))
+    support = len(SVC(kernel="linear").fit(rows, waters.labels).support_) / len(rows)
+    _, within, between = scatter(rows, waters.labels)
+    ratio = np.trace(between) / np.trace(within)
+    return float(right / len(rows)), lda_leave_one_out(rows, waters.labels), support, f"{ratio:.2f}"
+
+
+def describe_mines(waters: Waters, seed: int) -> list[str]:
+    waters = waters.at_most(MOST_POOLED_ROWS, seed)
+    folds = waters.folds(seed)
+
+    def guess(name: str, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Whether each sample was named rightly, when learning only from `among`."""
+        right = np.zeros(len(waters), bool)
+        for fold in np.unique(folds[among]):
+            part, rows = waters.take(among & (folds != fold)), among & (folds == fold)
+            if len(part):
+                member = fit_extra_trees(name, part, seed, QUICK_TREES)
+                answers = member.probabilities(waters.table[rows], waters.mines[rows])
+                right[rows] = answers.argmax(axis=1) == waters.labels[rows]
+        return right
+
+    pooled = guess("pooled" + WITH_MINE, np.ones(len(waters), bool))
+    figures = [("all together", len(waters), *linearity(waters, seed))]
+    pooling: list[tuple[object, ...]] = []
+    sizes = np.bincount(waters.mines + 1, minlength=len(waters.mine_names) + 1)[1:]
+    for number in np.argsort(-sizes, kind="stable")[:MOST_MINES]:
+        rows, name = waters.mines == number, waters.mine_names[number]
+        own = waters.take(rows)
+        if len(own) < FEWEST_SAMPLES or len(set(own.labels)) < 2 or len(set(own.points)) < 2:
+            pooling.append((name, len(own), "", "", "too few samples or sources to stand alone"))
+            continue
+        figures.append((name, len(own), *linearity(own, seed)))
+        alone, together = guess("alone", rows)[rows], pooled[rows]
+        gained, lost = (together & ~alone).sum(), (alone & ~together).sum()
+        clear = abs(gained - lost) > np.sqrt(gained + lost)  # more than one standard error
+        verdict = ("helps" if gained > lost else "hurts") if clear else "no clear difference"
+        pooling.append((name, len(own), alone.mean(), together.mean(), verdict))
+    return [
+        "High accuracy, few support vectors and a high Fisher ratio mean that straight lines do.",
+        "Leave-one-out ignores sampling points, so repeat samples flatter it.",
+        table(
+            [
+                "Mine",
+                "Samples",
+                "Linear SVM",
+                "LDA leave-one-out",
+                "Support vectors",
+                "Fisher ratio",
+            ],
+            figures,
+        ),
+        "Accuracy of extra trees on each mine's held-out samples:",
+        table(["Mine", "Samples", "Alone", "Pooled", "Pooling"], pooling),
+    ]

@@ -1,0 +1,151 @@
+"""The report that a hydrogeologist reads: the verdict first, then the evidence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import adjusted_rand_score, confusion_matrix
+
+from minewater.models.source.blend import PANELS
+from minewater.models.source.fitting.candidates import Fitter, fit_extra_trees
+from minewater.models.source.fitting.clusters import cluster
+from minewater.models.source.fitting.fisher import describe_fisher
+from minewater.models.source.fitting.forest import describe_forest
+from minewater.models.source.fitting.fps_dt import describe_fps_dt, fit_fps_dt
+from minewater.models.source.fitting.mines import QUICK_TREES, describe_mines
+from minewater.models.source.fitting.text import table
+from minewater.models.source.fitting.waters import Waters
+from minewater.models.source.members import Member
+from minewater.models.source.model import SourceSpec
+from minewater.models.stored import Floats
+
+IDENTIFIABLE_R2 = 0.5
+MOST_PAIRS = 15
+
+Section = tuple[str, Callable[[], list[str]]]
+
+
+def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
+    score = spec.score
+    lines = [f"Method {spec.method}, on {score.samples} samples of {len(spec.sources)} sources."]
+    if clustered:
+        lines += [
+            "The table has no `source` column, so its clusters became the labels.",
+            f"Agreement with those clusters, out of sample: {score.accuracy:.0%}. That is not "
+            "accuracy: it says nothing of where any water is really from.",
+        ]
+    else:
+        lines += [
+            f"Accuracy on unseen sampling points ({score.folds} folds): {score.accuracy:.0%}",
+            f"Always naming the commonest source would score {score.commonest_share:.0%}.",
+        ]
+    lines.append(f"The candidates held the true source for {score.coverage:.0%} of samples.")
+    if not score.separable:
+        lines.append("These sources are NOT SEPARABLE by this chemistry. Set no alarm on one.")
+    if score.confusable:
+        pairs = "; ".join(f"{one} and {other}" for one, other in score.confusable[:MOST_PAIRS])
+        more = len(score.confusable) - MOST_PAIRS
+        lines.append(f"Cannot be told apart: {pairs}" + (f"; {more} more pairs" * (more > 0)))
+    if vague := [name for name, r2 in spec.mixture.explained.items() if r2 < IDENTIFIABLE_R2]:
+        lines.append(f"Shares in a mixture are not identifiable for: {', '.join(vague)}")
+    return lines
+
+
+def describe_scores(
+    spec: SourceSpec, waters: Waters, probabilities: Floats, accuracies: dict[str, float]
+) -> list[str]:
+    guesses, sureness = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    counts = confusion_matrix(waters.labels, guesses, labels=range(len(spec.sources))).tolist()
+    bands = np.minimum(sureness * 5, 4).astype(int)
+    right = guesses == waters.labels
+    uses = [
+        (
+            PANELS[number % len(PANELS)] + ", mine known" * (number >= len(PANELS)),
+            ", ".join(f"{name} {weight:.2f}" for name, weight in blend.weights.items())
+            or "nothing helps, so it gives each source's share of the samples",
+        )
+        for number, blend in enumerate(spec.blends)
+    ]
+    return [
+        table(
+            ["True source, named as", *spec.sources, "Right", "Share in a mixture, R²"],
+            [
+                (name, *row, spec.score.recall[name], f"{spec.mixture.explained[name]:.2f}")
+                for name, row in zip(spec.sources, counts, strict=True)
+            ],
+        ),
+        table(
+            ["When it was this sure", "Samples", "It was right"],
+            [
+                (sureness[bands == band].mean(), (bands == band).sum(), right[bands == band].mean())
+                for band in np.unique(bands)
+            ],
+        ),
+        table(
+            ["Classifier by itself", "Accuracy"], sorted(accuracies.items(), key=lambda x: -x[1])
+        ),
+        table(["A sample with", "Is answered by"], uses[::-1]),
+    ]
+
+
+def accuracy(
+    fit: Fitter, waters: Waters, seed: int, learn_from: NDArray[np.bool_] | None = None
+) -> float:
+    """Cross-validated, and always scored on every sample."""
+    folds, right = waters.folds(seed), 0
+    for fold in np.unique(folds):
+        part = waters.take((folds != fold) & (True if learn_from is None else learn_from))
+        test = waters.take(folds == fold)
+        if len(part):
+            answers = fit(part, seed).probabilities(test.table, test.mines)
+            right += (answers.argmax(axis=1) == test.labels).sum()
+    return float(right / len(waters))
+
+
+def describe_screening(
+    waters: Waters, names: Sequence[str], flags: list[list[str]], dropped: bool, seed: int
+) -> list[str]:
+    rows = [(name, "; ".join(found)) for name, found in zip(names, flags, strict=True) if found]
+    if not rows:
+        return ["Every sample is within plausible ranges and a 5% charge balance."]
+    fate = "dropped" if dropped else "kept"
+    lines = [f"{len(rows)} of {len(names)} samples are flagged, and were {fate}."]
+    if not dropped:
+        fit = partial(fit_extra_trees, "screening", count=2 * QUICK_TREES)
+        clean = np.array([not found for found in flags])
+        lines.append(
+            f"Extra trees score {accuracy(fit, waters, seed):.1%} when they learn from all, and "
+            f"{accuracy(fit, waters, seed, clean):.1%} without these. --drop-flagged drops them."
+        )
+    return [*lines, table(["Sample", "Flag"], rows)]
+
+
+def method_sections(
+    members: dict[str, Member], waters: Waters, accuracies: dict[str, float], seed: int
+) -> Iterator[Section]:
+    def fps_dt() -> list[str]:
+        plain = accuracy(partial(fit_fps_dt, smote=False), waters, seed)
+        comparison = [("PCA, SMOTE and a tree", accuracies["fps-dt"]), ("PCA and a tree", plain)]
+        return [
+            *describe_fps_dt(members["fps-dt"], waters),
+            table(["", "Out of sample"], comparison),
+        ]
+
+    if "fps-dt" in members:
+        yield "FPS-DT", fps_dt
+    if "fisher" in members:
+        yield "Fisher discriminant", partial(describe_fisher, members["fisher"], waters)
+    if "forest" in members:
+        yield "Random forest", partial(describe_forest, members["forest"], waters, seed)
+    if len(waters.mine_names) > 1:
+        yield "Several mines", partial(describe_mines, waters, seed)
+
+
+def describe_clusters_beside_labels(waters: Waters, seed: int) -> list[str]:
+    found = cluster(waters, seed)
+    agreement = adjusted_rand_score(waters.labels, found.labels)
+    return [
+        *found.report,
+        f"The tree learned your labels, not these. Their adjusted Rand index: {agreement:.2f}",
+    ]

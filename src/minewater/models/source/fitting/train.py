@@ -1,0 +1,120 @@
+"""Fits a source model, scores it on sampling points that it has not seen, and reports."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from minewater.errors import UserError
+from minewater.models import stored
+from minewater.models.source.chemistry import MAJOR_IONS, MIN_IONS, factor_table, major_ions
+from minewater.models.source.fitting import report
+from minewater.models.source.fitting.candidates import fitters
+from minewater.models.source.fitting.clusters import cluster
+from minewater.models.source.fitting.mixtures import fit_mixture
+from minewater.models.source.fitting.validation import Validation, score
+from minewater.models.source.fitting.waters import Waters
+from minewater.models.source.model import SourceModel, SourceSpec
+from minewater.models.source.screening import flags
+from minewater.samples import Sample
+
+MIN_SAMPLES = 10
+MIN_POINTS = 3
+MAX_SAMPLES = 100_000
+
+
+class Trained(NamedTuple):
+    model: SourceModel
+    verdict: list[str]
+    sections: list[report.Section]  # each is worked out only when it is called
+    accuracies: dict[str, float]  # of each classifier by itself
+
+    def report(self) -> str:
+        parts = ["\n".join(self.verdict)]
+        for title, lines in tqdm(self.sections, "Writing the report", leave=False, disable=None):
+            parts.append("\n".join([title, "=" * len(title), *lines()]).rstrip())
+        return "\n\n\n".join(parts) + "\n"
+
+
+def train_source(
+    samples: Sequence[Sample], method: str = "auto", seed: int = 0, drop_flagged: bool = False
+) -> Trained:
+    clustered = not any(sample.source for sample in samples)
+    if clustered and method not in ("auto", "fps-dt"):
+        raise UserError(f"{method} needs a `source` column: add one, or use --method fps-dt")
+    offered = len(samples)
+    samples = [
+        s for s in samples if (s.source or clustered) and len(major_ions(s.values)) >= MIN_IONS
+    ]
+    names, found = [s.sample_id for s in samples], flags(factor_table([s.values for s in samples]))
+    unusable = offered - len(samples)
+    if drop_flagged:
+        samples = [sample for sample, own in zip(samples, found, strict=True) if not own]
+    waters, ions = _checked(samples)
+
+    sections: list[report.Section] = []
+    if clustered:
+        method, clusters = "fps-dt", cluster(waters, seed)
+        sources = [f"cluster-{number + 1}" for number in range(clusters.labels.max() + 1)]
+        waters = replace(waters, labels=clusters.labels, sources=sources)
+        sections.append(("Clusters", lambda: clusters.report))
+    elif len(waters.sources) < 2:
+        raise UserError("`source` must name at least two sources")
+    elif method == "fps-dt":
+        sections.append(("Clusters", partial(report.describe_clusters_beside_labels, waters, seed)))
+
+    fitting = fitters(method, by_mine=len(waters.mine_names) > 1)
+    validation = Validation(waters, fitting, ions, seed)
+    with tqdm(None, "Training", validation.steps + 2, leave=False, disable=None) as bar:
+        validation.run(bar.update)
+        members = {name: fit(waters, seed) for name, fit in fitting.items()}
+        bar.update()
+        mixture, mixture_arrays = fit_mixture(waters, seed)
+        bar.update()
+
+    blends, (probabilities, bars) = validation.blends(), validation.held_out()
+    used = {n: member for n, member in members.items() if any(n in b.weights for b in blends)}
+    spec = SourceSpec(
+        method=method,
+        sources=waters.sources,
+        mines=waters.mine_names,
+        ions=ions,
+        members=[member.spec for member in used.values()],
+        blends=blends,
+        mixture=mixture,
+        score=score(waters, probabilities, bars, len(validation.folds)),
+    )
+    parts = {name: member.arrays for name, member in used.items()}
+    model = SourceModel(
+        spec, stored.join(parts | {"library": waters.library(), "mixture": mixture_arrays})
+    )
+
+    accuracies = validation.accuracies()
+    verdict = report.verdict(spec, clustered)
+    if unusable:
+        verdict.append(f"{unusable} rows were left out for having no source or too few major ions.")
+    sections += [
+        ("Out of sample", partial(report.describe_scores, spec, waters, probabilities, accuracies)),
+        *report.method_sections(members, waters, accuracies, seed),
+        ("Screening", partial(report.describe_screening, waters, names, found, drop_flagged, seed)),
+    ]
+    return Trained(model, verdict, sections, accuracies)
+
+
+def _checked(samples: Sequence[Sample]) -> tuple[Waters, list[str]]:
+    """The samples as arrays, and the major ions that most of them have."""
+    needs = f"at least {MIN_IONS} of {', '.join(MAJOR_IONS)}"
+    if not MIN_SAMPLES <= len(samples) <= MAX_SAMPLES:
+        raise UserError(
+            f"{len(samples)} rows have a source and {needs}; "
+            f"training takes {MIN_SAMPLES} to {MAX_SAMPLES}"
+        )
+    waters = Waters.of(samples)
+    if len(np.unique(waters.points)) < MIN_POINTS:
+        raise UserError(f"`point` must name {MIN_POINTS} points, so that some can be held out")
+    if len(ions := waters.measured(MAJOR_IONS)) < MIN_IONS:
+        raise UserError(f"half the samples must share {needs}")
+    return waters, ions

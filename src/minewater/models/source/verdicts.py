@@ -1,0 +1,64 @@
+"""A model's answer for each sample of a table, as `source identify` prints it."""
+
+from collections.abc import Sequence
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from minewater.models.source.chemistry import major_ions
+from minewater.models.source.model import SourceModel
+from minewater.samples import Sample
+
+
+def verdicts(
+    model: SourceModel, samples: Sequence[Sample], mines: Sequence[str | None]
+) -> list[dict[str, Any]]:
+    answers, sources = (
+        model.identify([sample.values for sample in samples], mines),
+        model.spec.sources,
+    )
+    shares, identifiable = np.dstack(answers.shares).tolist(), answers.shares.identifiable()
+    lines = []
+    for row, sample in enumerate(samples):
+        candidates = model.candidates(
+            answers.probabilities[row], answers.candidate_probability[row]
+        )
+        measured = major_ions(sample.values)
+        lines.append(
+            {
+                "sample_id": sample.sample_id,
+                "source": candidates[0],
+                "probabilities": dict(
+                    zip(sources, answers.probabilities[row].tolist(), strict=True)
+                ),
+                "candidates": candidates,
+                "unknown": bool(answers.unknown[row]),
+                "missing": [ion for ion in model.spec.ions if ion not in measured],
+                "flags": answers.flags[row],
+                "shares": {
+                    source: {"share": share, "low": low, "high": high}
+                    for source, (share, low, high) in zip(sources, shares[row], strict=True)
+                    if not isnan(share)
+                },
+                "shares_identifiable": identifiable[row],
+            }
+        )
+    return lines
+
+
+def describe(line: dict[str, Any]) -> str:
+    ranked = ", ".join(f"{name} {line['probabilities'][name]:.0%}" for name in line["candidates"])
+    parts = ["UNLIKE ANY KNOWN WATER; best guess " * line["unknown"] + ranked, *line["flags"]]
+    if line["missing"]:
+        parts.append(f"lacks {', '.join(line['missing'])}")
+    mixture = [
+        "{} {share:.0%} ({low:.0%} to {high:.0%})".format(name, **share)
+        for name, share in line["shares"].items()
+        if share["share"] >= 0.1
+    ]
+    if line["shares_identifiable"]:
+        parts.append(f"as a mixture, {', '.join(mixture)}")
+    else:
+        parts.append("shares in a mixture are not identifiable")
+    return f"{line['sample_id']}: {'; '.join(parts)}"
