@@ -70,6 +70,11 @@ def run(model, one, other, random, one_mine=False, **options):
 
 
 def summary(results):
-    """Share of stations that raise falsely, median share at detection, and share named rightly."""
+    """Stations that raise falsely, median share at detection, intruders named, and missed."""
     false_raises, shares, named = zip(*results, strict=True)
-    return float(np.mean(false_raises)), float(np.median(shares)), float(np.mean(named))
+    return (
+        float(np.mean(false_raises)),
+        float(np.median(shares)),
+        float(np.mean(named)),
+        shares.count(1.0) / len(shares),
+    )

@@ -1,5 +1,9 @@
 """The water-source figures in docs/source.md, from the real tables in ../shared/data."""
 
+import csv
+from collections import defaultdict
+from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +16,7 @@ from minewater.models.source.chemistry import MAJOR_IONS, factor_table
 from minewater.models.source.fitting.candidates import PAPERS
 from minewater.models.source.fitting.train import train_source
 from minewater.models.source.fitting.waters import Waters
+from minewater.processors import intrusion
 
 CHEMISTRY = Path(__file__).parents[2] / "shared" / "data" / "chemistry"
 FEWEST_SAMPLES = 30
@@ -75,12 +80,32 @@ def on_held_out_points(samples):
         show(name, text.format(*np.mean(rows, axis=0)))
     show("seawater and acid drainage", f"unknown in {sum(foreign)} of {len(foreign)}")
     for name, results in trials.items():
-        text = "false raises {:.1%}, detected at {:.1%}, named {:.0%}"
+        text = "false raises {:.1%}, detected at {:.1%}, named {:.0%}, never detected {:.1%}"
         show(f"intrusion, {name}", text.format(*intrusion_trial.summary(results)))
+
+
+def on_real_records(ohio):
+    """These have no labelled intrusions, so a raise may or may not be a real change."""
+    wells = defaultdict(list)
+    for row, sample in zip(csv.DictReader((CHEMISTRY / "ohio.csv").open()), ohio, strict=True):
+        wells[sample.point].append(
+            (datetime.fromisoformat(row["date"] + "T00Z").timestamp(), sample.values)
+        )
+    long = [sorted(well, key=lambda pair: pair[0]) for well in wells.values() if len(well) > 8]
+    raises = [count_raises(well) for well in long]
+    text = f"{sum(raises)} raises in {sum(map(len, long))} samples"
+    show("intrusion, Ohio wells", f"{text}, at {np.count_nonzero(raises)} of {len(long)} wells")
+
+
+def count_raises(series):
+    tracks = {}
+    away = [intrusion.observe(tracks, time, values) is not None for time, values in series]
+    return sum(now and not before for before, now in pairwise([False, *away]))
 
 
 def main():
     every, covered = tables(), []
+    on_real_records(every["ohio"])
     on_held_out_points(every["pingdingshan"])
     specs = (train_source(every["pingdingshan"], seed=seed).model.spec for seed in range(1, 5))
     show("pingdingshan, seeds 1 to 4", ", ".join(f"{spec.score.accuracy:.1%}" for spec in specs))

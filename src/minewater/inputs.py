@@ -34,4 +34,13 @@ class Health(Struct, tag="health"):
     fault: str
 
 
-Input: TypeAlias = Reading | Rejected | Start | Tick | HistoryEnd | Health
+class AcceptNormal(Struct, tag="accept-normal"):
+    """An operator's word that a station's water, as it now is, is its usual water."""
+
+    received: float
+    station: str
+    by: str
+
+
+StationInput: TypeAlias = Reading | Rejected | AcceptNormal
+Input: TypeAlias = StationInput | Start | Tick | HistoryEnd | Health

@@ -50,6 +50,10 @@ def is_signal(name: str) -> bool:
     return name in ("freshet", "change") or name.startswith(("source.", "flow."))
 
 
+def is_about_intrusion(signal: str) -> bool:
+    return signal == "source.intrusion" or signal.startswith("source.intruder.")
+
+
 def check_name(name: str) -> str:
     """Return a name that every sink can carry. Line protocol cannot escape a backslash."""
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or "\\" in name:

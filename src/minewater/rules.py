@@ -99,7 +99,7 @@ BUILT_IN: tuple[Rule, ...] = (
     ),
     Threshold(
         id="intrusion",
-        action="Other water is mixing in. Sample for a full analysis, and inspect the inflow.",
+        action="Other water is mixing in. Sample it, inspect the inflow; accept it if safe.",
         signal="source.intrusion",
         above=0.5,
     ),

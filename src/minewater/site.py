@@ -60,12 +60,15 @@ class Http(Table):
     feed_token_file: Path | None = None
     view_token_env: str | None = None
     view_token_file: Path | None = None
+    operate_token_env: str | None = None
+    operate_token_file: Path | None = None
 
     def __post_init__(self) -> None:
         host, _ = self.address
         tokens = self.has_secret("feed_token"), self.has_secret("view_token")
-        if not all(tokens) and (any(tokens) or not is_loopback(host)):
-            why = "tokens come as a pair" if any(tokens) else f"{host} is not a loopback address"
+        some = any(tokens) or self.has_secret("operate_token")
+        if not all(tokens) and (some or not is_loopback(host)):
+            why = "tokens come as a pair" if some else f"{host} is not a loopback address"
             raise ValueError(f"{why}: set both feed_token_env and view_token_env (or _file)")
 
     @property

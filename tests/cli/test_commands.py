@@ -1,5 +1,6 @@
 import json
 from itertools import islice
+from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
@@ -73,6 +74,22 @@ def test_identify_gives_one_line_a_sample(cli, tmp_path):
     assert sum(sure["probabilities"].values()) == pytest.approx(1, abs=1e-5)
     assert len(empty["missing"]) == 6
     assert len(empty["candidates"]) == 4
+
+
+def test_evaluate_scores_new_samples_and_identify_plots_them(cli, tmp_path):
+    rows = [("goaf", "GOAF"), ("goaf", "goaf"), ("surface", "goaf"), ("surface", "rain")]
+    lines = [",".join([label, *map(str, water(source).values())]) for source, label in rows]
+    (tmp_path / "s.csv").write_text(
+        "\n".join([",".join(["source", *water("goaf")]), *lines]) + "\n"
+    )
+    (result,) = cli(f"source evaluate {MODELS}/source s.csv --json")
+    goaf = result["sources"]["goaf"]
+    assert (result["accuracy"], goaf["precision"], goaf["recall"]) == (0.5, 1, 2 / 3)
+    assert "Right on 50% of 4 samples" in cli(f"source evaluate {MODELS}/source s.csv")
+
+    first, *_ = cli(f"source identify {MODELS}/source s.csv --plot p.svg --json")
+    assert first["nearest"][0]["source"] == "goaf"
+    assert len(ElementTree.parse(tmp_path / "p.svg").findall("{*}circle")) == 3 * len(rows)
 
 
 def test_predict_gives_one_line_a_day(cli, tmp_path):

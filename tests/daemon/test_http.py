@@ -130,3 +130,22 @@ def test_the_daemon_serves_both_models_without_the_training_libraries(daemon):
     assert [name for name in ("numpy", "tensorflow", "sklearn") if f"/{name}/" in loaded] == [
         "numpy"
     ]
+
+
+@pytest.mark.parametrize("runtime", ["embedded", "kafka"])
+def test_only_an_operator_can_accept_a_new_normal(runtime, request, daemon, receiver, tmp_path):
+    for role in ("feed", "view", "operate"):
+        (tmp_path / role).write_text(f"{role}-{role[0] * 20}")
+    keys = "".join(f'{role}_token_file = "{role}"\n' for role in ("feed", "view", "operate"))
+    text = f'[stations.sump]\nsource_model = "{MODELS}/source"' + receiver.toml()
+    text += request.getfixturevalue("kafka").toml() if runtime == "kafka" else ""
+    running, feed = daemon(text, http_keys=keys), {"Authorization": f"Bearer {FEED}"}
+    levels = [1000] * 30 + [1900] * 9
+    running.post([reading(3600 * hour, EC=level) for hour, level in enumerate(levels)], feed)
+    until(lambda: ("intrusion", "raised") in receiver.steps())
+
+    command = {"station": "sump", "by": "Li"}
+    assert http(f"{running.url}/api/commands/accept-normal", command, feed)[0] == 401
+    assert "no station 'smup'" in run_cli("accept", running.site, "smup", ok=False).stderr
+    run_cli("accept", running.site, "sump", "--by", "Li")
+    until(lambda: any("Li accepted" in alarm["message"] for alarm in receiver.alarms))

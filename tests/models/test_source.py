@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from random import Random
 
@@ -13,6 +14,7 @@ from minewater.formats.samples import read_samples
 from minewater.models import stored
 from minewater.models.flow.model import FlowModel
 from minewater.models.source.chemistry import factor_table
+from minewater.models.source.figures import piper_points
 from minewater.models.source.fitting.train import train_source
 from minewater.models.source.model import SourceModel
 from minewater.models.trees import Trees
@@ -92,11 +94,21 @@ def test_auto_on_pingdingshan_with_its_report(data, tmp_path):
     assert score.accuracy >= 0.61  # how the points fall into folds moves it from 61% to 67%
     assert 0.87 <= score.coverage <= 0.95
     assert "Shares in a mixture are not identifiable" in printed.stdout
-    report = (tmp_path / "report.txt").read_text()
-    for heading in ("Rules:", "Canonical correlation", "Gini importance", "Pooling", "55 of 477"):
+    report = (tmp_path / "report.html").read_text()
+    for heading in (
+        "Piper diagram",
+        "五矿",
+        "F1",
+        "The tree:",
+        "Canonical correlation",
+        "Gini importance",
+        "Pooling",
+        "55 of 477",
+    ):
         assert heading in report
     lines = cli_json("source", "identify", tmp_path, data / "chemistry" / "pingdingshan_mixed.csv")
     assert len(lines) == 40
+    assert not re.search(r"<script|<link|src=|url\(", report)
 
 
 def test_the_forest_is_near_its_baseline_on_pingdingshan(pingdingshan):
@@ -134,18 +146,19 @@ def test_the_intrusion_trial(held_out):
     random = np.random.default_rng(0)
     pairs = list(intrusion_trial.pairs(held, 200, random))
     results = [intrusion_trial.run(model, *pair, random) for pair in pairs]
-    false_raises, share, named = intrusion_trial.summary(results)
+    false_raises, share, named, _ = intrusion_trial.summary(results)
     assert false_raises <= 0.02
     assert share <= 0.07
     assert named >= 0.45  # one quarter of the points; docs/source.md has the figure for all
 
 
-def test_samples_of_one_point_never_score_each_other():
+@pytest.mark.parametrize("named", [True, False])
+def test_samples_of_one_point_never_score_each_other(named):
     """Each point has its own water and a random label, so only a leak could beat chance."""
     random, samples = Random(0), []
     for point in range(40):
         values, label = simulator.water({"goaf": 1}, random, 0.5), random.choice("ab")
-        samples += [Sample("", values, label, point=str(point))] * 4
+        samples += [Sample("", values, label, point=str(point) * named)] * 4
     score = train_source(samples, "fisher").model.spec.score
     assert (score.accuracy < 0.75, score.separable) == (True, False)
 
@@ -180,6 +193,29 @@ def test_flagged_samples_are_listed_and_kept_unless_dropped():
     assert (kept.model.spec.score.samples, dropped.model.spec.score.samples) == (16, 14)
     for flag in ("the charge balance is off by +", "pH of 1.2 is implausible", "2 of 16"):
         assert flag in kept.report()
+
+
+def test_a_source_with_one_point_is_called_unscored_and_names_stay_text():
+    samples = simulated(["goaf", "surface", "limestone"] * 5)
+    for sample in samples:
+        sample.point = sample.source = f"<b>{sample.source}"
+    report = train_source(samples, "fps-dt").report()
+    assert "one point only" in report
+    assert "NOT SEPARABLE" not in report
+    assert "<b>" not in report
+
+
+def test_the_piper_diagram_puts_pure_salts_in_its_corners():
+    none = dict.fromkeys(water("goaf"), 0.0)
+    salts = [
+        {"Ca": 1, "HCO3": 1},
+        {"Na+K": 1, "Cl": 1},
+        {"Mg": 1, "SO4": 1},
+        {"Na+K": 1, "HCO3": 1},
+    ]
+    diamond = piper_points(factor_table([none | salt for salt in salts]))[2]
+    left, right, top, bottom = diamond.round(3).tolist()
+    assert (left, right, top, bottom) == ([0.6, 1.039], [1.6, 1.039], [1.1, 1.905], [1.1, 0.173])
 
 
 def test_one_source_is_refused():

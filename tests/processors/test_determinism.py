@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from minewater.demo import simulator
 from minewater.events import Alarm
-from minewater.inputs import HistoryEnd, Start, Tick
+from minewater.inputs import AcceptNormal, HistoryEnd, Start, Tick
 from minewater.readings import Reading, Rejected
 from minewater.times import DAY_S
 from tests.support.timeline import (
@@ -63,7 +63,7 @@ def disorderly(random, count):
             case 8:
                 yield from [Rejected("value", "bad", random.choice(["sump", None]), now)] * 6
             case 9:
-                yield random.choice([Start, HistoryEnd])(now)
+                yield random.choice([Start(now), HistoryEnd(now), AcceptNormal(now, "sump", "Li")])
             case _:
                 yield Tick(now)
 

@@ -1,7 +1,10 @@
 from random import Random
 
+import pytest
+
 from minewater.demo import simulator
-from tests.support.timeline import DAY, SOURCE_SITE, Timeline
+from minewater.inputs import AcceptNormal
+from tests.support.timeline import DAY, SOURCE_SITE, Timeline, seconds, water
 
 INTRUDER_RULE = '[[rules]]\nid = "intruder"\nsignal = "source.intruder.limestone"\nabove = 0.5\n'
 
@@ -62,14 +65,53 @@ def test_conductivity_alone_is_enough():
     assert "source.share.goaf" not in line.signals()[-1].values
 
 
-def test_a_lasting_change_becomes_the_usual_water_so_that_the_next_is_seen():
+def test_a_lasting_change_stands_until_an_operator_accepts_it_and_the_next_is_then_seen():
     sump = Sump(every=DAY, quiet_readings=40)
-    sump.limestone(*[0.2] * 80, 0.8)
-    assert [(state, minute / DAY) for state, minute in sump.alarms("intrusion")] == [
-        ("raised", 41),
-        ("cleared", 102),
-        ("raised", 121),
-    ]
+    sump.limestone(*[0.2] * 200)
+    sump.apply(AcceptNormal(seconds(sump.minute), "sump", "Li"))
+    assert sump.states["sump"].signals["source.intrusion"][1] == 0
+    assert "Li accepted" in sump.notices[-1].message
+    sump.limestone(*[0.2] * 20, 0.8)
+    days = [(state, minute / DAY) for state, minute in sump.alarms("intrusion")]
+    assert days == [("raised", 41), ("cleared", 240), ("raised", 261)]
+
+
+@pytest.mark.parametrize(("every", "readings"), [(60, 24 * 60), (DAY, 365), (7 * DAY, 52)])
+def test_a_slow_intrusion_is_not_absorbed(every, readings):
+    sump = Sump(every, quiet_readings=max(28 * DAY // every, 20))
+    sump.limestone(*(0.2 * step / readings for step in range(readings)))
+    assert sump.alarms("intrusion")[-1][0] == "raised"
+
+
+def test_a_sonde_that_starts_in_the_air_or_glitches_after_an_outage():
+    line = Timeline(SOURCE_SITE)
+    for hour, level in [
+        *enumerate([1, 1] + [1000] * 100),
+        (120, 1),
+        *((h, 1000) for h in range(121, 150)),
+    ]:
+        line.read(60 * hour, EC=level)
+    assert line.alarms("intrusion") == []
+    for hour in (150, 151):
+        line.read(60 * hour, EC=2000)
+    assert line.alarms("intrusion") == [("raised", 60 * 151)]
+
+
+@pytest.mark.parametrize("minutes_after", [0, 180, -DAY])
+def test_an_amended_follow_up_or_late_lab_sample_raises(minutes_after):
+    sump = Sump(every=7 * DAY, quiet_readings=20)
+    changed = water("sandstone") | {"SO4": 250, "Ca": 60}
+    sump.read(sump.minute + minutes_after, received=sump.minute + 200, **changed)
+    assert "intrusion" in sump.standing()
+
+
+def test_a_new_detection_limit_and_a_sonde_glitch_beside_the_lab_are_no_alarm():
+    line = Timeline(SOURCE_SITE)
+    for week, limit in enumerate(["<1"] * 20 + ["<20"]):
+        line.read(week * 7 * DAY, **water("surface") | {"Cl": limit})
+    before = line.standing()
+    line.read(141 * DAY, EC=3)
+    assert (line.alarms("intrusion"), line.standing()) == ([], before)
 
 
 def test_a_sample_that_fails_screening_is_flagged_and_still_alarms():

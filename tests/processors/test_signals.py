@@ -37,14 +37,14 @@ def test_parts_of_a_sample_merge_past_a_busy_sonde():
         parts.read(0, received=200, **{ion: value})
         for minute in range(20):
             parts.read(1 + 20 * number + minute, EC=900)
-    assert [s for s in parts.signals() if s.time == ZERO][-1] == whole.signals()[0]
+    assert [s for s in parts.signals() if s.time == ZERO][-1].values == whole.signals()[0].values
 
 
 def test_part_of_a_sample_cannot_clear_but_the_rest_of_it_can():
     line = Timeline(SOURCE_SITE)
     line.read(0, **water("goaf"))
     line.read(1, **water("sandstone") | {"Cl": -1})
-    assert line.signals()[-1].note == "the sample lacks Cl"
+    assert line.signals()[-1].note.startswith("the sample lacks Cl")
     assert line.signals()[-1].values["source.probability.goaf"] < 0.3
     assert line.standing() == {"goaf"}
     line.read(1, Cl=85)

@@ -6,7 +6,20 @@ from typing import Any
 
 import click
 
-from minewater.cli import check, demo, flow, init, journal, read, replay, run, send, source, worker
+from minewater.cli import (
+    accept,
+    check,
+    demo,
+    flow,
+    init,
+    journal,
+    read,
+    replay,
+    run,
+    send,
+    source,
+    worker,
+)
 from minewater.errors import UserError
 
 
@@ -32,5 +45,5 @@ def main() -> None:
     logging.getLogger("minewater").setLevel(logging.INFO)
 
 
-for module in (check, demo, flow, init, journal, read, replay, run, send, source, worker):
+for module in (accept, check, demo, flow, init, journal, read, replay, run, send, source, worker):
     main.add_command(module.command)

@@ -13,6 +13,8 @@ from minewater.cli.common import (
 )
 from minewater.errors import UserError
 
+mine_option = click.option("--mine", help="For samples with no `mine`, if the model pools several.")
+
 
 @click.group("source")
 def command() -> None:
@@ -40,22 +42,27 @@ def train(path: Path, out: Path, method: str, drop_flagged: bool, seed: int) -> 
         raise UserError(f"{path}: {error}") from None
     trained.model.save(out)
     print("\n".join(trained.verdict), flush=True)
-    (out / "report.txt").write_text(trained.report(), "utf-8")
-    print(f"The model is in {out}, with the evidence and each flagged sample in report.txt.")
+    (out / "report.html").write_text(trained.report(), "utf-8")
+    print(f"The model is in {out}, with the evidence and each flagged sample in report.html.")
 
 
 @command.command()
 @click.argument("folder", metavar="MODEL", type=FOLDER)
 @click.argument("path", metavar="SAMPLES", type=FILE)
-@click.option("--mine", help="For samples with no `mine` column, if the model pools several.")
+@mine_option
+@click.option(
+    "--plot", type=click.Path(path_type=Path), help="Draw a Piper diagram in this SVG file."
+)
 @json_option
-def identify(folder: Path, path: Path, mine: str | None, as_json: bool) -> None:
+def identify(folder: Path, path: Path, mine: str | None, plot: Path | None, as_json: bool) -> None:
     """Name the source of each sample."""
     from minewater.formats.samples import read_samples
+    from minewater.models.source import verdicts
     from minewater.models.source.chemistry import ANALYTES
     from minewater.models.source.model import SourceModel
-    from minewater.models.source.verdicts import describe, verdicts
 
+    if plot and plot.suffix.lower() not in (".svg", ".html"):
+        raise UserError(f"--plot draws in SVG: name the file {plot.stem}.svg")
     model = SourceModel.load(folder)
     samples, notes = read_samples(path)
     warn(notes)
@@ -65,8 +72,40 @@ def identify(folder: Path, path: Path, mine: str | None, as_json: bool) -> None:
     if model.spec.mines and (new := {m for m in mines if m and not model.knows_mine(m)}):
         warn([f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"])
 
-    lines = verdicts(model, samples, mines)
+    lines = verdicts.verdicts(model, samples, mines)
+    if plot:
+        plot.write_text(verdicts.plot(model, samples), "utf-8")
     if as_json:
         print_json(lines)
     else:
-        print("\n".join(map(describe, lines)))
+        print("\n".join(map(verdicts.describe, lines)))
+
+
+@command.command()
+@click.argument("folder", metavar="MODEL", type=FOLDER)
+@click.argument("path", metavar="SAMPLES", type=FILE)
+@mine_option
+@json_option
+def evaluate(folder: Path, path: Path, mine: str | None, as_json: bool) -> None:
+    """Score a model on new samples that have a `source` column."""
+    from minewater.formats.samples import read_samples
+    from minewater.models.source.fitting import evaluation
+    from minewater.models.source.model import SourceModel
+
+    model = SourceModel.load(folder)
+    samples, notes = read_samples(path)
+    warn(notes)
+    try:
+        result = evaluation.evaluate(model, samples, mine)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    if seen := result["seen_in_training"]:
+        warn([f"{seen} of these samples were trained on, so the score is too good"])
+    if as_json:
+        print_json([result])
+        return
+    print("Right on {accuracy:.0%} of {samples} samples.".format_map(result))
+    print("The candidates held {coverage:.0%}, and {unknown:.0%} were unknown.".format_map(result))
+    for name, own in result["sources"].items():
+        figures = "{samples} samples, precision {precision:.0%}, recall {recall:.0%}, F1 {f1:.2f}"
+        print(f"  {name}: {figures.format_map(own)}")

@@ -8,7 +8,7 @@ import aiohttp
 import msgspec
 
 from minewater.daemon.ingest import MAX_BODY_BYTES, MAX_LISTED
-from minewater.errors import UserError, quote
+from minewater.errors import UserError
 from minewater.readings import Reading
 from minewater.site import Site
 
@@ -21,13 +21,7 @@ Progress = Callable[[int, list[tuple[dict[str, Any], str]]], None]
 
 async def publish(site: Site, readings: Sequence[Reading], history: bool, report: Progress) -> int:
     """Return how many were kept. `report` gets each request's size, and its rejections."""
-    host, port = site.http.address
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    headers = {"Content-Type": "application/json"}
-    if token := site.http.secret("feed_token"):
-        headers["Authorization"] = f"Bearer {token}"
-
+    url, headers = _reach(site, "feed")
     zone, kept, under_way = site.zone, 0, False
     async with aiohttp.ClientSession(headers=headers) as session:
         route = f"{url}/api/readings?history={str(history).lower()}"
@@ -41,6 +35,23 @@ async def publish(site: Site, readings: Sequence[Reading], history: bool, report
         if history:
             await _post(session, f"{url}/api/history/end", b"{}", under_way)
     return kept
+
+
+async def accept_normal(site: Site, station: str, by: str) -> None:
+    url, headers = _reach(site, "operate")
+    async with aiohttp.ClientSession(headers=headers) as session:
+        body = msgspec.json.encode({"station": station, "by": by})
+        await _post(session, f"{url}/api/commands/accept-normal", body, under_way=False)
+
+
+def _reach(site: Site, role: str) -> tuple[str, dict[str, str]]:
+    """The daemon's address, and the headers for a request in that role."""
+    host, port = site.http.address
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    headers = {"Content-Type": "application/json"}
+    if token := site.http.secret(f"{role}_token"):
+        headers["Authorization"] = f"Bearer {token}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}", headers
 
 
 def in_chunks(
@@ -60,7 +71,9 @@ async def _post(session: aiohttp.ClientSession, url: str, body: bytes, under_way
             async with session.post(url, data=body, allow_redirects=False) as reply:
                 if reply.status in (200, 422):
                     return await reply.json()
-                problem = f"it answered {reply.status} {quote(await reply.text(), 200)}"
+                ours = reply.content_type == "application/json"
+                why = (await reply.json()).get("error", reply.reason) if ours else reply.reason
+                problem = f"it answered {reply.status}, {why}"
                 if reply.status != 503:
                     break
         except (aiohttp.ClientError, TimeoutError):

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from minewater.events import SITE_STATION
-from minewater.inputs import Health
+from minewater.inputs import AcceptNormal, Health
 from minewater.models.catalog import Catalog
-from minewater.processors import silence, thresholds
+from minewater.processors import measurements, silence, thresholds
 from minewater.processors.annunciator import Annunciator
 from minewater.processors.state import States, StationState, Watch
-from minewater.quantities import Value, is_signal
+from minewater.quantities import Value, is_about_intrusion, is_signal
 from minewater.readings import Reading, Rejected, believed
 from minewater.rules import Threshold
 from minewater.site import Site
@@ -94,6 +94,16 @@ class Alarms:
             message = f"input keeps being rejected: {rejection.reason}"
             rule = self._book.by_id.get("rejected")
             self._out.raise_once(station, rule, rejection.received, message)
+
+    def accept_normal(self, command: AcceptNormal) -> None:
+        state = self._touch(command.station)
+        if shown := state.signals.get("source.intrusion"):
+            measurements.show_intrusion(state, shown[0], {"source.intrusion": 0.0})
+        for rule_id, watch in state.watches.items():
+            if is_about_intrusion(watch.signal):
+                thresholds.stand_down(watch)
+                message = f"{command.by} accepted this water as the new normal"
+                self._out.clear(command.station, rule_id, command.received, message)
 
     def health(self, report: Health) -> None:
         if report.fault:

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from minewater.events import Alarm, Event
-from minewater.inputs import Health, HistoryEnd, Input, Start, Tick
+from minewater.inputs import AcceptNormal, Health, HistoryEnd, Input, Start, Tick
 from minewater.models.catalog import Catalog
 from minewater.models.flow.model import FlowModel
 from minewater.models.flow.weather import is_weather
-from minewater.processors import flow, measurements, source
+from minewater.processors import flow, intrusion, measurements, source
 from minewater.processors.alarms import Alarms, Rulebook
 from minewater.processors.annunciator import Annunciator
 from minewater.processors.state import States, StationState
@@ -83,6 +83,8 @@ class Engine:
                     alarms.start(self._stations, step.received, step.retire)
                 case HistoryEnd():
                     alarms.end_history()
+                case AcceptNormal():
+                    alarms.accept_normal(step)
                 case Health():
                     alarms.health(step)
         alarms.schedule()
@@ -106,6 +108,8 @@ class Engine:
             return self.apply(before, [failure])
 
     def _take_in(self, states: States, given: Input) -> Sequence[Input | Taken]:
+        if isinstance(given, AcceptNormal):
+            intrusion.accept(states[given.station].tracks)
         if not isinstance(given, Reading):
             return (given,)
         if given.station not in self.site.stations:  # stored before the site file changed
@@ -133,7 +137,7 @@ class Engine:
         if job := taken.source_job:
             out.events.append(job.signals)
             measurements.show_source(states[reading.station], job.signals, job.sonde_only)
-            for values, whole in zip(source.settled(job), (True, False), strict=True):
+            for values, whole in zip(source.for_rules(job), (True, False), strict=True):
                 if values:
                     alarms.judge(reading.station, reading.time, values, reading, whole)
         for signals in (signals for job in taken.flow_jobs for signals in job.signals):

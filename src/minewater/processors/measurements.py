@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from minewater.errors import quote
 from minewater.events import Signals
 from minewater.processors.state import StationState
-from minewater.quantities import QUANTITIES
+from minewater.quantities import QUANTITIES, is_about_intrusion
 from minewater.readings import Reading, Rejected
 
 MAX_QUANTITIES = 512
@@ -61,8 +61,10 @@ def show_source(state: StationState, signals: Signals, sonde_only: bool) -> None
     """A sonde beside a lab speaks for intrusions, but its vague answer hides no lab's."""
     if not sonde_only:
         show(state, "source", signals)
-        return
-    state.signals = {n: v for n, v in state.signals.items() if not n.startswith("source.intru")}
-    for name, value in signals.values.items():
-        if name.startswith("source.intru"):
-            state.signals[name] = signals.time, value
+    elif signals.time >= state.signals.get("source.intrusion", (signals.time,))[0]:
+        show_intrusion(state, signals.time, signals.values)
+
+
+def show_intrusion(state: StationState, time: float, values: dict[str, float]) -> None:
+    state.signals = {name: v for name, v in state.signals.items() if not is_about_intrusion(name)}
+    state.signals |= {name: (time, v) for name, v in values.items() if is_about_intrusion(name)}

@@ -12,7 +12,7 @@ from minewater.models.source.library import Mixing
 from minewater.models.source.model import SourceModel
 from minewater.processors import intrusion
 from minewater.processors.state import StationState
-from minewater.quantities import Value
+from minewater.quantities import Value, is_about_intrusion
 from minewater.readings import Reading
 
 # Samples are kept so that later parts and amendments can merge with them. Those that lack some
@@ -57,6 +57,8 @@ def take_in(
 
     mixing = intrusion.observe(state.tracks, reading.time, analytes)
     note = f"the sample lacks {', '.join(lacking)}" if lacking else ""
+    if intrusion.learning(state.tracks):
+        note += "; " * bool(note) + "still learning the usual water"
     signals = Signals(reading.station, reading.time, {}, note)
     return SourceJob(signals, whole, not whole and not ions, model, mine, sample, mixing)
 
@@ -94,16 +96,17 @@ def identify(jobs: list[SourceJob]) -> None:
             job.signals.note = "; ".join(filter(None, [job.signals.note, *flags, vague]))
 
 
-def settled(job: SourceJob) -> tuple[dict[str, float], dict[str, float]]:
+def for_rules(job: SourceJob) -> tuple[dict[str, float], dict[str, float]]:
     """Split the signals into those that may clear an alarm, and those that may only raise.
 
     An intrusion is judged quantity by quantity, so a part of a sample can speak for it. Once it
     is over no source is intruding, which must clear a rule on one though no signal says so.
+    A sonde beside a lab speaks for nothing else, or the two would raise and clear by turns.
     """
     values = job.signals.values
     if not job.mixing:
         values = values | dict.fromkeys(job.model.named("intruder"), 0.0)
     if job.whole:
         return values, {}
-    firm = {name: value for name, value in values.items() if name.startswith("source.intru")}
-    return firm, {name: value for name, value in values.items() if name not in firm}
+    firm = {name: value for name, value in values.items() if is_about_intrusion(name)}
+    return firm, {} if job.sonde_only else {n: v for n, v in values.items() if n not in firm}

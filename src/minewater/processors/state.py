@@ -45,14 +45,17 @@ class Cadence(Struct, omit_defaults=True):
 class Track(Struct, array_like=True, frozen=True, gc=False):
     """One quantity's usual and recent level at a station, on a log scale."""
 
-    readings: int
     first: float
     newest: float
     usual: float
     recent: float
-    variance: float = 0.0  # of `recent` about `usual`
+    trend: float
+    readings: int = 0
+    variance: float = 0.0  # of `recent` about `trend`
+    gap_s: float = 0.0  # the usual time between values
     last: float = 0.0  # how far the newest value was from `usual`
-    away_since: float | None = None
+    away: bool = False
+    seeds: tuple[float, ...] = ()  # the first values, until there are enough
 
 
 class StationState(Struct, omit_defaults=True):

@@ -93,6 +93,13 @@ def recheck(rule: Threshold, watch: Watch) -> None:
         watch.breach_since = watch.breach_value = watch.raise_due = None
 
 
+def stand_down(watch: Watch) -> None:
+    """An operator has ended the breach. Its values, sent again, must not bring it back."""
+    if watch.breach_since is not None:
+        _clear(watch, max(watch.newest or 0, watch.raised_at or 0) + 1e-3, 0.0)
+    watch.raise_due = None
+
+
 def raise_alarm(rule: Threshold, watch: Watch) -> Transition:
     """The time is when `for` ran out, whether a reading or the wall clock showed that it had."""
     assert watch.breach_since is not None and watch.breach_value is not None

@@ -12,8 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from minewater.daemon.kafka.messages import Envelope, Item, pack
-from minewater.inputs import HistoryEnd, Input
-from minewater.readings import Reading, Rejected
+from minewater.inputs import HistoryEnd, Input, StationInput
 from minewater.rules import Duration
 from minewater.site import Site
 
@@ -39,7 +38,7 @@ class Layout:
         """Inputs by partition. What belongs to none of the site's stations goes to `otherwise`."""
         shares: dict[int, list[Input]] = defaultdict(list)
         for given in inputs:
-            if isinstance(given, Reading | Rejected):
+            if isinstance(given, StationInput):
                 shares[self.home.get(given.station or "", otherwise)].append(given)
             else:
                 for partition in (

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot
-from minewater.inputs import Health, Input, Start
+from minewater.inputs import Health, Input, Start, StationInput
 from minewater.processors.engine import Engine
 from minewater.processors.state import StationState
-from minewater.readings import Reading, Rejected
+from minewater.readings import Rejected
 from minewater.times import NEVER
 
 
@@ -48,7 +48,7 @@ class Partition:
                     for name in list(snapshot.states) if current else ():
                         if (home := self._layout.home.get(name, self._number)) != self._number:
                             onward[home].adopt[name] = snapshot.states.pop(name)
-                elif not isinstance(given, Reading | Rejected):
+                elif not isinstance(given, StationInput):
                     (report.for_console if isinstance(given, Health) else inputs).append(given)
                 elif given.station not in self._layout.home:
                     report.for_console.append(_of_no_station(given))
@@ -74,7 +74,7 @@ class Partition:
         return unseen
 
 
-def _of_no_station(given: Reading | Rejected) -> Rejected:
+def _of_no_station(given: StationInput) -> Rejected:
     if isinstance(given, Rejected):
         return replace(given, station=None)
     reason = f"a worker's site file has no station {given.station}: give all the same file"

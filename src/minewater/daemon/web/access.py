@@ -10,6 +10,8 @@ from minewater.errors import UserError
 from minewater.site import Http, is_loopback
 
 MIN_TOKEN_LENGTH = 16
+ROLES = ("feed", "view", "operate")
+COMMANDS = "/api/commands/"
 
 
 class Denied(Exception):
@@ -20,9 +22,8 @@ class Denied(Exception):
 
 class Access:
     def __init__(self, settings: Http) -> None:
-        self._feed_token = settings.secret("feed_token")
-        self._view_token = settings.secret("view_token")
-        for token in (self._feed_token, self._view_token):
+        self._tokens = {role: settings.secret(f"{role}_token") for role in ROLES}
+        for token in self._tokens.values():
             if token is not None and len(token) < MIN_TOKEN_LENGTH:
                 raise UserError(
                     f"http: a token needs at least {MIN_TOKEN_LENGTH} characters: "
@@ -37,7 +38,10 @@ class Access:
         if writing and origin is not None and origin.partition("://")[2] != host:
             raise Denied(403, "a page from another site may not write here")
 
-        token = self._feed_token if writing else self._view_token
+        role = "operate" if request.path.startswith(COMMANDS) else "feed" if writing else "view"
+        token = self._tokens[role]
+        if token is None and any(self._tokens.values()):
+            raise Denied(403, "commands need their own token: set operate_token_env under [http]")
         if token is None:
             # A hostile name can be made to resolve to 127.0.0.1, but the browser still sends it.
             if not is_loopback(_hostname(host)):
@@ -45,7 +49,6 @@ class Access:
         elif request.path != "/healthz":
             offered = _offered_token(request.headers.get("Authorization", ""))
             if not hmac.compare_digest(offered, token.encode()):
-                role = "feed" if writing else "view"
                 raise Denied(401, f"send the {role} token as `Authorization: Bearer TOKEN`")
 
 

@@ -14,9 +14,10 @@ from aiohttp.typedefs import Handler
 from minewater.daemon import ingest
 from minewater.daemon.board import Board
 from minewater.daemon.runtime import Status, Unavailable
-from minewater.daemon.web.access import Access, Denied
-from minewater.errors import UserError
-from minewater.inputs import HistoryEnd, Input
+from minewater.daemon.web.access import COMMANDS, Access, Denied
+from minewater.errors import UserError, quote
+from minewater.inputs import AcceptNormal, HistoryEnd, Input
+from minewater.quantities import check_name
 from minewater.readings import Gate, Rejected
 from minewater.times import format_time
 
@@ -56,6 +57,7 @@ class Routes:
             [
                 web.post("/api/readings", self._readings),
                 web.post("/api/history/end", self._end_history),
+                web.post(f"{COMMANDS}accept-normal", self._accept_normal),
                 web.get("/api/stations", self._stations),
                 web.get("/api/alarms", self._alarms),
                 web.get("/healthz", self._health),
@@ -108,6 +110,18 @@ class Routes:
 
     async def _end_history(self, request: web.Request) -> web.Response:
         await self._service.submit([HistoryEnd(self._service.clock())])
+        return _json({})
+
+    async def _accept_normal(self, request: web.Request) -> web.Response:
+        try:
+            body = msgspec.json.decode(await request.read(), type=dict[str, str])
+            station, by = body["station"], check_name(body["by"])
+        except (msgspec.DecodeError, KeyError, ValueError):
+            raise Denied(400, 'send {"station": "NAME", "by": "YOUR NAME"}') from None
+        settings = self._board.site.stations.get(station)
+        if not settings or not settings.source_model:
+            raise Denied(404, f"the site has no station {quote(station)} with a source model")
+        await self._service.submit([AcceptNormal(self._service.clock(), station, by)])
         return _json({})
 
     async def _stations(self, request: web.Request) -> web.Response:

@@ -42,19 +42,19 @@ class Mixing(NamedTuple):
 
 class Library:
     def __init__(self, arrays: Arrays, sources: int) -> None:
-        self._traits = np.ascontiguousarray(arrays["traits"], np.float64)
-        self._labels = np.ascontiguousarray(arrays["labels"], np.int64)
+        self.traits = np.ascontiguousarray(arrays["traits"], np.float64)
+        self.labels = np.ascontiguousarray(arrays["labels"], np.int64)
         self._mines = np.ascontiguousarray(arrays["mines"], np.int64)
         self._sources = sources
         if not (
-            self._traits.shape == (len(self._labels), len(TRAITS))
-            and self._mines.shape == self._labels.shape
-            and 0 <= self._labels.min() <= self._labels.max() < sources
+            self.traits.shape == (len(self.labels), len(TRAITS))
+            and self._mines.shape == self.labels.shape
+            and 0 <= self.labels.min() <= self.labels.max() < sources
         ):
             raise ValueError("its library is malformed")
-        self.known = np.isfinite(self._traits[0])  # a trait is in every water or in none
-        prints = np.log(self._traits + NOISE_FLOOR_MG_L)
-        prints[:, PH] = self._traits[:, PH] / 2
+        self.known = np.isfinite(self.traits[0])  # a trait is in every water or in none
+        prints = np.log(self.traits + NOISE_FLOOR_MG_L)
+        prints[:, PH] = self.traits[:, PH] / 2
         self._prints = np.ascontiguousarray(prints.T)
         self._spread = np.maximum(prints.std(axis=0), 0.05)
 
@@ -62,16 +62,24 @@ class Library:
         """Root mean square difference from the nearest known water, over what was measured."""
         return _nearest(self._fingerprints(table), self._prints)
 
+    def ranked(self, factors: Floats) -> tuple[NDArray[np.int64], Floats]:
+        """For one sample: the known waters, nearest first, and their distances."""
+        squares = np.empty(len(self.labels))
+        sample = self._fingerprints(factors[None])[0]
+        measured = _squares(sample, self._prints, np.ones(len(TRAITS)), squares)
+        order = squares.argsort(kind="stable")
+        return order, np.sqrt(squares[order] / max(measured, 1))
+
     def vote(self, table: Floats, mines: NDArray[np.int64]) -> Floats:
         """Each source's share among waters that are alike in whatever was measured."""
-        known = self._prints, self._spread, self._labels, self._mines
+        known = self._prints, self._spread, self.labels, self._mines
         return _vote(self._fingerprints(table), mines, *known, self._sources)
 
     def intruders(self, mixing: Mixing, mine: int) -> Floats:
         """How well each source explains a change, by each share that it might have reached."""
         usual, now, noise = (np.where(self.known, part, np.nan) for part in mixing)
         weights = np.where((self._mines == mine) & (mine != NO_MINE), SAME_MINE_WEIGHT, 1.0)
-        return _explain(usual, now, noise, self._traits, weights, self._labels, self._sources)
+        return _explain(usual, now, noise, self.traits, weights, self.labels, self._sources)
 
     def _fingerprints(self, table: Floats) -> Floats:
         return np.where(self.known, fingerprints(traits_of(table)), np.nan)

@@ -33,6 +33,7 @@ class SourceScore(Struct):
     recall: dict[str, float]
     separable: bool  # whether it beats naming the commonest source by more than luck
     confusable: list[tuple[str, str]]  # pairs of sources that it cannot tell apart
+    unscored: list[str]  # sources with one sampling point, which cannot be held out
 
 
 class SourceSpec(Struct):
@@ -44,6 +45,7 @@ class SourceSpec(Struct):
     blends: list[Blend]  # one for each panel; then again for a known mine, if mines matter
     mixture: MixtureSpec
     score: SourceScore
+    sample_ids: list[str]  # of the library's waters
 
 
 class Answers(NamedTuple):
@@ -65,7 +67,7 @@ class SourceModel:
             member.name: Member(member, stored.part(arrays, member.name), count)
             for member in spec.members
         }
-        self._library = Library(stored.part(arrays, "library"), count)
+        self.library = Library(stored.part(arrays, "library"), count)
         self._mixture = Mixture(stored.part(arrays, "mixture"))
         self._mines = {name.casefold(): number for number, name in enumerate(spec.mines)}
         self._names = {
@@ -113,7 +115,7 @@ class SourceModel:
         enough = blends % len(PANELS) >= PANELS.index("most ions")
         shares = np.full((3, *probabilities.shape), np.nan)
         shares[:, enough] = self._mixture.shares(table[enough], self.spec.mixture.margin)
-        unknown = self._library.distances(table) > unknown_distance
+        unknown = self.library.distances(table) > unknown_distance
         return Answers(
             probabilities.round(6), candidate_probability, unknown, Shares(*shares), flags(table)
         )
@@ -129,7 +131,7 @@ class SourceModel:
         So each possible share is tried. It counts by how like a known water the intruder would
         then be, and the library and the classifiers each say which source that water is from.
         """
-        likelihood = self._library.intruders(mixing, self._mine_number(mine)) + 1e-300
+        likelihood = self.library.intruders(mixing, self._mine_number(mine)) + 1e-300
         by_share = likelihood.sum(axis=1, keepdims=True)
         waters = mixing.usual + (mixing.now - mixing.usual) / INTRUDER_SHARES[:, None]
         waters = np.vstack([waters.clip(0), mixing.usual])
@@ -154,7 +156,7 @@ class SourceModel:
             blend, rows = self.spec.blends[number], blends == number
             asked = table[rows], mines[rows]
             answers = {
-                name: self._library.vote(*asked)
+                name: self.library.vote(*asked)
                 if name == NEIGHBOURS
                 else self._members[name].probabilities(*asked)
                 for name in blend.weights

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from minewater.models.source.chemistry import major_ions
+from minewater.models.source import figures
+from minewater.models.source.chemistry import MAJOR_IONS, factor_table, major_ions
 from minewater.models.source.model import SourceModel
+from minewater.models.stored import Floats
 from minewater.samples import Sample
 
 
@@ -19,7 +21,7 @@ def verdicts(
         model.spec.sources,
     )
     shares, identifiable = np.dstack(answers.shares).tolist(), answers.shares.identifiable()
-    lines = []
+    table, lines = factor_table([sample.values for sample in samples]), []
     for row, sample in enumerate(samples):
         candidates = model.candidates(
             answers.probabilities[row], answers.candidate_probability[row]
@@ -42,9 +44,31 @@ def verdicts(
                     if not isnan(share)
                 },
                 "shares_identifiable": identifiable[row],
+                "nearest": _nearest(model, table[row]),
             }
         )
     return lines
+
+
+def _nearest(model: SourceModel, factors: Floats) -> list[dict[str, Any]]:
+    order, distances = model.library.ranked(factors)
+    return [
+        {
+            "sample_id": model.spec.sample_ids[water],
+            "source": model.spec.sources[model.library.labels[water]],
+            "distance": round(distance, 4),
+        }
+        for water, distance in zip(order[:3].tolist(), distances[:3].tolist(), strict=True)
+    ]
+
+
+def plot(model: SourceModel, samples: Sequence[Sample]) -> str:
+    """The samples on a Piper diagram, over the waters that the model knows."""
+    known = model.library.traits[:, : len(MAJOR_IONS)], model.library.labels.tolist()
+    figure = figures.piper(*known, model.spec.sources)
+    table = factor_table([sample.values for sample in samples])
+    figures.mark_on_piper(figure, table, [sample.sample_id for sample in samples])
+    return figure.svg()
 
 
 def describe(line: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ from sklearn.metrics import davies_bouldin_score, silhouette_score
 
 from minewater.errors import UserError
 from minewater.models.source.chemistry import MG_PER_MEQ
-from minewater.models.source.fitting.text import table
+from minewater.models.source.fitting.blocks import Block, Table
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.stored import Floats
 
@@ -22,7 +22,7 @@ STARTS = 4
 
 class Clustering(NamedTuple):
     labels: NDArray[np.int64]  # largest cluster first
-    report: list[str]
+    report: list[Block]
 
 
 def fuzzy_c_means(rows: Floats, count: int, seed: int) -> tuple[Floats, Floats]:
@@ -68,10 +68,10 @@ def cluster(waters: Waters, seed: int) -> Clustering:
         for n in range(labels.max() + 1)
     ]
     scores = [(count, f"{s:.3f}", f"{index:.3f}") for count, (_, s, index) in tried.items()]
-    report = [
+    report: list[Block] = [
         f"Fuzzy C-means chose {len(means)} clusters.",
-        table(["Clusters", "Silhouette (high is good)", "Davies-Bouldin (low is good)"], scores),
-        table(["Mean, mg/L", "Samples", *factors], means),
+        Table(["Clusters", "Silhouette (high is good)", "Davies-Bouldin (low is good)"], scores),
+        Table(["Mean, mg/L", "Samples", *factors], means),
     ]
     return Clustering(labels, report)
 

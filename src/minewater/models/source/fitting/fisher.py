@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from minewater.models.source.chemistry import PAPER_FACTORS
-from minewater.models.source.fitting.text import formula, table
+from minewater.models.source.fitting.blocks import Block, Table, formulas
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.source.members import Member
 from minewater.models.stored import Floats
@@ -141,7 +141,7 @@ def fit_fisher(waters: Waters, seed: int) -> Member:
     return waters.member("fisher", "linear", factors, arrays)
 
 
-def describe_fisher(member: Member, waters: Waters) -> list[str]:
+def describe_fisher(member: Member, waters: Waters) -> list[Block]:
     factors = member.spec.factors
     found = discriminants(waters.design(factors, member.arrays), waters.labels)
     names = [f"Y{number + 1}" for number in range(len(found.eigenvalues))]
@@ -152,13 +152,10 @@ def describe_fisher(member: Member, waters: Waters) -> list[str]:
     return [
         f"Factors chosen by the search: {', '.join(factors)}",
         "Discriminant functions, of standardised factors:",
-        *(
-            formula(name, column, factors)
-            for name, column in zip(names, found.functions.T, strict=True)
-        ),
-        table(
+        formulas("Y", found.functions.T, factors),
+        Table(
             ["Function", "Eigenvalue", "Variance share", "Canonical correlation"],
             [(name, f"{value:.4g}", share, f"{r:.3f}") for name, value, share, r in figures],
         ),
-        table(["Factor", "Weighted importance"], [(name, share) for share, name in ranked[::-1]]),
+        Table(["Factor", "Weighted importance"], [(name, share) for share, name in ranked[::-1]]),
     ]

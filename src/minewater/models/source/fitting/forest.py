@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from minewater.models.source.chemistry import PAPER_FACTORS
-from minewater.models.source.fitting.text import table
+from minewater.models.source.fitting.blocks import Block, Table
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.source.members import Member
 from minewater.models.stored import Floats
@@ -47,7 +47,7 @@ def out_of_bag_errors(forest: Any, rows: Floats, labels: Any) -> list[float]:
     return errors
 
 
-def describe_forest(member: Member, waters: Waters, seed: int) -> list[str]:
+def describe_forest(member: Member, waters: Waters, seed: int) -> list[Block]:
     factors = member.spec.factors
     forest = grow_forest(waters, factors, seed)
     errors = out_of_bag_errors(forest, waters.design(factors, {}), waters.labels)
@@ -68,14 +68,14 @@ def describe_forest(member: Member, waters: Waters, seed: int) -> list[str]:
     counts = (10, 25, 50, 100, 200, TREES)
     return [
         "Out-of-bag error flatters a table in which one point has many samples.",
-        table(["Trees", "Out-of-bag error"], [(count, errors[count - 1]) for count in counts]),
-        table(["Factor", "Gini importance"], [(name, share) for share, name in gini]),
+        Table(["Trees", "Out-of-bag error"], [(count, errors[count - 1]) for count in counts]),
+        Table(["Factor", "Gini importance"], [(name, share) for share, name in gini]),
         f"Accuracy of forests of {CHECK_TREES} trees, by cross-validation:",
-        table(
+        Table(
             ["Share of the samples", "In sample", "Out of sample"],
             [(share, *accuracies(share=share)) for share in (0.2, 0.4, 0.6, 0.8, 1.0)],
         ),
-        table(
+        Table(
             ["Depth", "In sample", "Out of sample"],
             [(depth or "unlimited", *accuracies(depth=depth)) for depth in (3, 5, 7, 9, 12, None)],
         ),

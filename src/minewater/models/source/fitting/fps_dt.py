@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.tree import DecisionTreeClassifier
 
+from minewater.models.source.fitting.blocks import Block, Listing, formulas
 from minewater.models.source.fitting.clusters import FACTORS
-from minewater.models.source.fitting.text import formula
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.source.members import Member
 from minewater.models.stored import Arrays, Floats
@@ -41,7 +41,7 @@ def oversample(rows: Floats, labels: NDArray[np.int64], seed: int) -> tuple[Floa
 def components(waters: Waters, factors: list[str]) -> Arrays:
     arrays = waters.standardiser(factors)
     rows = waters.design(factors, arrays)
-    if not rows.any():
+    if np.abs(rows).max() < 1e-6:
         return arrays | {"rotation": np.eye(len(factors), 1)}
     return arrays | {"rotation": PCA(VARIANCE_KEPT, svd_solver="full").fit(rows).components_.T}
 
@@ -72,18 +72,22 @@ def fit_fps_dt(waters: Waters, seed: int, smote: bool = True) -> Member:
     return waters.member("fps-dt" if smote else "pca-tree", "trees", factors, arrays)
 
 
-def describe_fps_dt(member: Member, waters: Waters) -> list[str]:
+def describe_fps_dt(member: Member, waters: Waters) -> list[Block]:
     arrays, factors = member.arrays, member.spec.factors
     total = waters.design(factors, {key: arrays[key] for key in ("centre", "scale")}).var(axis=0)
     kept = waters.design(factors, arrays).var(axis=0).sum() / max(total.sum(), 1e-300)
     scales = zip(factors, arrays["centre"], arrays["scale"], strict=True)
     return [
-        "Standardised factors: "
-        + "; ".join(f"[{f}] = ({f} - {c:.4g}) / {s:.4g}" for f, c, s in scales),
+        "Standardised factors:",
+        Listing(
+            [f"[{name}] = ({name} - {centre:.4g}) / {scale:.4g}" for name, centre, scale in scales]
+        ),
         f"Principal components, with {kept:.0%} of the variance:",
-        *(formula(f"PC{n + 1}", column, factors) for n, column in enumerate(arrays["rotation"].T)),
-        "Rules:",
-        *(_rule(limits, waters.sources[source]) for limits, source in rules(member)),
+        formulas("PC", arrays["rotation"].T, factors),
+        "The tree:",
+        Listing(_branches(member, waters.sources)),
+        "The same as rules:",
+        Listing([_rule(limits, waters.sources[source]) for limits, source in rules(member)]),
     ]
 
 
@@ -105,4 +109,17 @@ def _rule(limits: Limits, source: str) -> str:
         f"{low:.3f} < " * (low > -np.inf) + f"PC{axis + 1}" + f" <= {high:.3f}" * (high < np.inf)
         for axis, (low, high) in sorted(limits.items())
     ]
-    return f"  if {' and '.join(conditions) or 'anything'}: {source}"
+    return f"if {' and '.join(conditions) or 'anything'}: {source}"
+
+
+def _branches(member: Member, sources: list[str], node: int = 0, indent: str = "") -> list[str]:
+    if len(below := rules(member, node)) == 1:
+        return [f"{indent}└ {sources[below[0][1]]}"]
+    axis, split = member.arrays["node_feature"][node] + 1, member.arrays["node_threshold"][node]
+    left, right = member.arrays["node_children"][node].tolist()
+    return [
+        f"{indent}├ PC{axis} <= {split:.3f}",
+        *_branches(member, sources, left, indent + "│   "),
+        f"{indent}└ PC{axis} > {split:.3f}",
+        *_branches(member, sources, right, indent + "    "),
+    ]

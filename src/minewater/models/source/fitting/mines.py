@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 from sklearn.svm import SVC
 
 from minewater.models.source.chemistry import PAPER_FACTORS
+from minewater.models.source.fitting.blocks import Block, Table
 from minewater.models.source.fitting.candidates import WITH_MINE, fit_extra_trees
 from minewater.models.source.fitting.fisher import scatter
-from minewater.models.source.fitting.text import table
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.stored import Floats
 
@@ -50,7 +50,7 @@ def linearity(waters: Waters, seed: int) -> tuple[float, float, float, str]:
     return float(right / len(rows)), lda_leave_one_out(rows, waters.labels), support, f"{ratio:.2f}"
 
 
-def describe_mines(waters: Waters, seed: int) -> list[str]:
+def describe_mines(waters: Waters, seed: int) -> list[Block]:
     waters = waters.at_most(MOST_POOLED_ROWS, seed)
     folds = waters.folds(seed)
 
@@ -84,7 +84,7 @@ def describe_mines(waters: Waters, seed: int) -> list[str]:
     return [
         "High accuracy, few support vectors and a high Fisher ratio mean that straight lines do.",
         "Leave-one-out ignores sampling points, so repeat samples flatter it.",
-        table(
+        Table(
             [
                 "Mine",
                 "Samples",
@@ -96,5 +96,5 @@ def describe_mines(waters: Waters, seed: int) -> list[str]:
             figures,
         ),
         "Accuracy of extra trees on each mine's held-out samples:",
-        table(["Mine", "Samples", "Alone", "Pooled", "Pooling"], pooling),
+        Table(["Mine", "Samples", "Alone", "Pooled", "Pooling"], pooling),
     ]

@@ -5,25 +5,31 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import adjusted_rand_score, confusion_matrix
+from sklearn.metrics import adjusted_rand_score
 
+from minewater.errors import UserError
+from minewater.models.source import figures
 from minewater.models.source.blend import PANELS
-from minewater.models.source.fitting.candidates import Fitter, fit_extra_trees
+from minewater.models.source.chemistry import MAJOR_IONS
+from minewater.models.source.fitting.blocks import Block, Table
+from minewater.models.source.fitting.candidates import SMOOTH_FACTORS, Fitter, fit_extra_trees
 from minewater.models.source.fitting.clusters import cluster
+from minewater.models.source.fitting.evaluation import by_source
 from minewater.models.source.fitting.fisher import describe_fisher
 from minewater.models.source.fitting.forest import describe_forest
 from minewater.models.source.fitting.fps_dt import describe_fps_dt, fit_fps_dt
 from minewater.models.source.fitting.mines import QUICK_TREES, describe_mines
-from minewater.models.source.fitting.text import table
 from minewater.models.source.fitting.waters import Waters
+from minewater.models.source.library import Library
 from minewater.models.source.members import Member
 from minewater.models.source.model import SourceSpec
 from minewater.models.stored import Floats
 
 IDENTIFIABLE_R2 = 0.5
 MOST_PAIRS = 15
+MOST_MISSES = 200
 
-Section = tuple[str, Callable[[], list[str]]]
+Section = tuple[str, Callable[[], list[Block]]]
 
 
 def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
@@ -41,7 +47,12 @@ def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
             f"Always naming the commonest source would score {score.commonest_share:.0%}.",
         ]
     lines.append(f"The candidates held the true source for {score.coverage:.0%} of samples.")
-    if not score.separable:
+    if score.unscored:
+        lines.append(
+            f"Each sampled at one point only, so always wrong when it is held out: "
+            f"{', '.join(score.unscored)}. Sample more points before trusting this score."
+        )
+    if not score.separable and len(spec.sources) - len(score.unscored) > 1:
         lines.append("These sources are NOT SEPARABLE by this chemistry. Set no alarm on one.")
     if score.confusable:
         pairs = "; ".join(f"{one} and {other}" for one, other in score.confusable[:MOST_PAIRS])
@@ -52,11 +63,42 @@ def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
     return lines
 
 
+def draw_waters(waters: Waters) -> list[Block]:
+    labels, factors = waters.labels.tolist(), waters.measured(SMOOTH_FACTORS)
+    rows = waters.design(factors, waters.standardiser(factors))
+    left, sizes, _ = np.linalg.svd(rows, full_matrices=False)
+    shares = sizes**2 / max((sizes**2).sum(), 1e-300)
+    axes = [f"PC{number + 1}, {share:.0%}" for number, share in enumerate(shares[:2])]
+    title = "Principal components of log concentrations and ion shares"
+    return [
+        figures.piper(waters.design(list(MAJOR_IONS), {}), labels, waters.sources),
+        figures.scatter(title, (left * sizes)[:, :2], axes, labels, waters.sources),
+    ]
+
+
+def describe_misses(waters: Waters, names: Sequence[str], probabilities: Floats) -> list[Block]:
+    """The surest mistakes first: those are the labels worth checking."""
+    wrong = np.flatnonzero(probabilities.argmax(axis=1) != waters.labels)
+    wrong = wrong[np.argsort(-probabilities[wrong].max(axis=1), kind="stable")[:MOST_MISSES]]
+    library, source, rows = Library(waters.library(), len(waters.sources)), waters.sources, []
+    for row in wrong.tolist():
+        order = library.ranked(waters.table[row])[0]
+        near = order[waters.points[order] != waters.points[row]][:3]
+        alike = "; ".join(f"{names[other]} ({source[waters.labels[other]]})" for other in near)
+        said = source[probabilities[row].argmax()], probabilities[row].max()
+        rows.append((names[row], source[waters.labels[row]], *said, alike))
+    headers = ["Sample", "Labelled", "Named as", "Sureness", "Nearest samples of other points"]
+    return [
+        "Samples that were named wrongly when held out. Check their labels.",
+        Table(headers, rows),
+    ]
+
+
 def describe_scores(
     spec: SourceSpec, waters: Waters, probabilities: Floats, accuracies: dict[str, float]
-) -> list[str]:
+) -> list[Block]:
     guesses, sureness = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    counts = confusion_matrix(waters.labels, guesses, labels=range(len(spec.sources))).tolist()
+    scores = by_source(*([spec.sources[n] for n in named] for named in (waters.labels, guesses)))
     bands = np.minimum(sureness * 5, 4).astype(int)
     right = guesses == waters.labels
     uses = [
@@ -68,24 +110,29 @@ def describe_scores(
         for number, blend in enumerate(spec.blends)
     ]
     return [
-        table(
-            ["True source, named as", *spec.sources, "Right", "Share in a mixture, R²"],
+        Table(
+            ["Method", "Accuracy"],
+            [("this model", spec.score.accuracy), *sorted(accuracies.items(), key=lambda x: -x[1])],
+        ),
+        Table(
+            ["True source, named as", *scores],
+            [(name, *own["named_as"].values()) for name, own in scores.items()],
+        ),
+        Table(
+            ["Source", "Precision", "Recall", "F1", "Share in a mixture recovered, R²"],
             [
-                (name, *row, spec.score.recall[name], f"{spec.mixture.explained[name]:.2f}")
-                for name, row in zip(spec.sources, counts, strict=True)
+                (name, own["precision"], own["recall"], own["f1"], spec.mixture.explained[name])
+                for name, own in scores.items()
             ],
         ),
-        table(
+        Table(
             ["When it was this sure", "Samples", "It was right"],
             [
                 (sureness[bands == band].mean(), (bands == band).sum(), right[bands == band].mean())
                 for band in np.unique(bands)
             ],
         ),
-        table(
-            ["Classifier by itself", "Accuracy"], sorted(accuracies.items(), key=lambda x: -x[1])
-        ),
-        table(["A sample with", "Is answered by"], uses[::-1]),
+        Table(["A sample with", "Is answered by"], uses[::-1]),
     ]
 
 
@@ -105,12 +152,12 @@ def accuracy(
 
 def describe_screening(
     waters: Waters, names: Sequence[str], flags: list[list[str]], dropped: bool, seed: int
-) -> list[str]:
+) -> list[Block]:
     rows = [(name, "; ".join(found)) for name, found in zip(names, flags, strict=True) if found]
     if not rows:
         return ["Every sample is within plausible ranges and a 5% charge balance."]
     fate = "dropped" if dropped else "kept"
-    lines = [f"{len(rows)} of {len(names)} samples are flagged, and were {fate}."]
+    lines: list[Block] = [f"{len(rows)} of {len(names)} samples are flagged, and were {fate}."]
     if not dropped:
         fit = partial(fit_extra_trees, "screening", count=2 * QUICK_TREES)
         clean = np.array([not found for found in flags])
@@ -118,18 +165,18 @@ def describe_screening(
             f"Extra trees score {accuracy(fit, waters, seed):.1%} when they learn from all, and "
             f"{accuracy(fit, waters, seed, clean):.1%} without these. --drop-flagged drops them."
         )
-    return [*lines, table(["Sample", "Flag"], rows)]
+    return [*lines, Table(["Sample", "Flag"], rows)]
 
 
 def method_sections(
     members: dict[str, Member], waters: Waters, accuracies: dict[str, float], seed: int
 ) -> Iterator[Section]:
-    def fps_dt() -> list[str]:
+    def fps_dt() -> list[Block]:
         plain = accuracy(partial(fit_fps_dt, smote=False), waters, seed)
         comparison = [("PCA, SMOTE and a tree", accuracies["fps-dt"]), ("PCA and a tree", plain)]
         return [
             *describe_fps_dt(members["fps-dt"], waters),
-            table(["", "Out of sample"], comparison),
+            Table(["", "Out of sample"], comparison),
         ]
 
     if "fps-dt" in members:
@@ -142,8 +189,11 @@ def method_sections(
         yield "Several mines", partial(describe_mines, waters, seed)
 
 
-def describe_clusters_beside_labels(waters: Waters, seed: int) -> list[str]:
-    found = cluster(waters, seed)
+def describe_clusters_beside_labels(waters: Waters, seed: int) -> list[Block]:
+    try:
+        found = cluster(waters, seed)
+    except UserError as error:
+        return [str(error)]
     agreement = adjusted_rand_score(waters.labels, found.labels)
     return [
         *found.report,

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from minewater.errors import UserError
 from minewater.models import stored
 from minewater.models.source.chemistry import MAJOR_IONS, MIN_IONS, factor_table, major_ions
+from minewater.models.source.figures import TEMPLATES
 from minewater.models.source.fitting import report
 from minewater.models.source.fitting.candidates import fitters
 from minewater.models.source.fitting.clusters import cluster
@@ -33,10 +34,10 @@ class Trained(NamedTuple):
     accuracies: dict[str, float]  # of each classifier by itself
 
     def report(self) -> str:
-        parts = ["\n".join(self.verdict)]
-        for title, lines in tqdm(self.sections, "Writing the report", leave=False, disable=None):
-            parts.append("\n".join([title, "=" * len(title), *lines()]).rstrip())
-        return "\n\n\n".join(parts) + "\n"
+        """One self-contained HTML page."""
+        progress = tqdm(self.sections, "Writing the report", leave=False, disable=None)
+        sections = [(title, blocks()) for title, blocks in progress]
+        return TEMPLATES.get_template("report.html").render(verdict=self.verdict, sections=sections)
 
 
 def train_source(
@@ -86,6 +87,7 @@ def train_source(
         blends=blends,
         mixture=mixture,
         score=score(waters, probabilities, bars, len(validation.folds)),
+        sample_ids=[sample.sample_id for sample in samples],
     )
     parts = {name: member.arrays for name, member in used.items()}
     model = SourceModel(
@@ -94,10 +96,17 @@ def train_source(
 
     accuracies = validation.accuracies()
     verdict = report.verdict(spec, clustered)
+    if not any(sample.point for sample in samples):
+        verdict.append("There is no `point` column. Repeat samples of one place flatter the score.")
     if unusable:
         verdict.append(f"{unusable} rows were left out for having no source or too few major ions.")
     sections += [
         ("Out of sample", partial(report.describe_scores, spec, waters, probabilities, accuracies)),
+        ("The waters", partial(report.draw_waters, waters)),
+        (
+            "Nearest samples",
+            partial(report.describe_misses, waters, spec.sample_ids, probabilities),
+        ),
         *report.method_sections(members, waters, accuracies, seed),
         ("Screening", partial(report.describe_screening, waters, names, found, drop_flagged, seed)),
     ]
@@ -114,7 +123,9 @@ def _checked(samples: Sequence[Sample]) -> tuple[Waters, list[str]]:
         )
     waters = Waters.of(samples)
     if len(np.unique(waters.points)) < MIN_POINTS:
-        raise UserError(f"`point` must name {MIN_POINTS} points, so that some can be held out")
+        raise UserError(
+            f"it needs {MIN_POINTS} different sampling points, so that some can be held out"
+        )
     if len(ions := waters.measured(MAJOR_IONS)) < MIN_IONS:
         raise UserError(f"half the samples must share {needs}")
     return waters, ions

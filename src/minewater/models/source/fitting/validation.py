@@ -162,8 +162,9 @@ def score(waters: Waters, probabilities: Floats, bars: Floats, folds: int) -> So
     points = len(np.unique(waters.points))  # repeat samples of a point are not fresh evidence
     luck = binomtest(round(right.mean() * points), points, commonest, alternative="greater").pvalue
 
+    scored = [n for n in range(len(sources)) if len(set(waters.points[labels == n])) > 1]
     confusable = []
-    for one, other in combinations(range(len(sources)), 2):
+    for one, other in combinations(scored, 2):
         odds = probabilities[:, one] / probabilities[:, other]
         ones, others = odds[labels == one], odds[labels == other]
         ranks = mannwhitneyu(ones, others, alternative="greater")
@@ -176,6 +177,7 @@ def score(waters: Waters, probabilities: Floats, bars: Floats, folds: int) -> So
         commonest_share=commonest,
         coverage=float(covered.mean()),
         recall={name: float(right[labels == n].mean()) for n, name in enumerate(sources)},
-        separable=bool(luck < 0.05 or not confusable),
+        separable=bool(luck < 0.05 or (len(scored) > 1 and not confusable)),
         confusable=confusable,
+        unscored=[name for n, name in enumerate(sources) if n not in scored],
     )

@@ -42,8 +42,8 @@ class Waters:
                 raise UserError(f"rename the source {quote(name)}: {error}") from None
         if len(sources) > MAX_SOURCES or len(mine_names) > MAX_MINES:
             raise UserError(f"a table may name {MAX_SOURCES} sources and {MAX_MINES} mines")
-        # A sample with no point is a point of its own; points of two mines may share a name.
-        places = [f"{s.mine}/{s.point}" if s.point else str(row) for row, s in enumerate(samples)]
+        # Points of two mines may share a name. With no point, only copies of a row go together.
+        places = [f"{s.mine}/{s.point}" if s.point else str(s.values) for s in samples]
         table = factor_table([sample.values for sample in samples])
         return cls(table, labels, mines, _numbered(places)[1], sources, mine_names)
 
