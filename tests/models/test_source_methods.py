@@ -23,7 +23,7 @@ from minewater.models.source.fitting.waters import Waters
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 ALL = Waters.of(training_samples())
-SEEN, UNSEEN = ALL.take(np.r_[0:240:2, 240:480:4]), ALL.take(np.arange(1, 480, 2))
+SEEN, UNSEEN = ALL.take(np.arange(250)), ALL.take(np.arange(250, 480))
 
 
 def even_lda(labels):

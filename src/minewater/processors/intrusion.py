@@ -6,7 +6,7 @@ slow intrusion can hide in neither.
 """
 
 from collections.abc import Mapping
-from math import exp, log, nan, sqrt
+from math import copysign, exp, log, nan, sqrt
 from statistics import median
 
 import numpy as np
@@ -124,15 +124,25 @@ def _advance(
         readings += 1
         even, limit = 1 / readings, 3 * spread
         if time - track.first < LEARNING[0] or readings <= LEARNING[1]:
-            usual += even * max(-limit, min(recent - usual, limit))
-        surprise = max(-limit, min(recent - trend, limit))
-        trend += surprise * max(even, min(gap_s / TREND[0], 1 / TREND[1]))
-        weight = max(even, min(gap_s / NOISE_MEMORY[0], 1 / NOISE_MEMORY[1]))
-        variance += weight * (surprise * surprise - variance)
+            shift = recent - usual
+            usual += even * (shift if -limit < shift < limit else copysign(limit, shift))
+        surprise = recent - trend
+        surprise = surprise if -limit < surprise < limit else copysign(limit, surprise)
+        trend += surprise * _weight(even, gap_s, TREND)
+        variance += (surprise * surprise - variance) * _weight(even, gap_s, NOISE_MEMORY)
     last = level - track.usual
     return Track(
         track.first, time, usual, recent, trend, readings, variance, usual_gap_s, last, away
     )
+
+
+def _weight(even: float, gap_s: float, memory: tuple[float, int]) -> float:
+    """How much one value counts: evenly at first, and then as the memory allows.
+
+    Comparisons stand in for min and max here, as this runs for every value.
+    """
+    weight = gap_s / memory[0] if gap_s * memory[1] < memory[0] else 1 / memory[1]
+    return weight if weight > even else even
 
 
 def _spread(track: Track) -> float:

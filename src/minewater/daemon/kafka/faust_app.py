@@ -30,7 +30,7 @@ class StateTable:
         settings = broker.settings
         session_s = max(SHORTEST_SESSION_S, settings.stall_after.seconds / 6)
         threading.excepthook = lambda _: None  # its thread's last words; `crash` tells the cause
-        for name in ("faust", "mode", "aiokafka"):
+        for name in ("faust", "mode", "aiokafka", "asyncio"):
             logging.getLogger(name).setLevel(logging.CRITICAL)  # they log every retry
         self._app = _App(
             settings.topic("workers"),
