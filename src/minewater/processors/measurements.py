@@ -46,9 +46,8 @@ def show(state: StationState, model: str, signals: Signals) -> None:
     shown = state.signals.get(_ALWAYS_GIVEN[model])
     if shown and signals.time < shown[0]:
         return
-    if model == "flow" or len(signals.values) != len(state.signals):
-        other = model == "flow"
-        state.signals = {n: v for n, v in state.signals.items() if n.startswith("source.") == other}
+    other = model == "flow"
+    state.signals = {n: v for n, v in state.signals.items() if n.startswith("source.") == other}
     for name, value in signals.values.items():
         state.signals[name] = signals.time, value
     if signals.note:
