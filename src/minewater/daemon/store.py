@@ -66,10 +66,10 @@ class Backlog(NamedTuple):
 class Bookmark(NamedTuple):
     """How far the console has read a partition of Kafka's events, and which input they reach."""
 
-    next_offset: int = 0
-    input_offset: int = -1
-    input_appended_ms: int = -1
-    input_part: int = 0
+    next_offset: int
+    input_offset: int
+    input_appended_ms: int
+    input_part: int
 
 
 class Store:

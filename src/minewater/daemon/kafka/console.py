@@ -12,6 +12,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from aiokafka import TopicPartition
+from msgspec.structs import astuple
 
 from minewater.daemon.disk import Disk
 from minewater.daemon.embedded import Embedded
@@ -172,7 +173,8 @@ class Console:
                 items[layout.home[name]].append(Item(adopt={name: state}))
         packed = {home: layout.envelopes(share) for home, share in items.items()}
         await sender.send_all(self._broker.settings.topic("inputs"), packed)
-        await self._commit(Outcome(), dict.fromkeys(range(layout.partitions), Bookmark()))
+        unread = Bookmark(0, *astuple(Position()))
+        await self._commit(Outcome(), dict.fromkeys(range(layout.partitions), unread))
 
     async def _survey(self, layout: Layout, surveyor: Surveyor) -> None:
         oversight = self._oversight
@@ -193,7 +195,7 @@ class Console:
     def _applied(self, partition: int) -> int:
         """The offset of the first input whose results are not all stored."""
         mark = self._bookmarks[partition]
-        return mark.input_offset + (mark.input_part == WHOLE or mark.input_offset < 0)
+        return mark.input_offset + (mark.input_part == WHOLE)
 
     async def _keep_time(self, layout: Layout, sender: Sender) -> None:
         """Send a tick where a timer is due. While the console is away posts cannot arrive, so
@@ -235,7 +237,7 @@ class Console:
             at = report.position
             if at is None or Position(*mark[1:]).covers(at):
                 continue
-            marks[number] = Bookmark(mark.next_offset, at.offset, at.appended_ms, at.part)
+            marks[number] = Bookmark(mark.next_offset, *astuple(at))
             part = report.outcome
             # A station's old partition may still be heard from after its new one.
             part.states = {

@@ -45,9 +45,8 @@ class Partition:
             for given in item.inputs:
                 if isinstance(given, Start):
                     inputs.append(Start(given.received, current))
-                    for name in list(snapshot.states) if current else ():
-                        if (home := self._layout.home.get(name, self._number)) != self._number:
-                            onward[home].adopt[name] = snapshot.states.pop(name)
+                    if current:
+                        self._move_away(onward)
                 elif not isinstance(given, StationInput):
                     (report.for_console if isinstance(given, Health) else inputs).append(given)
                 elif given.station not in self._layout.home:
@@ -62,6 +61,12 @@ class Partition:
         snapshot.position = at
         origin = f"inputs/{self._number}"
         return report, {to: self._layout.envelopes([item], origin) for to, item in onward.items()}
+
+    def _move_away(self, onward: dict[int, Item]) -> None:
+        states = self.snapshot.states
+        for name in list(states):
+            if (home := self._layout.home.get(name, self._number)) != self._number:
+                onward[home].adopt[name] = states.pop(name)
 
     def _unseen(self, envelope: Envelope) -> list[Item]:
         origins, unseen = self.snapshot.origins, []

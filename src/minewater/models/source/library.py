@@ -20,16 +20,11 @@ LIKENESS = 0.25  # a new water of a known kind differs from a known one by about
 INTRUDER_SHARES = np.geomspace(0.01, 1, 24)
 
 
-def fingerprints(traits: Floats) -> Floats:
-    """Logs, as waters differ by ratios. Salinity adds nothing once most ions are known."""
+def _logs(traits: Floats) -> Floats:
+    """Waters differ by ratios. pH is a logarithm already."""
     prints = np.log(traits + NOISE_FLOOR_MG_L)
     prints[:, PH] = traits[:, PH] / 2
-    prints[np.isfinite(traits[:, :SALINITY]).sum(axis=1) > 4, SALINITY] = np.nan
     return prints
-
-
-def traits_of(table: Floats) -> Floats:
-    return np.ascontiguousarray(table[:, columns(TRAITS)])
 
 
 class Mixing(NamedTuple):
@@ -53,8 +48,7 @@ class Library:
         ):
             raise ValueError("its library is malformed")
         self.known = np.isfinite(self.traits[0])  # a trait is in every water or in none
-        prints = np.log(self.traits + NOISE_FLOOR_MG_L)
-        prints[:, PH] = self.traits[:, PH] / 2
+        prints = _logs(self.traits)
         self._prints = np.ascontiguousarray(prints.T)
         self._spread = np.maximum(prints.std(axis=0), 0.05)
 
@@ -82,7 +76,10 @@ class Library:
         return _explain(usual, now, noise, self.traits, weights, self.labels, self._sources)
 
     def _fingerprints(self, table: Floats) -> Floats:
-        return np.where(self.known, fingerprints(traits_of(table)), np.nan)
+        """Salinity adds nothing once most ions are known."""
+        prints = _logs(np.ascontiguousarray(table[:, columns(TRAITS)]))
+        prints[np.isfinite(prints[:, :SALINITY]).sum(axis=1) > 4, SALINITY] = np.nan
+        return np.where(self.known, prints, np.nan)
 
 
 @njit(cache=True, nogil=True)
