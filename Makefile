@@ -1,12 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# The tests that start no server and train no model, and one of the running daemon.
+QUICK := tests/processors tests/formats tests/test_readings.py tests/test_site.py \
+	tests/models/flow/test_weather.py tests/daemon/kafka/test_partition.py \
+	tests/daemon/test_http.py::test_readings_reach_the_stations_alarms_metrics_and_page
 SERVICES := .services/ready .services/kafka/ready .services/checkers/ready .services/browser/ready
 
-.PHONY: demo test soak chaos kafka lint bench scores demo-models lock
+.PHONY: demo quick test soak chaos kafka lint bench scores demo-models lock
 
 demo: .venv/core
 	$(BIN)/minewater demo $(if $(PORT),--port $(PORT))
+
+quick: .venv/dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 $(QUICK)
 
 test:
 	$(MAKE) --no-print-directory -j 3 .venv/dev $(SERVICES)
