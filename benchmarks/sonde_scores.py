@@ -46,8 +46,8 @@ def load(path, time_column, names):
     return rows, readings
 
 
-def run(readings):
-    site = parse_site({"site": {"name": "Scores"}, "stations": {"s": {}}}, Path())
+def run(readings, rules=()):
+    site = parse_site({"site": {"name": "Scores"}, "stations": {"s": {}}, "rules": rules}, Path())
     return list(replay(Engine(site, Catalog.load(site)), (r for r in readings if r.values)))
 
 
@@ -123,6 +123,34 @@ def logan_flags(rows, readings):
     }
 
 
+def sensor_faults(readings, labelled=(), signal="EC"):
+    """With a rule on the signal. A raise is labelled if a technician marked a value of that hour."""
+    events = run(readings, [{"id": "rule", "signal": signal, "above": 1e6}])
+    alarms = [e for e in events if isinstance(e, Alarm) and e.rule == "sensor-fault"]
+    raised = [alarm.time for alarm in alarms if alarm.state in ("raised", "recurred")]
+    outside = [time for time in raised if not any(abs(time - t) <= HOUR_S for t in labelled)]
+    years = days(readings) / 365.25
+    return {"years": years, "raises": len(raised), "outside labels a year": len(outside) / years}
+
+
+def sensor_fault_scores(folder):
+    """By record. `folder` holds the sondes, and the longer records lie beside it."""
+    rows, logan = load(folder / "logan_river.csv", "datetime", {"cond": "EC"})
+    marked = [r.time for row, r in zip(rows, logan, strict=True) if row["cond_qual"] != "NULL"]
+    scores = {"Logan River": sensor_faults(logan, marked)}
+    scores["GECCO"] = sensor_faults(load(folder / "gecco.csv", "Time", {"Leit": "EC"})[1])
+    _, canary = load(folder / "canary_station_b.csv", "TimeStep", {"B_COND_VAL": "EC"})
+    scores["CANARY"] = sensor_faults(canary)
+    for stream in "LB", "LF", "MR", "RB":
+        _, readings = load(folder / "mud_river_daily.csv", "date", {f"{stream}_SC": "EC"})
+        scores[f"Mud River {stream}"] = sensor_faults(readings)
+    rows, both = load(folder.parent / "records" / "logan_three_years.csv", "time", {"EC": "EC"})
+    for station in sorted({row["station"] for row in rows}):
+        own = [r for row, r in zip(rows, both, strict=True) if row["station"] == station]
+        scores[f"Logan River, three years, {station}"] = sensor_faults(own)
+    return scores
+
+
 def simulate(kind, gap_s, count, seed, inrush_at=None):
     """A simulated station. Over an hour, an inrush adds 0.05 m³/s, -0.5 m and 1 °C."""
     random, time = np.random.default_rng(seed), gap_s * np.arange(count)
@@ -193,6 +221,8 @@ def main(folder):
         names = {f"{stream}_SC": "EC", f"{stream}_Q": "runoff"}
         _, readings = load(folder / "mud_river_daily.csv", "date", names)
         show(f"change, Mud River {stream}", unlabelled(readings))
+    for record, figures in sensor_fault_scores(folder).items():
+        show(f"sensor-fault, {record}", figures)
     for kind in "daily", "pump", "quantised":
         show(f"simulated {kind}, every 5 minutes", simulated(kind, 5 * MINUTE_S, 20 * 288))
     show("simulated steady, every 10 seconds", simulated("steady", 10, 3 * 8640))

@@ -9,6 +9,7 @@ from tests.support import services
 from tests.support.daemon import DaemonProcess, run_cli
 from tests.support.kafka import Broker, Cluster
 from tests.support.receiver import Receiver
+from tests.support.timeline import KafkaTimeline, Timeline
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -59,6 +60,12 @@ def crowsnest_model(crowsnest, tmp_path_factory):
         if not (folder / "report.html").exists():
             run_cli("flow", "train", "--weather", weather, "--flow", flow, "--out", folder)
     return folder
+
+
+@pytest.fixture(params=[Timeline, KafkaTimeline], ids=["embedded", "kafka"])
+def timeline(request):
+    """Makes a timeline from a site file's text, on each runtime in turn."""
+    return request.param
 
 
 @pytest.fixture

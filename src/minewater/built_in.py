@@ -8,6 +8,7 @@ from minewater.settings import Duration, Table
 from minewater.times import DAY_S, HOUR_S
 
 OBSERVATION, MAINTENANCE = "observation", "maintenance"
+SENSOR_FAULT, WEATHER_GAP = "sensor-fault", "weather-gap"
 DISK_RULE = "disk-full"  # raised outside the engine, so it has no rule here
 
 
@@ -24,6 +25,10 @@ class Tuning(Table):
 BUILT_IN: tuple[Rule, ...] = (
     Rule(id="silent", action="Check the sensor, its power and its link. Inspect the station."),
     Rule(
+        id=SENSOR_FAULT,
+        action="Rules on it cannot see. Inspect the station, and check the sensor or the lab.",
+    ),
+    Rule(
         id="change",
         level="advisory",
         action="The readings have left their usual behaviour. Look at the trends.",
@@ -39,7 +44,7 @@ BUILT_IN: tuple[Rule, ...] = (
         clear_for=Duration(14 * DAY_S),  # a cold spell does not end the melt
     ),
     Rule(
-        id="weather-gap",
+        id=WEATHER_GAP,
         action="Flow alarms cannot be relied on. Mend the weather feed, and send the missing days.",
         signal="flow.gap",
         above=0.5,

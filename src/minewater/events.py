@@ -24,6 +24,17 @@ AlarmState: TypeAlias = Literal[
     "shelved",
     "unshelved",  # its shelf, or its station's maintenance, has ended and it still stands
 ]
+# Why a value is not good evidence. `processors/evidence.py` says what follows from each.
+Doubt: TypeAlias = Literal[
+    "failed",  # outside its sensor's range, implausible, or frozen
+    "partial",  # a model's answer from part of a sample, or from days with no weather
+    "late",  # older than the newest
+    "undated",  # retained by an MQTT broker, with no time of its own
+    "fast-clock",  # stamped in the future
+    "slow-clock",  # stamped in the past, but new
+    "no-forecast",  # a figure for the days ahead, where the weather or its forecast has lapsed
+    "usual-weather",  # the same, for days that the site never has a forecast of
+]
 LEVELS: tuple[Level, ...] = ("advisory", "warning", "critical")
 
 # Alarms about the daemon, or about input that names no known station, stand here.
@@ -60,6 +71,7 @@ class Cause(Struct, omit_defaults=True):
     figure: float | None = None  # that change, ratio or count
     span_s: float | None = None
     among: int | None = None
+    doubt: Doubt | None = None
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record = {name: value for name, value in asdict(self).items() if value is not None}
@@ -99,9 +111,16 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
     until: float | None = None  # the end of a shelf
     rule_version: str = ""
     model_version: str = ""
+    serial: str = ""  # tells one observation from the others of its rule and station
+
+    @property
+    def key(self) -> str:
+        """What it stands under at its station. No rule's id has a line break."""
+        return f"{self.rule}\n{self.serial}" if self.serial else self.rule
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record: dict[str, Any] = {"type": "alarm"} | asdict(self)
+        del record["serial"]
         record["time"] = format_time(self.time, zone)
         record["until"] = self.until and format_time(self.until, zone)
         record["causes"] = [cause.to_json(zone) for cause in self.causes]
@@ -115,10 +134,15 @@ decode_events = msgpack.Decoder(list[Event]).decode
 decode_alarm = msgpack.Decoder(Alarm).decode
 
 
-def alarm_id(site: str, station: str, rule: str, state: AlarmState, time: float) -> str:
+def alarm_id(site: str, station: str, key: str, state: AlarmState, time: float) -> str:
     """The same transition has the same id on any machine, after any restart."""
-    key = json.dumps([site, station, rule, state, round(time * 1e6)])
-    return hashlib.sha256(key.encode()).hexdigest()[:32]
+    facts = json.dumps([site, station, key, state, round(time * 1e6)])
+    return hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+
+def rule_of(key: str) -> str:
+    """The rule's id in the key of an alarm, a shelf or a condition's watch."""
+    return key.partition("\n")[0]
 
 
 def episode(alarm: Alarm) -> str:
@@ -127,8 +151,8 @@ def episode(alarm: Alarm) -> str:
 
 
 def clear_of(raised: Alarm, time: float, message: str) -> Alarm:
-    """For an alarm that ends outside the engine."""
-    own_id = alarm_id(raised.site, raised.station, raised.rule, "cleared", time)
+    """For an alarm that does not stand in the engine's state."""
+    own_id = alarm_id(raised.site, raised.station, raised.key, "cleared", time)
     facts: dict[str, Any] = {"time": time, "message": message, "value": None, "causes": ()}
     return replace(raised, id=own_id, state="cleared", raised_id=raised.id, **facts)
 

@@ -132,6 +132,10 @@ def parse_value(name: str, raw: object) -> Value:
     return f"{bound}{number:.15g}" if bound else number
 
 
+def is_pegged(value: Value) -> bool:
+    return isinstance(value, str) and value[0] == ">"
+
+
 def as_number(value: Value) -> float:
     """What models take a value for: half a detection limit, or a pegged sensor's limit."""
     if isinstance(value, str):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import tzinfo
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
@@ -38,6 +38,8 @@ class Reading(Struct, tag="reading", omit_defaults=True):
     forecast: bool = False
     history: bool = False  # sent with --history
     trimmed: bool = False  # some of its values were rejected
+    retained: bool = False  # by an MQTT broker, which gives it again at each connection
+    undated: bool = False  # it was retained with no time, so `time` is only when it arrived
     # QARTOD: quantity → check → 3 for suspect or 4 for fail. What passed is left out.
     flags: dict[str, dict[str, int]] = {}
 
@@ -50,6 +52,8 @@ class Reading(Struct, tag="reading", omit_defaults=True):
         record: dict[str, Any] = {"station": self.station, "time": when, "values": self.values}
         if self.flags:
             record["flags"] = self.flags
+        if self.undated:
+            record["undated"] = True
         return record | {"forecast": True} if self.forecast else record
 
 
@@ -60,10 +64,16 @@ class Rejected(Struct, tag="rejected", omit_defaults=True):
     reason: str
     station: str | None = None  # only ever a station of the site
     received: float = 0.0
-    quantity: str = ""  # the first whose value was bad
+    quantities: tuple[str, ...] = ()  # those whose values were lost with it
+    # What a reading from the future said. It is not kept, but rules still judge it.
+    time: float | None = None
+    values: dict[str, Value] = {}
+    history: bool = False
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
-        record = {"type": "rejected", "reason": self.reason, "cause": self.cause}
+        record: dict[str, Any] = {"type": "rejected", "reason": self.reason, "cause": self.cause}
+        if self.time is not None:
+            record["refused"] = {"time": format_time(self.time, zone), "values": self.values}
         return record | {"station": self.station} if self.station else record
 
 
@@ -72,11 +82,20 @@ def believed(time: float, received: float) -> float:
     return time if time <= received else min(time, received + BELIEVED_AHEAD_S)
 
 
-def too_early(ahead_s: float, forecast: bool) -> str:
-    """Why a reading that is stamped so far ahead of its arrival is refused, if it is."""
-    if ahead_s <= (FORECAST_HORIZON_S if forecast else CLOCK_SKEW_S):
-        return ""
-    return f"is {format_duration(ahead_s)} in the future: check the sender's clock and time zone"
+def too_early(reading: Reading, now: float, stamp: str) -> Rejected | None:
+    """The refusal of a reading that is stamped too far ahead of its arrival."""
+    ahead_s = reading.time - now
+    if ahead_s <= (FORECAST_HORIZON_S if reading.forecast else CLOCK_SKEW_S):
+        return None
+    reason = (
+        f"the time {stamp} is {format_duration(ahead_s)} in the future: "
+        "check the sender's clock and time zone"
+    )
+    refusal = Rejected("future", reason, reading.station, now)
+    if not reading.forecast:
+        refusal.quantities, refusal.history = tuple(reading.values), reading.history
+        refusal.time, refusal.values = reading.time, reading.values
+    return refusal
 
 
 def decode_json(text: str | bytes | bytearray) -> Any:
@@ -120,39 +139,41 @@ class Gate:
             return self._refuse("format", f"{quote(record)} is not a reading object")
         station, stamp, raw = record.get("station"), record.get("time"), record.get("values")
         if not isinstance(station, str) or not station or not station.isprintable():
-            return self._refuse("station", 'the reading has no usable "station" name')
+            return self._refuse("station", 'the reading has no usable "station" name', raw=raw)
         if self._stations is not None and station not in self._stations:
             reason = f"unknown station {quote(station)}: add it to the site file"
-            return self._refuse("station", reason)
+            return self._refuse("station", reason, raw=raw)
         forecast = record.get("forecast") or False
         if not isinstance(forecast, bool):
-            return self._refuse("format", '"forecast" must be true or false', station)
+            return self._refuse("format", '"forecast" must be true or false', station, raw)
         if not isinstance(raw, dict):
             return self._refuse("format", 'the reading has no "values" object', station)
         if len(raw) > MAX_VALUES:
-            return self._refuse("size", f"the reading has over {MAX_VALUES} values", station)
+            return self._refuse("size", f"the reading has over {MAX_VALUES} values", station, raw)
         if not isinstance(stamp, str):
-            return self._refuse("time", 'the reading has no "time" in ISO 8601 text', station)
+            return self._refuse("time", 'the reading has no "time" in ISO 8601 text', station, raw)
         try:
             earlier, later, whole_day = parse_time(stamp, self._zone)
         except ValueError as error:
-            return self._refuse("time", str(error), station)
+            return self._refuse("time", str(error), station, raw)
 
         values, faults = parse_values(raw)
         time = earlier if earlier == later else self._repeated(station, earlier, later, values)
-        if self._received is not None and (early := too_early(time - self._received, forecast)):
-            return self._refuse("future", f"the time {quote(stamp)} {early}", station)
-
-        rejected, received = None, self._received or 0.0
-        if faults or not values:
-            reason = "; ".join(list(faults.values())[:8]) or "the reading has no values"
-            rejected = Rejected("value", reason, station, received, next(iter(faults), ""))
-        if not values:
-            return None, rejected
-        self._previous[station] = time, values
+        received = self._received or 0.0
         reading = Reading(
             station, time, values, received, whole_day, forecast, self._history, bool(faults)
         )
+        ahead = self._received is not None and time > received
+        if ahead and (early := too_early(reading, received, quote(stamp))):
+            return None, early
+
+        rejected = None
+        if faults or not values:
+            reason = "; ".join(list(faults.values())[:8]) or "the reading has no values"
+            rejected = Rejected("value", reason, station, received, tuple(filter(None, faults)))
+        if not values:
+            return None, rejected
+        self._previous[station] = time, values
         return reading, rejected
 
     def _repeated(
@@ -182,9 +203,11 @@ class Gate:
         return past and all(one <= other for one, other in pairwise(laters))
 
     def _refuse(
-        self, cause: Cause, reason: str, station: str | None = None
+        self, cause: Cause, reason: str, station: str | None = None, raw: object = None
     ) -> tuple[None, Rejected]:
-        return None, Rejected(cause, reason, station, self._received or 0.0)
+        given = islice(raw, MAX_VALUES) if isinstance(raw, dict) else ()
+        names = tuple(filter(None, (plain_range(name)[0] for name in given)))
+        return None, Rejected(cause, reason, station, self._received or 0.0, names)
 
 
 def parse_values(raw: dict[str, Any]) -> tuple[dict[str, Value], dict[str, str]]:

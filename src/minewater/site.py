@@ -177,6 +177,11 @@ class Site(Delivery, kw_only=True):
     def zone(self) -> tzinfo:
         return parse_zone(self.about.timezone)
 
+    @property
+    def watched(self) -> frozenset[str]:
+        """The signals that the site's own rules name."""
+        return frozenset(signal for rule in self.rules for signal in rule.signals)
+
     def all_rules(self) -> list[Rule]:
         """The site's own rules, then the built-in ones that it leaves on, as it tunes them."""
         rules: list[Rule] = [*self.rules]

@@ -11,6 +11,7 @@ MINUTE_S = 60.0
 HOUR_S = 3600.0
 DAY_S = 86400.0
 NEVER = float("inf")
+INSTANT_S = 1e-3  # keeps two steps apart that would otherwise share a time, and so an id
 
 _UNIT_S = {"d": DAY_S, "h": HOUR_S, "m": MINUTE_S, "s": 1.0}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?([dhms]) ?"

@@ -129,7 +129,7 @@ def test_a_value_flagged_bad_is_not_fresh_and_clears_nothing(read, alarms, table
     table = table.format("2026-03-02 06:00", "2026-03-02 06:01")
     assert [event["state"] for event in alarms(table, 'signal="level_m"\nabove=5')] == ["raised"]
     (rejected,) = read(table).rejected
-    assert (rejected.station, rejected.quantity) == ("sump", "level_m")
+    assert (rejected.station, rejected.quantities) == ("sump", ("level_m",))
 
 
 def test_a_code_is_bad_only_if_the_user_says_so_and_a_pumps_fault_hides_nothing(values):

@@ -40,7 +40,7 @@ def test_across_a_gap_a_rate_is_the_spans_share_of_the_change():
 def test_a_pegged_sensor_does_not_clear_a_rate():
     line = Timeline(RISE)
     line.flows(10, 500, *[">900"] * 30)
-    assert line.standing() == {"r"}
+    assert line.standing() == {"r", "sensor-fault"}
 
 
 @pytest.mark.parametrize("rule", [RISE, THREE_OF_FIVE])
@@ -54,14 +54,14 @@ def test_a_backlog_that_arrives_after_live_values_still_raises(rule):
 def test_a_baseline_does_not_rise_to_meet_an_inrush_until_it_is_accepted():
     line = Timeline(DOUBLE)
     for hour in range(24 * 6):
-        line.read(60 * hour, flow_m3s=10 + hour % 3 if hour < 48 else 30)
+        line.read(60 * hour, flow_m3s=10 + hour % 3 if hour < 48 else 30 + hour % 2 / 10)
     assert line.alarms() == [("raised", 2 * DAY)]
     assert "2.73 times its usual level" in line.notices[0].message
 
     line.apply(AcceptNormal(seconds(6 * DAY), "sump", "Li", "r"))
     for hour in range(24):
         line.read(6 * DAY + 60 * hour, flow_m3s=30 if hour < 23 else 70)
-    assert [state for state, _ in line.alarms()] == ["raised", "cleared", "raised"]
+    assert [state for state, _ in line.alarms("r")] == ["raised", "cleared", "raised"]
 
 
 def test_a_baseline_follows_the_seasons_and_outlasts_an_outage():
@@ -133,14 +133,14 @@ def test_a_groups_for_runs_out_in_silence_and_its_alarm_names_each_reading():
     assert causes == [("flow_m3s", seconds(0), 60), ("level_m", seconds(1), 5)]
 
 
-def test_a_rule_of_another_kind_starts_afresh_under_the_same_id():
+def test_a_rule_of_another_kind_keeps_its_alarm_and_calls_again_when_it_holds():
     line = Timeline(ANY)
     line.read(0, flow_m3s=60)
     line.restart(1, ANY.replace("50", "55"))
     assert line.standing() == {"r"}
     line.restart(2, ALL)
     line.read(3, flow_m3s=60, level_m=5)
-    assert line.alarms() == [("raised", 0), ("cleared", 2), ("raised", 3)]
+    assert line.alarms() == [("raised", 0), ("recurred", 3)]
 
 
 @pytest.mark.parametrize("gap", [1, 5, 5.02, 6, 9.9, 15])
@@ -155,7 +155,7 @@ def test_a_rate_is_the_same_at_any_spacing_of_the_readings(gap):
 def test_a_bound_that_proves_nothing_does_not_clear_a_count():
     line = Timeline(THREE_OF_FIVE)
     line.flows(60, 60, 60, *["<100"] * 9)
-    assert line.standing() == {"r"}
+    assert line.standing() == {"r", "sensor-fault"}
 
 
 def test_a_flow_that_stops_does_not_become_its_own_baseline():
@@ -201,10 +201,11 @@ def test_editing_a_group_keeps_its_alarm_and_its_baseline():
 
 
 @pytest.mark.parametrize("edited", [ANY, FLOW + "above = 50"])
-def test_an_edit_that_makes_a_breach_enough_raises_at_the_next_reading(edited):
+def test_an_edit_that_makes_a_breach_enough_raises_at_once(edited):
     line = Timeline(ALL)
     line.read(0, flow_m3s=60, level_m=20)
     line.restart(1, edited)
+    assert line.alarms("r") == [("raised", 1)]
     line.read(2, flow_m3s=60, level_m=20)
     assert line.told("r") == ["raised"]
 

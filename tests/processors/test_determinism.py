@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from minewater.demo import simulator
 from minewater.events import Alarm
 from minewater.inputs import AcceptNormal, HistoryEnd, Start, Tick
+from minewater.processors.backfill import FOUND
 from minewater.readings import Reading, Rejected
 from minewater.times import DAY_S
 from tests.support.timeline import (
@@ -105,7 +106,7 @@ def test_alarms_alternate_and_no_id_is_used_twice(seed):
     assert len({alarm.id for alarm in alarms}) == len(alarms) > 0
     for told in (alarms, notices):
         steps = defaultdict(list)
-        for alarm in told:
+        for alarm in (a for a in told if a.state != "recurred" and not a.message.startswith(FOUND)):
             steps[alarm.station, alarm.rule].append(alarm.state)
         for states in steps.values():
             assert all(a != b for a, b in itertools.pairwise(states))

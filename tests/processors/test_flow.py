@@ -15,6 +15,7 @@ from tests.support.timeline import FLOW_SITE, Timeline, seconds
 
 DAYS = list(islice(simulator.days(date(2021, 1, 1), seed=5), 1900))
 MAY, SEPTEMBER = 485, 620  # of the second year
+NO_FORECAST = "there is no weather forecast: the days ahead assume usual weather"
 PAPER_SITE = FLOW_SITE.replace(
     "toe-drain", (Path(__file__).parents[1] / "stored/format-1/paper-flow").as_posix()
 )
@@ -78,7 +79,7 @@ def test_a_window_warms_up_for_sixty_days_and_says_so():
     assert ["flow.predicted" in day.values for day in signals] == [False] * 59 + [True] * 2
     assert signals[9].note == "warming up: 10 of 60 days of weather"
     assert "send a year or more with `minewater send --history`" in signals[-1].note
-    assert not warm(MAY).states["drain"].notes
+    assert warm(MAY).states["drain"].notes == {"flow": NO_FORECAST}
 
 
 def test_a_late_day_corrects_every_day_since():
@@ -262,7 +263,7 @@ def test_a_weather_gap_widens_the_interval_says_so_and_heals(gap_days):
     for line in (gappy, whole):
         line.post(map(met, DAYS[after + 1 : after + 400]))
     assert shown(gappy)["flow.predicted"] == pytest.approx(shown(whole)["flow.predicted"], rel=0.03)
-    assert not gappy.signals()[-1].note
+    assert gappy.signals()[-1].note == NO_FORECAST
     assert "weather-gap" not in gappy.standing("drain")
 
 

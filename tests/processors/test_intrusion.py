@@ -111,7 +111,7 @@ def test_a_new_detection_limit_and_a_sonde_glitch_beside_the_lab_are_no_alarm():
         line.read(week * 7 * DAY, **water("surface") | {"Cl": limit})
     before = line.standing()
     line.read(141 * DAY, EC=3)
-    assert (line.alarms("intrusion"), line.standing()) == ([], before)
+    assert (line.alarms("intrusion"), line.standing()) == ([], before | {"sensor-fault"})
 
 
 def test_a_sample_that_fails_screening_is_flagged_and_still_alarms():

@@ -4,7 +4,7 @@ import pytest
 
 from minewater.events import Alarm
 from minewater.inputs import ClockStep, HistoryEnd
-from minewater.processors.annunciator import current_ids
+from minewater.processors.annunciator import called_id
 from tests.support.timeline import SOURCE_SITE, Timeline, seconds, water
 
 SITE = """
@@ -165,23 +165,6 @@ def test_maintenance_mutes_a_station_shows_that_it_does_and_ends_by_itself():
     assert (line.standing(), line.told("high"), line.told("inrush")) == ({"high"}, ["raised"], [])
 
 
-def test_an_observation_raises_a_level_and_a_worse_one_breaks_through():
-    line = Timeline(SITE)
-    line.do(0, "observe", note="roof dripping", level="advisory")
-    line.do(1, "acknowledge", "observation")
-    line.do(2, "shelve", "observation", until=60)
-    line.do(3, "observe", note="still dripping", level="advisory")
-    line.do(4, "observe", note="rust-red now", level="critical", by="Wang")
-    assert line.told() == ["raised", "acknowledged", "shelved", "worsened"]
-    assert (line.notices[-1].level, line.notices[-1].message) == (
-        "critical",
-        "Wang reports: rust-red now",
-    )
-    line.restart(5)
-    line.do(6, "reset", "observation")
-    assert line.told()[-1] == "cleared"
-
-
 def test_an_observation_can_take_its_level_and_action_from_the_plan():
     line = Timeline(SITE)
     line.do(0, "observe", "roof", note="cracking")
@@ -211,14 +194,21 @@ def test_a_rule_s_new_role_is_told_and_has_its_full_time():
 
 
 def test_an_answer_to_what_was_seen_before_the_news_is_refused():
-    line = Timeline(SITE)
-    line.do(1, "observe", note="damp patch", level="advisory")
-    line.do(2, "observe", note="water bursting from the face", level="critical")
+    line = raised(LATCHED)
+    line.flows(1, 60, 1, start=1)
     for verb in ("acknowledge", "reset", "shelve"):
-        line.do(3, verb, "observation", id=line.notices[0].id, until=60)
-    assert line.told() == ["raised", "worsened"]
-    line.do(4, "reset", "observation", id=line.notices[1].id)
+        line.do(4, verb, "high", id=line.notices[0].id, until=60)
+    assert line.told() == ["raised", "returned", "recurred", "returned"]
+    line.do(5, "reset", "high", id=line.notices[2].id)
     assert not line.standing()
+
+
+@pytest.mark.parametrize(("level", "escalations"), [("advisory", 0), ("warning", 2)])
+def test_an_advisory_never_escalates(level, escalations):
+    line = raised(SITE + f'level = "{level}"')
+    for minute in range(1, 60):
+        line.tick(minute + 0.001)
+    assert line.told() == ["raised", *["escalated"] * escalations]
 
 
 @pytest.mark.parametrize("call", [0, 1])
@@ -245,4 +235,4 @@ def test_news_under_a_shelf_is_no_new_call():
     line.flows(0, 99, start=3)
     state = line.states["sump"]
     assert "recurred" in dict(line.alarms())
-    assert current_ids(state, state.standing["high"])[1] == line.notices[0].id
+    assert called_id(state, state.standing["high"]) == line.notices[0].id

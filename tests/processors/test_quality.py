@@ -104,7 +104,7 @@ def test_a_coarse_sensor_and_a_pump_are_usual_after_a_day():
 def test_range_comes_from_the_site_a_pegged_value_or_the_quantity():
     assert flags([0.5, 7.0], "pH") == {0: {"range": 3}}
     assert flags([0.5, 7.0], "pH", pH=Sensor(range=(0, 6))) == {1: {"range": 4}}
-    assert flags([">2000", "<1"]) == {0: {"range": 4}}
+    assert flags([">2000", "<10", "<1"]) == {0: {"range": 4}, 2: {"range": 3}}
 
 
 def test_a_late_value_is_checked_for_range_only_and_is_not_the_latest():

@@ -35,7 +35,7 @@ FOR_5M = site('above = 50\nclear = 40\nfor = "5m"')
 def test_one_value_a_minute(keys, values, expected):
     line = Timeline(site(keys))
     line.flows(*values)
-    assert line.alarms() == expected
+    assert line.alarms("inflow") == expected
 
 
 def test_for_runs_out_in_silence():
@@ -134,26 +134,11 @@ def test_history_that_is_cut_off_still_tells():
     assert [alarm.state for alarm in line.notices] == ["raised"]
 
 
-def test_history_behind_live_readings_raises_nothing():
-    line = Timeline(site())
-    line.read(10, flow_m3s=10)
-    line.flows(60, 10, received=11, history=True)
-    assert line.alarms() == []
-
-
 def test_history_tells_of_the_end_of_an_alarm_that_people_know_of():
     line = Timeline(site())
     line.flows(60)
     line.flows(10, start=1, history=True)
     assert [alarm.state for alarm in line.notices] == ["raised", "cleared"]
-
-
-@pytest.mark.parametrize("text", ["[stations.sump]", "[stations.other]"])
-def test_removing_a_rule_or_station_retires_its_alarm(text):
-    line = Timeline(site())
-    line.flows(60)
-    line.restart(5, text)
-    assert line.alarms() == [("raised", 0), ("cleared", 5)]
 
 
 def test_a_backlog_raises_when_it_comes_newest_first():

@@ -108,15 +108,15 @@ class ControlRoom(RuleBasedStateMachine):
         state, told = self.line.states["sump"], defaultdict(list)
         for notice in self.line.notices:
             if notice.state in ("raised", "cleared"):
-                told[notice.rule].append(notice.state)
+                told[notice.key].append(notice.state)
             elif notice.state != "acknowledged":
-                assert notice.rule in told
+                assert notice.key in told
         assert all(a != b for steps in told.values() for a, b in pairwise(["cleared", *steps]))
         believed = {name for name, steps in told.items() if steps[-1] == "raised"}
         due = {name for name, alarm in state.standing.items() if not shelved_until(state, alarm)}
         assert due <= believed <= set(state.standing)
         for name in due:
-            last = next(n for n in reversed(self.line.notices) if n.rule == name)
+            last = next(n for n in reversed(self.line.notices) if n.key == name)
             assert last.level == state.standing[name].level
 
     def teardown(self):

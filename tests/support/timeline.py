@@ -2,13 +2,18 @@
 
 import tomllib
 from datetime import UTC, date, datetime
-from itertools import islice
+from itertools import count, islice
 
+from minewater.daemon.board import Board
+from minewater.daemon.kafka.layout import Layout
+from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
+from minewater.daemon.kafka.partition import Partition
+from minewater.daemon.kafka.reconcile import fold
 from minewater.demo import simulator
-from minewater.events import Alarm, Signals
-from minewater.inputs import Command, Start, Tick
+from minewater.events import SITE_STATION, Alarm, Signals
+from minewater.inputs import AcceptNormal, ClockStep, Command, Start, Tick
 from minewater.models.catalog import Catalog
-from minewater.processors.engine import Engine
+from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import decode_state, encode_state
 from minewater.readings import Gate
 from minewater.site import parse_site
@@ -38,10 +43,10 @@ def water(source):
     return dict(zip(simulator.IONS, simulator.WATERS[source], strict=True))
 
 
-def weather_days(count):
+def weather_days(days):
     return [
         {"station": "met", "time": day.date.isoformat(), "values": day.weather()}
-        for day in islice(simulator.days(date(2025, 1, 1), seed=5), count)
+        for day in islice(simulator.days(date(2025, 1, 1), seed=5), days)
     ]
 
 
@@ -68,8 +73,11 @@ class Timeline:
         self.states, self.events, self.notices = {}, [], []
         self.apply(Start(ZERO))
 
+    def outcome(self, inputs):
+        return self.engine.apply(self.states, inputs)
+
     def apply(self, *inputs):
-        outcome = self.engine.apply(self.states, inputs)
+        outcome = self.outcome(inputs)
         self.states |= outcome.states
         self.events += outcome.events
         self.notices += outcome.notices
@@ -87,8 +95,8 @@ class Timeline:
 
     def flows(self, *values, start=0, **options):
         """One reading a minute."""
-        for minute, value in enumerate(values, start):
-            self.read(minute, flow_m3s=value, **options)
+        for minute, value in enumerate(values):
+            self.read(start + minute, flow_m3s=value, **options)
 
     def do(self, minute, verb, rule="", station="sump", by="Li", until=0, **more):
         self.apply(Command(seconds(minute), station, verb, by, rule, until=seconds(until), **more))
@@ -111,8 +119,59 @@ class Timeline:
             if isinstance(event, Alarm) and rule in (None, event.rule)
         ]
 
+    def accept(self, minute, rule, station="sump"):
+        self.apply(AcceptNormal(seconds(minute), station, "Li", rule))
+
+    def message(self, rule):
+        """That of the rule's latest step."""
+        return [e.message for e in self.events if isinstance(e, Alarm) and e.rule == rule][-1]
+
+    def board(self):
+        return Board(self.engine.rulebook, lambda: self.states)
+
+    def listed(self, rule):
+        return [alarm for alarm in self.board().listing(False) if alarm["rule"] == rule]
+
     def signals(self):
         return [event for event in self.events if isinstance(event, Signals)]
 
     def standing(self, station="sump"):
-        return set(self.states[station].standing)
+        return {alarm.rule for alarm in self.states[station].standing.values()}
+
+
+class KafkaTimeline(Timeline):
+    """The same through partitions and a console, with every message and snapshot packed."""
+
+    PARTITIONS = 4
+
+    def __init__(self, text, zone="UTC"):
+        self._snapshots = [pack(Snapshot())] * self.PARTITIONS
+        self._offsets = count()
+        super().__init__(text, zone)
+
+    def outcome(self, inputs):
+        site, catalog = self.engine.site, self.engine.rulebook.catalog
+        layout, total = Layout(site, self.PARTITIONS), Outcome()
+        timed = [given for given in inputs if isinstance(given, Start | Tick | ClockStep)]
+        shares = layout.split([given for given in inputs if given not in timed], None)
+        own = [*timed, *shares.pop(None, ())]
+        waiting = [
+            (number, value)
+            for number in range(self.PARTITIONS)
+            for value in layout.envelopes([Item([*timed, *shares.get(number, ())])])
+            if timed or number in shares
+        ]
+        for number, value in waiting:
+            engine = Engine(site, catalog, layout.stations(number))
+            part = Partition(number, layout, engine, "", unpack(self._snapshots[number], Snapshot))
+            at = Position(next(self._offsets), int(1000 * inputs[-1].received))
+            report, onward = part.apply(unpack(value, Envelope), at)
+            self._snapshots[number] = pack(part.snapshot)
+            waiting += [(to, value) for to, values in onward.items() for value in values]
+            report = unpack(pack(report), Report)
+            fold(total, report.outcome, self.states, inputs[-1].received)
+            own += report.for_console
+        mine = {name: state for name, state in self.states.items() if name == SITE_STATION}
+        console = Engine(site, catalog, stations=()).apply(mine, own)
+        states = total.states | console.states
+        return Outcome(states, total.events + console.events, total.notices + console.notices)

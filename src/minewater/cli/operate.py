@@ -11,6 +11,9 @@ from minewater.cli.common import json_option, print_json, site_argument
 
 LEVEL = click.Choice(["advisory", "warning", "critical"])
 rule_argument = click.argument("rule")
+id_option = click.option(
+    "--id", help="Which one, as `alarms` shows, if several observations stand."
+)
 note_option = click.option("--note", help="Why, or what was done, for the journal.")
 
 
@@ -45,19 +48,29 @@ def ask(site_path: Path, route: str, role: str = "operate", **fields: Any) -> An
 @site_argument
 @json_option
 def alarms(site_path: Path, as_json: bool) -> None:
-    """List the standing alarms, and those that cleared unacknowledged."""
-    listed = ask(site_path, "alarms?all=true", "view")
+    """List the standing alarms, those that cleared unacknowledged, and every shelf."""
+    listed, shelves = (ask(site_path, route, "view") for route in ("alarms?all=true", "shelves"))
     if as_json:
-        return print_json(listed)
+        # An alarm's own line already says that it is shelved.
+        idle = ({"type": "shelf", "status": "shelf"} | s for s in shelves if not s["call_id"])
+        return print_json([*listed, *idle])
     for alarm in listed:
         what = f"{alarm['level'].upper()} {alarm['rule']} ({alarm['status']}): {alarm['message']}"
-        print(f"{alarm['time']}  {alarm['station']}  {what}")
+        if alarm["resettable"]:
+            what += f" [{alarm['why_resettable']} Reset it with --id {alarm['call_id'][:8]}]"
+        print(f"{alarm['time']}  {alarm['station']}  {' '.join(what.split())}")
     if not listed:
         print("No alarm stands.")
+    if shelves:
+        print(f"\nShelves and maintenance in force: {len(shelves)}.")
+    for shelf in shelves:
+        why = " ".join(f"{shelf['by']}: {shelf['note']}".split()).rstrip(":")
+        print(f"until {shelf['until']}  {shelf['station']}  {shelf['rule']} (shelved by {why})")
 
 
 @operation("ack")
 @rule_argument
+@id_option
 @note_option
 def acknowledge(site_path: Path, **fields: Any) -> None:
     """Acknowledge an alarm, which stops its escalation."""
@@ -67,15 +80,17 @@ def acknowledge(site_path: Path, **fields: Any) -> None:
 
 @operation("reset")
 @rule_argument
+@id_option
 @note_option
 def reset(site_path: Path, **fields: Any) -> None:
-    """Stand down an observation, or a latched alarm whose condition has gone."""
+    """Stand down an observation, or an alarm whose condition or rule has gone."""
     ask(site_path, "commands/reset", **fields)
     print("Reset {rule} at {station}.".format(**fields))
 
 
 @operation("shelve")
 @rule_argument
+@id_option
 @click.option("--for", "for_", metavar="DURATION", help="Such as 2h; at most 7d.")
 @click.option("--end", is_flag=True, help="Take it off the shelf now.")
 @note_option
@@ -117,7 +132,7 @@ def observe(site_path: Path, **fields: Any) -> None:
     "--rule",
     default="intrusion",
     show_default=True,
-    help="Or unexplained-flow, silent, or a rule with a baseline.",
+    help="Or unexplained-flow, silent, sensor-fault, rejected, weather-gap or a baseline rule.",
 )
 def accept(site_path: Path, **fields: Any) -> None:
     """Accept a station's present state as its new normal, and end that alarm."""

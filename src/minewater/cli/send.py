@@ -9,13 +9,21 @@ from minewater.cli import common
 from minewater.errors import UserError
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from minewater.hints import Hints
+    from minewater.readings import Reading
+    from minewater.site import Site
+
+MOST_LISTED = 200
 
 
 @click.command("send")
 @common.site_argument
 @click.argument("paths", metavar="FILE...", type=common.FILE, nargs=-1, required=True)
-@click.option("--history", is_flag=True, help="Notify only of alarms still standing at the end.")
+@click.option(
+    "--history", is_flag=True, help="Notify only of what still stands, and list the rest."
+)
 @common.file_options
 def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hints) -> None:
     """Publish files to the running daemon or to Kafka, merged by time."""
@@ -28,6 +36,7 @@ def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hint
 
     site = load_site(site_path)
     contents = common.read_for_site(site, paths, hints)
+    seq = _journal_end(site) if history else None
     reasons = [rejected.reason for rejected in contents.rejected]
     with tqdm(None, "Sending", len(contents.readings), delay=2, leave=False, disable=None) as bar:
 
@@ -45,3 +54,50 @@ def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hint
         raise UserError(f"no reading was kept: {reasons[0]}")
     common.warn(reasons)
     print(f"{kept} readings stored, {len(reasons)} rejected in whole or part.")
+    if seq is not None:
+        _list_alarms(site, seq, contents.readings)
+
+
+def _journal_end(site: Site) -> int | UserError:
+    import asyncio
+
+    from minewater.daemon.client import journal_end
+
+    try:
+        return asyncio.run(journal_end(site))
+    except UserError as error:  # a sender may lack the view token, or reach only Kafka
+        return error
+
+
+def _list_alarms(site: Site, seq: int | UserError, readings: Sequence[Reading]) -> None:
+    """What history raised and cleared has called nobody, so the sender is shown it."""
+    import asyncio
+    from datetime import datetime
+
+    from minewater.daemon.client import raised_since
+    from minewater.events import LEVELS
+    from minewater.times import DAY_S
+
+    try:
+        if isinstance(seq, UserError):
+            raise seq
+        raised = asyncio.run(raised_since(site, seq))
+    except UserError as error:
+        return print(f"See `minewater journal --alarms` for what they raised: {error}")
+    stations = {reading.station for reading in readings}
+    stations |= {name for name, own in site.stations.items() if own.weather in stations}
+    # A `for` may run out, and a day may end, after the last reading.
+    last = readings[-1].time + DAY_S
+    own = [
+        alarm
+        for alarm in raised
+        if alarm["station"] in stations
+        and datetime.fromisoformat(alarm["time"]).timestamp() <= last
+    ]
+    print(f"Alarms that they raised, now in the journal: {len(own) or 'none'}.")
+    own.sort(key=lambda alarm: -LEVELS.index(alarm["level"]))
+    for alarm in own[:MOST_LISTED]:
+        what = " ".join(f"{alarm['level'].upper()} {alarm['rule']}: {alarm['message']}".split())
+        print(f"{alarm['time']}  {alarm['station']}  {what}")
+    if len(own) > MOST_LISTED:
+        print(f"… and {len(own) - MOST_LISTED} more, in `minewater journal --alarms`.")

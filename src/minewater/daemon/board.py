@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from minewater.events import LEVELS, Alarm
+from minewater.events import LEVELS, Alarm, rule_of
 from minewater.processors.annunciator import current_ids, shelved_until
+from minewater.processors.commands import why_resettable
 from minewater.processors.rulebook import Rulebook
 from minewater.processors.state import Handling, StationState
 from minewater.times import format_time
@@ -38,7 +39,22 @@ class Board:
 
     def troubled(self) -> dict[str, StationState]:
         """The states that have anything to list, the site's own among them."""
-        return {name: s for name, s in self._states().items() if s.standing or s.unacknowledged}
+        states = self._states().items()
+        return {name: s for name, s in states if s.standing or s.unacknowledged or s.shelves}
+
+    def shelves(self) -> list[dict[str, Any]]:
+        """Every shelf and maintenance in force, whether or not an alarm stands under it."""
+        pairs = [
+            (shelf.until, {"station": name, "rule": rule_of(key)} | self._shelf(state, key))
+            for name, state in sorted(self.troubled().items())
+            for key, shelf in state.shelves.items()
+        ]
+        return [listed for _, listed in sorted(pairs, key=lambda pair: pair[0])]
+
+    def _shelf(self, state: StationState, key: str) -> dict[str, Any]:
+        shelf, alarm = state.shelves[key], state.standing.get(key)
+        ends = {"until": format_time(shelf.until, self.zone)}
+        return asdict(shelf) | ends | {"call_id": current_ids(state, alarm)[1] if alarm else ""}
 
     def standing(self) -> list[tuple[Alarm, StationState]]:
         pairs = [(a, state) for state in self._states().values() for a in state.standing.values()]
@@ -55,7 +71,8 @@ class Board:
         ]
 
     def alarm(self, alarm: Alarm, state: StationState) -> dict[str, Any]:
-        handling = state.handling.get(alarm.rule, Handling())
+        handling = state.handling.get(alarm.key, Handling())
+        why = why_resettable(alarm.station, state, alarm, self.rulebook)
         until, at = shelved_until(state, alarm), handling.acknowledged_at
         return alarm.to_json(self.zone) | {
             "status": status_of(alarm, state),
@@ -63,30 +80,29 @@ class Board:
             "acknowledged_by": handling.acknowledged_by,
             "acknowledged_at": at and format_time(at, self.zone),
             "shelved_until": until and format_time(until, self.zone),
-            "resettable": handling.resettable,
+            "resettable": bool(why),
+            "why_resettable": why,
         }
 
     def station(self, name: str, state: StationState) -> dict[str, Any]:
         latest = {**state.measured, **state.signals}
         stamps = {time: format_time(time, self.zone) for time in {t for t, _ in latest.values()}}
+        lapsed = [state.lapse.reason] if state.lapse and state.lapsed else []
         return {
             "station": name,
             "time": stamps[max(stamps)] if stamps else None,
             "values": {quantity: value for quantity, (_, value) in latest.items()},
             "times": {quantity: stamps[time] for quantity, (time, _) in latest.items()},
-            "notes": list(state.notes.values()),
+            "notes": [*state.notes.values(), *lapsed],
             "flags": state.sensors.flags(),
-            "shelves": {
-                rule: asdict(shelf) | {"until": format_time(shelf.until, self.zone)}
-                for rule, shelf in state.shelves.items()
-            },
+            "shelves": {rule_of(key): self._shelf(state, key) for key in state.shelves},
         }
 
 
 def status_of(alarm: Alarm, state: StationState) -> str:
     if alarm.state == "cleared":
         return "cleared-unacknowledged"
-    answered = state.handling.get(alarm.rule, Handling()).acknowledged_at
+    answered = state.handling.get(alarm.key, Handling()).acknowledged_at
     shelved = shelved_until(state, alarm)
     return "shelved" if shelved else "acknowledged" if answered else "unacknowledged"
 

@@ -1,7 +1,9 @@
 """Publishes readings to a running daemon."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import aiohttp
@@ -15,6 +17,8 @@ from minewater.site import Site
 # Enough to ride out a restart once a file is under way. The daemon shrugs off a repeat.
 RETRIES = 30
 RETRY_S = 1.0
+POLL_S, LONGEST_CATCH_UP_S = 0.05, 600.0
+FRESH_LOOK = timedelta(seconds=0.75)
 
 Progress = Callable[[int, list[tuple[dict[str, Any], str]]], None]
 
@@ -43,6 +47,37 @@ async def request(site: Site, role: str, route: str, body: dict[str, Any] | None
     async with aiohttp.ClientSession(headers=headers) as session:
         data = None if body is None else msgspec.json.encode(body)
         return await _call(session, f"{url}/api/{route}", data, under_way=False)
+
+
+async def journal_end(site: Site) -> int:
+    """The place in the journal from which to ask what has been raised."""
+    return int((await request(site, "view", "raised", None))["seq"])
+
+
+async def raised_since(site: Site, seq: int) -> list[dict[str, Any]]:
+    """The alarms raised after that place, once all that has been sent so far is applied."""
+    for _ in range(2 if site.kafka else 1):  # there they are routed, and then applied
+        await _catch_up(site)
+    alarms: list[dict[str, Any]] = []
+    while (page := await request(site, "view", f"raised?after={seq}", None))["seq"] > seq:
+        alarms, seq = alarms + page["alarms"], page["seq"]
+    return alarms
+
+
+async def _catch_up(site: Site) -> None:
+    """Wait until all that the daemon has been sent so far has moved on a step."""
+    url, began, first = f"{_reach(site, 'view')[0]}/healthz", time.monotonic(), None
+    async with aiohttp.ClientSession() as session:
+        while (waited_s := time.monotonic() - began) < LONGEST_CATCH_UP_S:
+            health = await _call(session, url, None, under_way=False)
+            # On Kafka, the lag is only as new as the console's last look at the topics.
+            checked = datetime.fromisoformat(health["checked"]) if "checked" in health else None
+            first = first or checked
+            fresh = not site.kafka or (first and checked and checked - first > FRESH_LOOK)
+            if fresh and health["lag_s"] <= waited_s:
+                return
+            await asyncio.sleep(POLL_S)
+    raise UserError("the daemon is still applying the readings")
 
 
 def _reach(site: Site, role: str) -> tuple[str, dict[str, str]]:

@@ -15,6 +15,7 @@ from minewater.events import Alarm, Event, Signals, decode_alarm, decode_events
 from minewater.readings import Reading
 
 LAST_SEQ = 2**63 - 1
+STEPS_A_PAGE = 5000
 
 _decode_values = msgspec.msgpack.Decoder(Reading | Signals).decode
 _pack = msgspec.msgpack.encode
@@ -51,6 +52,16 @@ def alarm_steps(
     with opened(folder) as db:
         rows = db.execute(f"{query} LIMIT ?", (before, mark, most))
         return [(seq, decode_alarm(alarm)) for seq, alarm in rows]
+
+
+def raised(folder: Path, after: int) -> tuple[int, list[Alarm]]:
+    """The place that the next steps in the journal reach, and the raises among them."""
+    query = "SELECT seq, alarm FROM alarms WHERE seq > ? ORDER BY seq LIMIT ?"
+    with opened(folder) as db:
+        (last,) = db.execute("SELECT coalesce(max(seq), 0) FROM alarms").fetchone()
+        rows = db.execute(query, (after, STEPS_A_PAGE)).fetchall()
+    alarms = (decode_alarm(alarm) for _, alarm in rows)
+    return rows[-1][0] if rows else last, [alarm for alarm in alarms if alarm.state == "raised"]
 
 
 def events_of(station: str, row: bytes) -> Iterator[Reading | Signals]:

@@ -82,10 +82,13 @@ class Metrics:
         unanswered: Samples = {}
         for alarm, state in self._board.standing():
             labels = alarm.station, alarm.rule, alarm.level
-            standing[labels], unanswered[labels] = 1, status_of(alarm, state) == "unacknowledged"
+            waits = status_of(alarm, state) == "unacknowledged"  # observations share their labels
+            standing[labels], unanswered[labels] = 1, waits or unanswered.get(labels, False)
         names = "station rule level"
         yield _family("alarm_standing", "1 while it stands.", names, standing)
         yield _family("alarm_unacknowledged", "0 once acknowledged or shelved.", names, unanswered)
+        shelves = Counter((s["station"], s["rule"], s["level"]) for s in self._board.shelves())
+        yield _family("shelves", "Shelves and maintenance in force.", names, dict(shelves.items()))
 
     def _sinks(self, now: float, backlogs: dict[str, Backlog]) -> Iterator[Metric]:
         up: Samples = {}

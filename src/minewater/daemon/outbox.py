@@ -37,7 +37,7 @@ class Backlog(NamedTuple):
 
 
 def lane_of(alarm: Alarm) -> str:
-    return f"{alarm.station}\n{alarm.rule}"
+    return f"{alarm.station}\n{alarm.key}"
 
 
 def episodes(states: Iterable[StationState]) -> set[str]:

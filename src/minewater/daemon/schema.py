@@ -46,6 +46,7 @@ CREATE TABLE seen (
 ) WITHOUT ROWID;
 CREATE TABLE files (path TEXT PRIMARY KEY, mark BLOB NOT NULL);
 """,
+    "",  # the tables are the same, but an older release would misread the stations' states
 )
 FORMAT = len(_MIGRATIONS)
 

@@ -28,7 +28,7 @@ from minewater.daemon.store import Receipt, Store, damage_reported
 from minewater.daemon.upkeep import upkeep
 from minewater.events import describe
 from minewater.inputs import Input
-from minewater.processors.annunciator import current_ids
+from minewater.processors.annunciator import called_id
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.rulebook import Rulebook
 from minewater.times import DAY_S
@@ -165,9 +165,9 @@ class Daemon:
 
     def _outlook(self) -> Outlook:
         standing = [
-            replace(alarm, id=current_ids(state, alarm)[1])
+            replace(alarm, id=called_id(state, alarm))
             for alarm, state in self.board.standing()
-            if alarm.rule not in state.held
+            if alarm.key not in state.held
         ]
         return Outlook(standing, self._healthy())
 

@@ -1,6 +1,7 @@
 """What certain exports leave unsaid, because their makers define it."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,6 +41,14 @@ def is_companion(path: Path) -> bool:
         return False
     # By its name alone it may be anybody's sample.csv.
     return bool(match[3] and match[1].endswith(".")) or "esdat" in match[1].casefold()
+
+
+def companion_of(path: Path) -> Path | None:
+    """The Sample file of what is, by its name, an ESdat Chemistry file."""
+    match = _ESDAT.fullmatch(path.name)
+    with suppress(UserError):
+        return sample_file(path) if match and match[2].casefold() == "chemistry" else None
+    return None
 
 
 def needs_sample_file(header: Header) -> bool:

@@ -51,6 +51,7 @@ class Chunk:
     rejected: list[Rejected] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left out or doubted, and why
     columns: list[str] = field(default_factory=list)  # what each column became
+    lost: dict[str, str] = field(default_factory=dict)  # quantities that were left out, and why
     rows_left_out: int = 0  # as quality control, or not water
     resume: Resume = field(default_factory=Resume)
 
@@ -59,6 +60,7 @@ class Chunk:
         self.rejected += other.rejected
         self.notes += other.notes
         self.columns += other.columns
+        self.lost |= other.lost
         self.rows_left_out += other.rows_left_out
         self.resume = other.resume
 

@@ -55,6 +55,7 @@ class Layout:
         self.numbers = Numbers(hints.decimal, header.separator)
         self.notes: list[str] = []  # what was left out or doubted, and why
         self.columns: list[str] = []  # what each column became
+        self.lost: dict[str, str] = {}  # quantities of which values were left out, and why
         self._hhmm = False  # so that 15 is a quarter past midnight
         self._date_has_clock = False  # then its midnight is real, and `hour` only repeats it
         self._said: set[str] = set()
@@ -136,10 +137,14 @@ class Layout:
             self._said.add(text)
             (self.notes if into is None else into).append(f"{self.name}: {text}")
 
+    def lose(self, quantity: str, why: str) -> None:
+        self.note(why)
+        self.lost[quantity] = f"{self.name}: {why}"
+
     def explain(self, what: str, meaning: Meaning) -> None:
         if meaning.remark:
             fate = "kept under its own name" if meaning.name else "left out"
-            self.note(f"{what} {fate}: {meaning.remark}")
+            self.lose(meaning.resembles, f"{what} {fate}: {meaning.remark}")
         elif not meaning.name:
             self.note(f"{what} is ignored", self.columns)
         else:

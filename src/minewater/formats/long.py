@@ -81,7 +81,7 @@ class Long(Layout):
         )
         value = read_cell(cell, found, self.numbers, -1, bound)
         if isinstance(value, str) and value[0] not in "<>" and found.name not in QUANTITIES:
-            self.note(f"{quote(found.name)} left out where it is not a number")
+            self.lose(found.name, f"{quote(found.name)} left out where it is not a number")
             return found, None
         return found, value
 

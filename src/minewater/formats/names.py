@@ -51,6 +51,7 @@ class Meaning(NamedTuple):
     unit: str = ""
     basis: str = ""
     remark: str = ""  # why it is left out, or is not taken for the quantity that it resembles
+    resembles: str = ""
 
 
 def hinted(table: dict[str, str], *names: str) -> str:
@@ -106,8 +107,8 @@ def meaning(header: str, unit: str, hints: Hints) -> Meaning:
         return Meaning(quantity, convert, rank, unit, basis)
     problem += f": state its unit with {setting('units')}"
     if ours or key == name_key(quantity) != "alkalinity":
-        return Meaning("", remark=problem)
-    return as_written(header, problem)
+        return Meaning("", remark=problem, resembles=quantity)
+    return as_written(header, problem)._replace(resembles=quantity)
 
 
 def is_quantity(header: str) -> bool:

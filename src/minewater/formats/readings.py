@@ -5,7 +5,7 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 
 from minewater.errors import UserError
-from minewater.formats.agencies import is_companion
+from minewater.formats.agencies import companion_of, is_companion
 from minewater.formats.chunks import OPENING_BYTES, Chunk, Intake, Resume, checksum
 from minewater.formats.json_readings import is_json, json_chunks
 from minewater.formats.table import Table, sheet_tables
@@ -14,7 +14,7 @@ from minewater.formats.text import MAX_FILE_BYTES, Place, check_size, open_text
 from minewater.formats.workbook import is_workbook
 from minewater.hints import Hints, setting
 
-__all__ = ["Chunk", "Resume", "is_companion", "read_chunks", "read_readings"]
+__all__ = ["Chunk", "Resume", "companion_of", "is_companion", "read_chunks", "read_readings"]
 
 
 def read_chunks(

@@ -146,12 +146,13 @@ class TableReadings:
             known = station if stations is None or station in stations else None
             if row.faults:
                 reason = f"{where}: {'; '.join(list(row.faults.values())[:8])}"
-                chunk.rejected.append(Rejected("value", reason, known, 0.0, next(iter(row.faults))))
+                chunk.rejected.append(Rejected("value", reason, known, 0.0, tuple(row.faults)))
             if not row.values:
                 continue
             if re.fullmatch(r"\d{5}(?:[.,]\d+)?", stamp):
                 reason = f"{stamp} is a spreadsheet's day number: format the column as dates"
-                chunk.rejected.append(Rejected("time", f"{where}: {reason}", known))
+                names = tuple(row.values)
+                chunk.rejected.append(Rejected("time", f"{where}: {reason}", known, 0, names))
                 continue
             forecast = row.labels.get("forecast", "")
             if len(stamp) == len("2027-03-01"):
@@ -162,6 +163,7 @@ class TableReadings:
                 reading.trimmed |= bool(row.faults)
                 by_line[row.line] = reading
         chunk.rows_left_out = self.layout.left_out.total()
+        chunk.lost = dict(self.layout.lost)
         chunk.notes, chunk.columns = self.layout.drain()
         chunk.resume = Resume(
             position=str(end.position),

@@ -48,6 +48,8 @@ class Wide(Layout):
             elif title:
                 self._measure(column, title)
         self._settle_rivals()
+        for found in self.measured.values():  # another column gives it
+            self.lost.pop(found.name, None)
         self.derives = any(m.name == "alkalinity" and not m.remark for m in self.measured.values())
 
     def _find_flags(self) -> dict[int, int]:
@@ -96,9 +98,10 @@ class Wide(Layout):
         for column, found in list(self.measured.items()):
             if claims[found.name, found.rank] > 1:
                 del self.measured[column]
-                self.note(
+                self.lose(
+                    found.name,
                     f"column {quote(self.header.names[column])} left out: more than one column "
-                    f"is {found.name}: rename or ignore one with {setting('columns')}"
+                    f"is {found.name}: rename or ignore one with {setting('columns')}",
                 )
         self.measured = dict(sorted(self.measured.items(), key=lambda item: item[1].rank < 0))
 
@@ -120,7 +123,7 @@ class Wide(Layout):
                 if self.roles.get(column) == "quality" and not self.hints.bad_flags:
                     self.note(f"{title} holds codes: name any bad ones with {setting('bad_flags')}")
             elif said and column not in self.roles and column not in self.flag_columns:
-                self.note(f"{title} left out: it has no numbers")
+                self.lose(self.measured[column].name, f"{title} left out: it has no numbers")
 
     def add(self, line: int, cells: list[str]) -> None:
         labels, flags = self.labels(cells), self.flags(cells)
@@ -141,6 +144,8 @@ class Wide(Layout):
                 continue
             cell, said = cells[column], of_column.get(column, {})
             if column in self.wordy and not is_result(cell):
+                if cell.casefold() not in MISSING:
+                    self.lost[found.name] = f"{self.name}, line {line}: {quote(cell)} is no number"
                 continue
             if labels.get("unit"):
                 found = self._in_unit(column, labels["unit"])

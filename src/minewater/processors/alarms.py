@@ -1,32 +1,29 @@
 """Applies a site's rules, built-in ones included, to one input at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
-from operator import attrgetter
 
 from msgspec.structs import replace
 
+from minewater.built_in import SENSOR_FAULT
 from minewater.events import SITE_STATION
 from minewater.inputs import AcceptNormal, ClockStep, Command, Health
 from minewater.models.flow.estimate import UNEXPLAINED
-from minewater.processors import answers, clock_step, silence, thresholds
-from minewater.processors.annunciator import Annunciator
+from minewater.processors import answers, clock_step, faults, refusals, silence
+from minewater.processors.annunciator import Annunciator, Timer
 from minewater.processors.conditions import Test
-from minewater.processors.operators import Operators, Timer
+from minewater.processors.evidence import Evidence
+from minewater.processors.judge import Judge, Latest
+from minewater.processors.lapses import Lapses
+from minewater.processors.operators import Operators
 from minewater.processors.revision import revise
 from minewater.processors.rulebook import Rulebook, no_signal_text
-from minewater.processors.state import States, StationState, Watch
-from minewater.processors.thresholds import Transition
-from minewater.processors.trigger import Trigger
-from minewater.quantities import Value, is_about_intrusion
+from minewater.processors.state import Lapse, States, StationState
+from minewater.quantities import is_about_intrusion
 from minewater.readings import Reading, Rejected
-from minewater.times import DAY_S, HOUR_S, NEVER
+from minewater.times import DAY_S, NEVER
 
-REJECTIONS_TO_ALARM = 10
-REJECTIONS_FORGOTTEN_S = HOUR_S  # for input of no known station, which no good reading can answer
 FIRST_SIGNAL_S = 7 * DAY_S  # long enough for a lab to report
-
-_raise_due = attrgetter("raise_due")
 
 
 class Alarms:
@@ -36,6 +33,10 @@ class Alarms:
         self._book = rulebook
         self._states = states
         self._out = out
+        self._judge = Judge(rulebook, out)
+        self._faults = faults.Faults(rulebook, out)
+        self._refusals = refusals.Refusals(rulebook, out)
+        self._lapses = Lapses(rulebook, out)
         self._operators = Operators(rulebook, states, out)
         self._unscheduled: dict[str, StationState] = {}
         self._soonest = -NEVER  # no timer is due before this
@@ -48,54 +49,34 @@ class Alarms:
         elif state.hearing.silent != silent and (alarm := state.standing.get("silent")):
             message = silence.describe(state, reading.received)
             state.standing["silent"] = replace(alarm, message=message)
-        if state.rejections and _answers_rejections(reading, state):
-            state.rejections = 0
-            self._out.clear(station, "rejected", reading.received, "a reading was kept whole")
+        if state.refusals:
+            self._refusals.answer(state, reading)
 
-    def judge(
-        self,
-        station: str,
-        model: str,
-        time: float,
-        values: Mapping[str, Value],
-        cause: Reading,
-        whole: bool,
-        remark: str = "",
+    def check_sensors(
+        self, station: str, evidence: Evidence, found: Mapping[str, str], late: Collection[str]
     ) -> None:
+        state = self._touch(station)
+        if found or state.faults:
+            self._faults.judge(station, state, evidence, found, late)
+
+    def judge(self, station: str, model: str, evidence: Evidence, remark: str = "") -> None:
         """Apply the rules to the signals that a model gave, or with no model, to measurements."""
         state = self._unscheduled[station] = self._states[station]
-        if state.held and not cause.history:
+        if state.held and not evidence.history:
             self._out.release(station)
-        moved: dict[Trigger, dict[Test, Sequence[Transition]]] = {}
-        for trigger, test in self._book.tests[station][model]:
-            if (value := values.get(test.signal)) is not None:
-                if (watch := state.watches.get(test.key)) is None:
-                    watch = state.watches[test.key] = Watch(test.signal, test.shape)
-                own = test.observe(watch, time, value, cause, whole)
-                if own or (watch.raised_at is not None and not trigger.rule.signal):
-                    moved.setdefault(trigger, {})[test] = own
-        for trigger, steps in moved.items() if moved else ():
-            now = {
-                test: test.cause(time, values[test.signal], own[-1].value if own else None)
-                for test, own in steps.items()
-            }
-            for turn in trigger.turns(state.watches, steps, now):
-                words = remark if trigger.rule.signal else ""
-                self._out.turn(station, trigger.rule, turn, cause.history, words)
-        if cause.history:
+        self._judge.apply(station, state, model, evidence, remark)
+        if evidence.history:
             self._out.hold(station)
         if "no-signal" in state.standing and not self._book.awaited(station, state):
-            self._out.clear(station, "no-signal", cause.received, "the signals have arrived")
+            self._out.clear(station, "no-signal", evidence.received, "the signals have arrived")
+
+    def expect_weather(self, lapses: Mapping[str, Lapse], history: bool, by: str = "") -> None:
+        for station, lapse in lapses.items():
+            self._lapses.expect(station, self._touch(station), lapse, history, by)
 
     def rejected(self, rejection: Rejected) -> None:
         station = rejection.station or SITE_STATION
-        state = self._touch(station)
-        state.rejections += 1
-        state.rejected_at, state.rejected_quantity = rejection.received, rejection.quantity
-        if state.rejections >= REJECTIONS_TO_ALARM:
-            message = f"input keeps being rejected: {rejection.reason}"
-            rule = self._book.by_id.get("rejected")
-            self._out.raise_once(station, rule, rejection.received, message)
+        self._refusals.count(station, self._touch(station), rejection)
 
     def command(self, command: Command) -> None:
         self._touch(command.station)
@@ -107,10 +88,16 @@ class Alarms:
         if command.rule == "silent" and silence.WHOLE not in state.hearing.silent:
             silence.forget(state.hearing)
             ended.append("silent")
+        elif command.rule == SENSOR_FAULT:
+            faults.forget(state, faults.open_faults(state))
+            ended.append(SENSOR_FAULT)
+        elif command.rule == refusals.RULE:
+            state.refusals.clear()
+            ended.append(refusals.RULE)
         answers.show_accepted(state.answers, command.rule)
         for rule_id, trigger in self._book.at[station].items():
             tests = [t for t in trigger.tests if _is_accepted(t, rule_id, command.rule)]
-            if trigger.stand_down(state.watches, tests):
+            if trigger.accept(state.watches, tests):
                 ended.append(rule_id)
         for rule_id in ended:
             message = f"{command.by} accepted this as the new normal"
@@ -126,11 +113,18 @@ class Alarms:
         else:
             self._out.clear(SITE_STATION, report.rule, report.received, "the fault has gone")
 
-    def start(self, watched: list[str], now: float, retire: bool) -> None:
+    def start(self, watched: list[str], latest: Mapping[str, Latest] | None) -> None:
+        """With `latest`, the site file is the current one, and it judges those values at once."""
+        now = self._out.now
         for station in sorted({*watched, *self._states.peek()}):
             state = self._touch(station)
-            if retire:
+            if latest is not None:
                 revise(station, state, self._book, self._out)
+                if own := latest.get(station):
+                    self._judge.review(station, state, own)
+                    self._faults.review(station, state, own.faults)
+                    if own.lapse and not state.lapsed:
+                        self._lapses.expect(station, state, own.lapse)
             silence.restart(state, now)
             keys = map("\n".join, self._book.awaited(station, state))
             state.awaited_since = {key: state.awaited_since.get(key, now) for key in keys}
@@ -141,9 +135,9 @@ class Alarms:
 
     def end_history(self) -> None:
         for station, state in sorted(self._states.peek().items()):
-            if state.held:
-                self._touch(station)
-                self._out.release(station)
+            if state.held or state.backfill_watches or state.lapse:
+                self._judge.end_history(station, state := self._touch(station))
+                self._lapses.end_history(state)
 
     def tick(self, now: float) -> None:
         """Fire the timers that the wall clock has passed, earliest first."""
@@ -177,25 +171,17 @@ class Alarms:
         return state
 
     def _timers(self, station: str, state: StationState) -> list[Timer]:
-        """Everything that waits on the wall clock: when it is due, and what then happens."""
-        timers: list[Timer] = []
-        if state.held:
-            timers.append((state.held_until, partial(self._out.release, station)))
-        if station == SITE_STATION and state.rejections:
-            due = state.rejected_at + REJECTIONS_FORGOTTEN_S
-            timers.append((due, partial(self._forget_rejections, due)))
+        """Everything that waits on the wall clock."""
+        timers = self._judge.timers(station, state)
+        if state.refusals:
+            timers += self._refusals.timers(station, state)
+        if state.lapse:
+            timers += self._lapses.timers(station, state)
         if state.handling or state.shelves:
             timers += self._operators.timers(station, state)
         settings = self._book.site.stations.get(station)
         if settings is None:
             return timers
-        if any(map(_raise_due, state.watches.values())):
-            timers += (
-                (watch.raise_due, partial(self._outlasted, station, trigger, test))
-                for trigger in self._book.at[station].values()
-                for test in trigger.tests
-                if (watch := state.watches.get(test.key)) and watch.raise_due
-            )
         if "silent" in self._book.by_id and (dues := silence.dues(state, settings)):
             timers.append((min(dues)[0], partial(self._silent, station)))
         waiting = "no-signal" in self._book.by_id and "no-signal" not in state.standing
@@ -204,12 +190,6 @@ class Alarms:
             due = since + FIRST_SIGNAL_S
             timers.append((due, partial(self._no_signal, station, due)))
         return timers
-
-    def _outlasted(self, station: str, trigger: Trigger, test: Test) -> None:
-        watches = self._states[station].watches
-        steps = {test: [thresholds.raise_alarm(test.limit, watches[test.key])]}
-        for turn in trigger.turns(watches, steps, {}):
-            self._out.turn(station, trigger.rule, turn, history=False)
 
     def _silent(self, station: str) -> None:
         """A station has one `silent`. It is news again if more goes quiet after a reading."""
@@ -230,10 +210,6 @@ class Alarms:
         text = no_signal_text(self._book.awaited(station, self._states[station]))
         self._out.raise_once(station, self._book.by_id["no-signal"], time, text)
 
-    def _forget_rejections(self, time: float) -> None:
-        self._states[SITE_STATION].rejections = 0
-        self._out.clear(SITE_STATION, "rejected", time, "no such input for an hour")
-
 
 def _is_accepted(test: Test, rule_id: str, accepted: str) -> bool:
     if accepted == "intrusion":
@@ -241,12 +217,3 @@ def _is_accepted(test: Test, rule_id: str, accepted: str) -> bool:
     if accepted == "unexplained-flow":
         return test.signal == UNEXPLAINED
     return accepted == rule_id and bool(test.condition.baseline)
-
-
-def _answers_rejections(reading: Reading, state: StationState) -> bool:
-    """Whether a reading shows the feed mended. A good EC says nothing of a bad flow meter."""
-    alarm = state.standing.get("rejected")
-    if reading.trimmed or (alarm and reading.received <= alarm.time):
-        return False
-    same = not state.rejected_quantity or state.rejected_quantity in reading.values
-    return same or reading.received > state.rejected_at + DAY_S

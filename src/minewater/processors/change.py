@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numba import njit
 
-from minewater.processors.packing import BELOW, PLAN
+from minewater.processors.packing import BELOW, FAILED, PLAN
 from minewater.times import DAY_S, HOUR_S, MINUTE_S
 
 # Each span is a time and a count of values, and lasts whichever is longer.
@@ -68,8 +68,10 @@ def observe(stored: bytearray, plan: bytes, time: float, numbers: bytes, bounds:
     new, stirred = False, False
     for i, row in enumerate(rows):
         t = tracks[row.slot]
-        if row.of_water and (not t.values or time > t.time):
-            _take(t, time, phase, values[i], bounds[i] == BELOW)
+        # A failed value may start a departure, but neither ends one nor is a first impression.
+        passed_over = bounds[i] == FAILED and (t.shown or t.values < FIRST_LOOK[1])
+        if row.of_water and not passed_over and (not t.values or time > t.time):
+            _take(t, time, phase, values[i], bounds[i])
             new, stirred = True, stirred or abs(t.score) > JOINS
     if not new:
         return -1
@@ -93,8 +95,8 @@ def moved(stored: bytearray, time: float) -> list[tuple[int, str]]:
 
 
 @njit(cache=True, error_model="numpy")
-def _take(t: Track, time: float, phase: tuple[float, float], value: float, below: bool) -> None:
-    if below:  # a lab that raises its detection limit has not found more
+def _take(t: Track, time: float, phase: tuple[float, float], value: float, bound: int) -> None:
+    if bound == BELOW:  # a lab that raises its detection limit has not found more
         t.detection_limit = min(value, t.detection_limit or inf)
         value = min(value, max(t.last, t.detection_limit))
     if not t.values:
@@ -109,7 +111,7 @@ def _take(t: Track, time: float, phase: tuple[float, float], value: float, below
     if t.gap_s < LAB_GAP_S:  # a median of three, because one wild value is a glitch
         level = max(min(value, t.last), min(max(value, t.last), t.before_last))
         level -= _daily_cycle(t, phase, 0.0)
-    _compare(t, level, gap_s)
+    _compare(t, level, gap_s, bound != FAILED)
     step = abs(value - t.last)
     if step > 0:
         t.resolution, t.steps = min(step, t.resolution or inf), t.steps + 1
@@ -117,7 +119,7 @@ def _take(t: Track, time: float, phase: tuple[float, float], value: float, below
 
     if t.values_away:
         _follow_departure(t, level, gap_s)
-    elif abs(t.score) <= AWAY:
+    elif abs(t.score) <= AWAY and bound != FAILED:
         _learn(t, level, gap_s, phase)
     if t.shown and not t.values_away and time > t.held_until:
         t.shown = t.shown if abs(t.score) > BACK else 0
@@ -127,7 +129,7 @@ def _take(t: Track, time: float, phase: tuple[float, float], value: float, below
 
 
 @njit(cache=True, error_model="numpy")
-def _compare(t: Track, level: float, gap_s: float) -> None:
+def _compare(t: Track, level: float, gap_s: float, teaches: bool) -> None:
     """Score the view that is furthest out, in yardsticks."""
     watching = t.days or (t.time - t.first_at >= FIRST_LOOK[0] and t.values >= FIRST_LOOK[1])
     t.score = 0.0
@@ -147,7 +149,8 @@ def _compare(t: Track, level: float, gap_s: float) -> None:
         score = (t.recent[view] - t.baseline[view]) / _least(t, yardstick)
         if watching and abs(score) > abs(t.score):
             t.score = score
-        t.peak_today[view] = max(t.peak_today[view], abs(shift))
+        if teaches:
+            t.peak_today[view] = max(t.peak_today[view], abs(shift))
 
 
 @njit(cache=True, error_model="numpy")

@@ -27,6 +27,12 @@ def follow(state: StationState, step: ClockStep) -> None:
         told_at = handling.told_at and since(handling.told_at)
         state.handling[rule_id] = replace(handling, told_at=told_at)
 
+    for name, refusal in state.refusals.items():
+        told_at = refusal.told_at and min(refusal.told_at, step.received)
+        state.refusals[name] = replace(
+            refusal, at=since(refusal.at), due=due(refusal.due), told_at=told_at
+        )
+
     for watch in state.watches.values():
         watch.raise_due = watch.raise_due and due(watch.raise_due)
     state.shelves = {key: replace(s, until=due(s.until)) for key, s in state.shelves.items()}

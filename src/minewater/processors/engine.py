@@ -5,12 +5,16 @@ because step 1 and step 3 each keep to their own fields of the state.
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from minewater.events import Alarm, Event, Signals
+from minewater.built_in import SENSOR_FAULT, WEATHER_GAP
+from minewater.events import Alarm, Doubt, Event, Signals
 from minewater.inputs import (
     AcceptNormal,
     ClockStep,
@@ -22,16 +26,20 @@ from minewater.inputs import (
     Tick,
 )
 from minewater.models.catalog import Catalog
-from minewater.processors import answers, flow, intrusion, measurements, sensors, source
+from minewater.processors import answers, faults, flow, intrusion, measurements, sensors, source
 from minewater.processors.alarms import Alarms
 from minewater.processors.annunciator import Annunciator
-from minewater.processors.packing import pack
+from minewater.processors.evidence import Evidence, doubts_of, slow_clocks
+from minewater.processors.judge import Latest
+from minewater.processors.packing import Packed, pack
 from minewater.processors.rulebook import Rulebook
-from minewater.processors.state import States, StationState
+from minewater.processors.state import Lapse, States, StationState
 from minewater.readings import Reading, Rejected
 from minewater.site import Site
 
 log = logging.getLogger(__name__)
+
+_SOUND: Mapping[str, Doubt] = MappingProxyType({})
 
 
 @dataclass
@@ -42,12 +50,30 @@ class Outcome:
 
 
 class Taken(Struct, gc=False):
-    """A reading, with the model answers that it has asked for."""
+    """A reading, with what is known against it and the model answers that it has asked for."""
 
     reading: Reading
+    doubts: Mapping[str, Doubt]
     change: Signals | None = None
+    late: Collection[str] = ()
+    faults: Mapping[str, str] | None = None
     source_job: source.SourceJob | None = None
-    flows: Sequence[flow.FlowSignals] = ()
+    flows: flow.Answers = flow.NO_ANSWERS
+    kept: bool = True  # if not, rules judge it and that is all
+
+
+class Started(NamedTuple):
+    received: float
+    latest: dict[str, Latest] | None
+
+
+class Accepted(NamedTuple):
+    received: float
+    command: AcceptNormal
+    lapses: Mapping[str, Lapse]
+
+
+Step = Taken | Started | Accepted | Input
 
 
 class Engine:
@@ -57,8 +83,9 @@ class Engine:
         self.site = site
         self._catalog = catalog
         self.rulebook = Rulebook(site, catalog)
-        self._watched = {signal for rule in site.rules for signal in rule.signals}
+        self._watched = site.watched
         self._watches_intruders = any(s.startswith("source.intruder.") for s in self._watched)
+        self._least_flow_m3s = {name: self.rulebook.least_flow_m3s(name) for name in site.stations}
         self._flow = flow.Flow(site, catalog)
 
     def apply(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:
@@ -88,12 +115,13 @@ class Engine:
                 case Rejected():
                     out.events.append(step)
                     alarms.rejected(step)
-                case Start():
-                    alarms.start(self._stations, step.received, step.retire)
+                case Started():
+                    alarms.start(self._stations, step.latest)
                 case HistoryEnd():
                     alarms.end_history()
-                case AcceptNormal():
-                    alarms.accept_normal(step)
+                case Accepted():
+                    alarms.accept_normal(step.command)
+                    alarms.expect_weather(step.lapses, False, step.command.by)
                 case Command():
                     alarms.command(step)
                 case Health():
@@ -118,53 +146,117 @@ class Engine:
             failure = Rejected("internal", reason, reading.station, reading.received)
             return self.apply(before, [failure])
 
-    def _take_in(self, states: States, given: Input) -> Sequence[Input | Taken]:
-        if not isinstance(given, Reading):
-            if isinstance(given, AcceptNormal) and given.rule == "unexplained-flow":
-                flow.accept(states[given.station])
-            elif isinstance(given, AcceptNormal) and given.rule == "intrusion":
-                intrusion.accept(states[given.station].water)
-            return (given,)
-        settings = self.site.stations.get(given.station)
+    def _take_in(self, states: States, given: Input) -> Sequence[Step]:
+        if isinstance(given, Reading):
+            return self._take_reading(states, given)
+        match given:
+            case Start(retire=False):
+                return (Started(given.received, None),)
+            case Start():
+                known = states.peek().keys() & self.site.stations.keys()
+                return (Started(given.received, {n: self._latest(states, n) for n in known}),)
+            case AcceptNormal():
+                return (Accepted(given.received, given, self._accept(states, given)),)
+            case Rejected(station=str(station), time=float(time)) if station in self.site.stations:
+                early = Reading(station, time, given.values, given.received, history=given.history)
+                doubts: dict[str, Doubt] = dict.fromkeys(early.values, "fast-clock")
+                taken = Taken(early, doubts, kept=False)
+                self._ask_source(source.scratch(states.look(station)), taken, pack(early.values))
+                return taken, given
+        return (given,)
+
+    def _take_reading(self, states: States, given: Reading) -> Sequence[Step]:
+        station = given.station
+        settings = self.site.stations.get(station)
         if settings is None:  # stored before the site file changed
-            return (Rejected("station", f"{given.station} was removed", None, given.received),)
+            return (Rejected("station", f"{station} was removed", None, given.received),)
         if given.forecast:
-            return (Taken(given, flows=self._flow.take_in(states, given)),)
-        state = states[given.station]
-        reading, refused = measurements.take_in(state, given, self._watched)
+            return (Taken(given, {}, flows=self._flow.take_in(states, given, {})),)
+        state = states[station]
+        reading, late, refused = measurements.take_in(state, given, self._watched)
         if reading is None:
             return refused
+        if reading.undated:  # with no true time it can teach nothing
+            state = replace(source.scratch(state), sensors=state.sensors.copy(), lags={})
+        limits = settings.sensors, self._least_flow_m3s[station]
         packed = pack(reading.values)
-        taken = Taken(*sensors.observe(state.sensors, reading, packed, settings.sensors))
-        taken.flows = self._flow.take_in(states, reading)
-        if model := self._catalog.source.get(reading.station):
-            taken.source_job = source.take_in(state, reading, packed, model, settings.mine)
+        reading, change = sensors.observe(state.sensors, reading, packed, *limits)
+        taken = Taken(reading, _SOUND, change, late)
+        if reading.flags or late or state.lags or reading.undated:
+            taken.doubts = doubts_of(reading, slow_clocks(state.lags, reading, late))
+        if taken.doubts or any(packed[2]):
+            taken.faults = faults.find(reading, taken.doubts, state.sensors, self.rulebook)
+        if reading.undated:
+            taken.change = None
+        else:
+            taken.flows = self._flow.take_in(states, reading, taken.doubts)
+        self._ask_source(state, taken, packed)
         return (taken, *refused)
+
+    def _ask_source(self, state: StationState, taken: Taken, packed: Packed) -> None:
+        if model := self._catalog.source.get(station := taken.reading.station):
+            mine = self.site.stations[station].mine
+            taken.source_job = source.take_in(
+                state, taken.reading, packed, taken.doubts, model, mine
+            )
+
+    def _latest(self, states: States, station: str) -> Latest:
+        state, doubts, found = states.look(station), dict[str, Doubt](), {}
+        flags = state.sensors.flags()
+        for name, (time, value) in state.measured.items():
+            if name in flags or isinstance(value, str):
+                reading = Reading(station, time, {name: value}, flags={name: flags.get(name, {})})
+                doubts |= doubts_of(reading)
+                if reason := faults.find(reading, doubts, state.sensors, self.rulebook).get(name):
+                    found[name] = time, reason
+        return Latest(state.measured.copy(), doubts, found, self._flow.lapse(states, station))
+
+    def _accept(self, states: States, command: AcceptNormal) -> Mapping[str, Lapse]:
+        state = states[command.station]
+        if command.rule == "unexplained-flow":
+            flow.accept(state)
+        elif command.rule == "intrusion":
+            intrusion.accept(state.water)
+        elif command.rule == SENSOR_FAULT:
+            state.sensors.accept_rests()
+        elif command.rule == WEATHER_GAP:
+            return self._flow.forget_forecast(states, command.station)
+        return {}
 
     def _judge(self, taken: Taken, states: States, alarms: Alarms, out: Annunciator) -> None:
         reading = taken.reading
         station, time, out.now = reading.station, reading.time, reading.received
-        out.events.append(reading)
+        facts = reading.received, reading.history
+        if taken.kept:
+            out.events.append(reading)
         if not reading.forecast:  # a forecast is no evidence about the present
-            alarms.heard(reading)
-            alarms.judge(station, "", time, reading.values, reading, True)
+            evidence = Evidence(time, reading.values, *facts, taken.doubts)
+            if taken.kept and not reading.undated:
+                alarms.heard(reading)
+            alarms.judge(station, "", evidence)
+            if taken.kept:
+                alarms.check_sensors(station, evidence, taken.faults or {}, taken.late)
 
         if job := taken.source_job:
-            out.events.append(job.signals)
-            answers.show_source(states[station].answers, job.signals, job.sonde_only)
-            firm, partial = source.for_rules(job, self._watches_intruders)
-            alarms.judge(station, "source", time, firm, reading, True)
-            if partial:
-                alarms.judge(station, "source", time, partial, reading, False)
+            if taken.kept:
+                out.events.append(job.signals)
+                answers.show_source(states[station].answers, job.signals, job.sonde_only)
+            values, doubts = source.for_rules(job, self._watches_intruders)
+            alarms.judge(station, "source", Evidence(time, values, *facts, doubts))
         if change := taken.change:
             if job:  # one event a reading
                 job.signals.values |= change.values
             else:
                 out.events.append(change)
             answers.show(states[station].answers, "change", change)
-            alarms.judge(station, "change", time, change.values, reading, True, change.note)
-        for signals, observed in taken.flows:
+            evidence = Evidence(time, change.values, *facts, _SOUND)
+            alarms.judge(station, "change", evidence, change.note)
+        for signals, doubts, of_its_day in taken.flows.days:
             out.events.append(signals)
             answers.show_flow(states[signals.station].answers, signals)
-            values = flow.for_rules(signals)
-            alarms.judge(signals.station, "flow", signals.time, values, reading, observed)
+            evidence = Evidence(
+                signals.time, flow.for_rules(signals), *facts, doubts, not of_its_day
+            )
+            alarms.judge(signals.station, "flow", evidence)
+        if taken.flows.lapses:
+            alarms.expect_weather(taken.flows.lapses, reading.history)

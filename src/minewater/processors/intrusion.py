@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from minewater.models.source.chemistry import MAJOR_IONS, TDS_PER_EC
 from minewater.models.source.library import PH, SALINITY, TRAITS, Mixing
-from minewater.processors.packing import ABOVE, BELOW, EXACT, Packed
+from minewater.processors.packing import ABOVE, BELOW, EXACT, FAILED, Packed
 from minewater.times import DAY_S, HOUR_S
 
 # Which trait of the library each quantity speaks for, in rising order of preference.
@@ -98,24 +98,27 @@ def _observe(
     """With `late`, take only the lab values older than their tracks, and keep no others."""
     tracks: Any = np.frombuffer(water, TRACK)
     values, lab, found = np.frombuffer(numbers, np.float64), np.full(_COUNT, nan), 0
+    failed = np.zeros(_COUNT, np.bool_)
     for i in range(len(slots)):
         slot = slots[i]
         if slot == _COUNT:
             continue
         t = tracks[slot]
         level = _level(t, slot == _PH_SLOT, values[i], bounds[i])
-        if isnan(level):
+        failed[slot] = bounds[i] == FAILED
+        # A failed value may show an intrusion, but neither ends one nor seeds the usual level.
+        if isnan(level) or (failed[slot] and (t.away or t.readings < SEED_READINGS)):
             continue
         if t.readings < SEED_READINGS:
             if not t.readings or time > t.newest:
                 _seed(t, time, level)
         elif t.gap_s < LAB_GAP_S:
             if time > t.newest:
-                _stream(t, time, level)
+                _stream(t, time, level, failed[slot])
         elif time > t.first:
             found |= ANY_LATE * (time < t.newest)
             lab[slot] = level if (time < t.newest) == late else nan
-    _sample(tracks, time, lab)
+    _sample(tracks, time, lab, failed)
     for slot in range(_COUNT):
         t = tracks[slot]
         if late and isnan(lab[slot]):
@@ -147,7 +150,7 @@ def _median(seeds: NDArray[np.float64]) -> float:
 
 
 @njit(cache=True, error_model="numpy")
-def _stream(t: Track, time: float, level: float) -> None:
+def _stream(t: Track, time: float, level: float, failed: bool) -> None:
     recent = t.recent + SMOOTHING * (level - t.recent)
     shift, spread = recent - t.usual, _spread(t)
     if t.away:
@@ -156,11 +159,13 @@ def _stream(t: Track, time: float, level: float) -> None:
         # One wild value is a glitch. This one and the one before must lean the same way.
         lean = min((level - t.usual) * shift, t.last * shift)
         away = abs(shift) > AWAY_SIGMAS * spread and lean > BACK_SIGMAS * spread * abs(shift)
-    _advance(t, time, level, recent, away, spread)
+    _advance(t, time, level, recent, away, failed)
 
 
 @njit(cache=True, error_model="numpy")
-def _sample(tracks: Any, time: float, levels: NDArray[np.float64]) -> None:
+def _sample(
+    tracks: Any, time: float, levels: NDArray[np.float64], failed: NDArray[np.bool_]
+) -> None:
     """One level a track, which is NaN where the lab gave none."""
     given = moved = 0
     for slot in range(_COUNT):
@@ -171,16 +176,17 @@ def _sample(tracks: Any, time: float, levels: NDArray[np.float64]) -> None:
     for slot in range(_COUNT):
         t, level = tracks[slot], levels[slot]
         if not isnan(level):
-            spread, own_bar = _spread(t), BACK_SIGMAS if t.away and time >= t.newest else bar
-            _advance(t, time, level, level, abs(level - t.usual) / spread > own_bar, spread)
+            own_bar = BACK_SIGMAS if t.away and time >= t.newest else bar
+            away = abs(level - t.usual) / _spread(t) > own_bar
+            _advance(t, time, level, level, away, failed[slot])
 
 
 @njit(cache=True, error_model="numpy")
-def _advance(t: Track, time: float, level: float, recent: float, away: bool, spread: float) -> None:
-    gap_s, t.last = time - t.newest, level - t.usual
+def _advance(t: Track, time: float, level: float, recent: float, away: bool, failed: bool) -> None:
+    gap_s, t.last, spread = time - t.newest, level - t.usual, _spread(t)
     if gap_s > 0:
         t.gap_s *= (gap_s / t.gap_s) ** 0.1
-    if gap_s > 0 and not away:  # the intruder must not teach the baseline
+    if gap_s > 0 and not (away or failed):  # the intruder must not teach the baseline
         t.readings += 1
         even, limit = 1 / t.readings, 3 * spread
         if time - t.first < LEARNING[0] or t.readings <= LEARNING[1]:
@@ -211,7 +217,7 @@ def _level(t: Track, is_ph: bool, value: float, bound: int) -> float:
     limit = level = _scaled(is_ph, value)
     if bound == BELOW:
         level = _scaled(is_ph, min(value, value / 2))
-    if bound == EXACT or t.readings < SEED_READINGS:
+    if bound in (EXACT, FAILED) or t.readings < SEED_READINGS:
         return level
     if (t.usual <= limit) == (bound == ABOVE):
         return limit

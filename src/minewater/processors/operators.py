@@ -1,48 +1,20 @@
 """What operators do to alarms, and what happens when they do nothing."""
 
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from minewater.built_in import MAINTENANCE, OBSERVATION
-from minewater.errors import quote
+from minewater.built_in import MAINTENANCE, OBSERVATION, SENSOR_FAULT
+from minewater.events import Alarm
 from minewater.inputs import Command
-from minewater.processors.annunciator import Annunciator, current_ids, is_calling, shelved_until
+from minewater.processors import faults
+from minewater.processors.annunciator import Annunciator, Timer, is_calling, shelved_until
+from minewater.processors.commands import objection, shelf_key, subjects
 from minewater.processors.rulebook import Rulebook
-from minewater.processors.state import Handling, Shelf, States, StationState
-
-Timer = tuple[float, Callable[[], None]]
-
-
-def objection(command: Command, state: StationState, book: Rulebook) -> str:
-    """Why a command cannot be carried out, if so. The API asks first, so that people are told."""
-    station, name = command.station, quote(command.rule)
-    rule = book.rule_at(station, command.rule)
-    handling = state.handling.get(command.rule, Handling())
-    alarm = state.standing.get(command.rule)
-    if command.verb == "acknowledge":
-        alarm = alarm or state.unacknowledged.get(command.rule)
-    if alarm is None and command.verb in ("acknowledge", "reset"):
-        return f"there is no alarm {name} to {command.verb} at {station}"
-    answers = command.id and command.verb in ("acknowledge", "reset", "shelve")
-    if answers and alarm and command.id not in current_ids(state, alarm):
-        return f"there is news of {name} at {station} since: look at it again"
-    match command.verb:
-        case "acknowledge" if handling.acknowledged_by:
-            return f"{handling.acknowledged_by} has already acknowledged {name} at {station}"
-        case "reset" if not handling.resettable:
-            return f"the condition of {name} is still there at {station}, so it cannot be reset"
-        case "shelve" if rule is None or rule.id == MAINTENANCE:
-            return f"{station} has no rule {name} to shelve"
-        case "unshelve" if command.rule not in state.shelves or command.rule == MAINTENANCE:
-            return f"{name} is not shelved at {station}"
-        case "end-maintenance" if MAINTENANCE not in state.shelves:
-            return f"{station} is not in maintenance"
-        case "observe" if command.rule and not (rule and rule.observation):
-            return f"{station} has no rule {name} with `observation = true`"
-    return ""
+from minewater.processors.state import Shelf, States, StationState
 
 
 class Operators:
@@ -52,29 +24,28 @@ class Operators:
         self._out = out
 
     def carry_out(self, command: Command) -> None:
-        station, rule_id, now = command.station, command.rule, command.received
+        station, now = command.station, command.received
         state, signed = self._states[station], {"by": command.by, "note": command.note}
         if objection(command, state, self._book):
             return  # another operator, or a reading, got there first
         match command.verb:
             case "acknowledge":
-                self._out.step(station, rule_id, "acknowledged", now, True, **signed)
-                if not state.unacknowledged.pop(rule_id, None):
-                    self._out.handle(
-                        state, rule_id, acknowledged_by=command.by, acknowledged_at=now
-                    )
+                key = subjects(command, state)[0].key
+                self._out.step(station, key, "acknowledged", now, True, **signed)
+                if not state.unacknowledged.pop(key, None):
+                    self._out.handle(state, key, acknowledged_by=command.by, acknowledged_at=now)
             case "reset":
-                self._out.clear(station, rule_id, now, f"{command.by} has reset it", **signed)
+                self._reset(command, state, subjects(command, state)[0])
             case "shelve":
                 self._shelve(command, state)
             case "unshelve":
-                self._unshelve(station, rule_id, now, **signed)
+                self._unshelve(station, shelf_key(command, state), now, **signed)
             case "maintenance":
                 self._maintain(command, state)
             case "end-maintenance":
                 self._unshelve(station, MAINTENANCE, now, **signed)
             case "observe":
-                self._observe(command, state)
+                self._observe(command)
 
     def timers(self, station: str, state: StationState) -> Iterator[Timer]:
         for key, shelf in state.shelves.items():
@@ -83,20 +54,28 @@ class Operators:
             if (due := self._escalation_due(state, rule_id)) is not None:
                 yield due, partial(self._escalate, station, rule_id, due)
 
+    def _reset(self, command: Command, state: StationState, alarm: Alarm) -> None:
+        station, by = command.station, command.by
+        if trigger := self._book.at[station].get(alarm.key):
+            trigger.reset(state.watches)
+        elif alarm.rule == SENSOR_FAULT:
+            faults.forget(state, faults.open_faults(state))
+        message = f"{by} has reset it"
+        self._out.clear(station, alarm.key, command.received, message, by=by, note=command.note)
+        if alarm.serial:
+            state.shelves.pop(alarm.key, None)
+
     def _shelve(self, command: Command, state: StationState) -> None:
-        rule, now = self._book.by_id[command.rule], command.received
+        station, key, now = command.station, shelf_key(command, state), command.received
         facts = {"by": command.by, "note": command.note, "until": command.until}
-        alarm = state.standing.get(rule.id)
-        state.shelves[rule.id] = Shelf(
-            command.until, (alarm or rule).level, command.by, command.note
-        )
-        if alarm:
-            self._out.step(command.station, rule.id, "shelved", now, True, **facts)
+        if alarm := state.standing.get(key):
+            level = alarm.level
+            self._out.step(station, key, "shelved", now, True, **facts)
         else:
-            event = self._out.event(
-                command.station, rule, "shelved", now, "it is not standing", **facts
-            )
+            level = (rule := self._book.by_id[key]).level
+            event = self._out.event(station, rule, "shelved", now, "it is not standing", **facts)
             self._out.events.append(event)
+        state.shelves[key] = Shelf(command.until, level, command.by, command.note)
 
     def _maintain(self, command: Command, state: StationState) -> None:
         """Maintenance is itself an advisory, so that a muted station is never out of sight."""
@@ -132,21 +111,19 @@ class Operators:
                 self._out.event(station, rule, "unshelved", time, "its shelf has ended", **signed)
             )
 
-    def _observe(self, command: Command, state: StationState) -> None:
-        """What a person saw stands until a person resets it."""
+    def _observe(self, command: Command) -> None:
+        """What a person saw is an alarm of its own, and stands until a person resets it."""
         rule = self._book.by_id[command.rule or OBSERVATION]
-        message, level = f"{command.by} reports: {command.note}", command.level or rule.level
         facts: dict[str, Any] = {
-            "level": level,
-            "message": message,
+            "level": command.level or rule.level,
             "by": command.by,
             "note": command.note,
         }
-        if rule.id in state.standing:
-            self._out.renew(command.station, rule.id, command.received, **facts)
-        else:
-            self._out.raise_once(command.station, rule, command.received, **facts)
-        self._out.handle(state, rule.id, resettable=True)
+        serial = hashlib.sha256(repr([command.received, *facts.values()]).encode()).hexdigest()[:16]
+        message = f"{command.by} reports: {command.note}"
+        self._out.raise_once(
+            command.station, rule, command.received, message, serial=serial, **facts
+        )
 
     def _escalation_due(self, state: StationState, rule_id: str) -> float | None:
         alarm, handling = state.standing[rule_id], state.handling[rule_id]

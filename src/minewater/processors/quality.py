@@ -7,6 +7,8 @@ import numpy as np
 from numba import njit
 
 from minewater.processors.packing import ABOVE, BELOW, EXACT, PLAN
+from minewater.quantities import QUANTITIES, is_pegged
+from minewater.readings import Reading
 from minewater.times import DAY_S, MINUTE_S
 
 CHECKS = RANGE, SPIKE, RATE, STUCK = range(4)
@@ -18,6 +20,7 @@ FLAG_BITS = 4  # a value's flags are packed in one integer
 PLAUSIBLE = {
     "pH": (1.0, 13.0),
     "EC": (5.0, 200_000.0),
+    "TDS": (1.0, 600_000.0),
     "water_temp_c": (-2.0, 80.0),
     "turbidity_ntu": (-1.0, 4000.0),
     **dict.fromkeys(("air_temp_c", "temp_mean_c", "temp_min_c", "temp_max_c"), (-60.0, 55.0)),
@@ -30,6 +33,8 @@ JUMP = 3.0  # times the largest usual step
 STEP_MEMORY = 3 * DAY_S, 100  # a time and a count of steps, whichever is longer
 STUCK_RESTS = 3.0  # times the longest usual rest; twice this fails
 STUCK_LEAST = 10 * MINUTE_S, 5  # a time and a count of repeats
+RESTING_SHARE = 0.1  # of the largest usual step. A meter on an idle pump may not read quite zero
+LARGEST_COUNT = 16  # a small whole number may be a switch's state, or how many pumps run
 REST_MEMORY = 30 * DAY_S, 100
 
 # A stored format: a change here needs a new `Sensors.layout`.
@@ -45,10 +50,24 @@ TRACK = np.dtype(
 Track: TypeAlias = Any  # one record of TRACK
 
 
-def limits(name: str, sensor_range: tuple[float, float] | None) -> tuple[float, ...]:
-    """The last four fields of a row of PLAN."""
-    lowest, highest = sensor_range or PLAUSIBLE.get(name, (-inf, inf))
-    return lowest, highest, FAIL if sensor_range else SUSPECT, name not in SHOWERY
+def limits(
+    name: str, sensor_range: tuple[float, float] | None, least_flow_m3s: float
+) -> tuple[float, ...]:
+    """The last five fields of a row of PLAN."""
+    least = least_flow_m3s if name == "flow_m3s" else -inf
+    lowest, highest = sensor_range or PLAUSIBLE.get(name, (least, inf))
+    flag = FAIL if sensor_range else SUSPECT
+    return lowest, highest, flag, name not in SHOWERY, name not in QUANTITIES
+
+
+def failed(reading: Reading) -> list[str]:
+    """A spike is no failure, as real water jumps. A pegged value counts for what it proves."""
+    return [
+        name
+        for name, checks in reading.flags.items()
+        if checks.get("stuck") == FAIL
+        or ("range" in checks and not is_pegged(reading.values[name]))
+    ]
 
 
 def unpack(flags: int) -> dict[str, int]:
@@ -73,7 +92,7 @@ def check(
         t, value = tracks[row.slot], values[i]
         if bounds[i] == ABOVE:
             flags[i] = FAIL
-        elif bounds[i] == EXACT and not row.lowest <= value <= row.highest:
+        elif value < row.lowest or (bounds[i] == EXACT and value > row.highest):
             flags[i] = row.flag_outside
         if t.seen and time <= t.time:  # it has no known neighbours, and teaches nothing
             if time == t.time:
@@ -83,7 +102,7 @@ def check(
             t.seen, t.last, t.moved_at, t.repeats = 1, value, time, 0
         elif value == t.last:
             t.repeats += 1
-            flags[i] |= _stuck(t, time) << FLAG_BITS * STUCK
+            flags[i] |= _stuck(t, time, row.may_count) << FLAG_BITS * STUCK
         else:
             flags[i] |= _step(t, time, value)
         t.time, t.before_last, t.last, t.flags = time, t.last, value, flags[i]
@@ -91,9 +110,11 @@ def check(
 
 
 @njit(cache=True, error_model="numpy")
-def _stuck(t: Track, time: float) -> int:
+def _stuck(t: Track, time: float, may_count: int) -> int:
     """By time, so that dropped readings do not hide it. Zero is a dry sump or an idle pump."""
-    if t.steps < LEARNING_STEPS or t.repeats < STUCK_LEAST[1] or t.last == 0:
+    resting = abs(t.last) <= RESTING_SHARE * t.largest_step
+    counts = may_count and t.last % 1 == 0 and abs(t.last) <= LARGEST_COUNT and t.largest_step > 0.5
+    if t.steps < LEARNING_STEPS or t.repeats < STUCK_LEAST[1] or resting or counts:
         return 0
     rests = (time - t.moved_at) / max(STUCK_RESTS * t.longest_rest_s, STUCK_LEAST[0])
     return FAIL if rests > 2 else SUSPECT if rests > 1 else 0
@@ -123,7 +144,8 @@ def _step(t: Track, time: float, value: float) -> int:
     elif t.last != 0:  # an outage is no rest
         rest_s = min(rest_s, (t.repeats + 1) * (t.gap_s or gap_s))
         t.longest_rest_s = max(t.longest_rest_s, rest_s)
-    t.steps = min(t.steps + 1, LEARNING_STEPS)
-    t.gap_s += (min(gap_s, 4 * t.gap_s or inf) - t.gap_s) / t.steps
+    if t.last and value:  # what only goes on and off has no steps to learn from
+        t.steps = min(t.steps + 1, LEARNING_STEPS)
+    t.gap_s += (min(gap_s, 4 * t.gap_s or inf) - t.gap_s) / max(t.steps, 1)
     t.moved_at, t.repeats = time, 0
     return int(SUSPECT * spike << FLAG_BITS * SPIKE | SUSPECT * rate << FLAG_BITS * RATE)

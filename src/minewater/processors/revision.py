@@ -1,9 +1,14 @@
-"""Brings a station's state into line with a site file that may have changed."""
+"""Brings a station's state into line with a site file that may have changed.
+
+Settings are no evidence, so nothing here clears an alarm. One that has lost its rule, its station
+or its condition stands until a person resets it.
+"""
 
 from msgspec.structs import replace
 
-from minewater.events import SITE_STATION
-from minewater.processors import answers, silence, thresholds
+from minewater.built_in import WEATHER_GAP
+from minewater.events import rule_of
+from minewater.processors import answers, backfill, silence, thresholds
 from minewater.processors.annunciator import Annunciator, is_calling, is_worse
 from minewater.processors.rulebook import Rulebook
 from minewater.processors.state import Hearing, StationState, Watch
@@ -12,65 +17,60 @@ from minewater.processors.trigger import Trigger
 
 def revise(station: str, state: StationState, book: Rulebook, out: Annunciator) -> None:
     _revise_watches(station, state, book, out)
-    settings = book.site.stations.get(station)
-    known = settings is not None or station == SITE_STATION
-    for rule_id, alarm in list(state.standing.items()):
-        rule = book.rule_at(station, rule_id)
-        if rule is None or not known:
-            out.clear(station, rule_id, out.now, "its rule or station was removed")
+    for key, alarm in list(state.standing.items()):
+        if (rule := book.rule_at(station, alarm.rule)) is None:
             continue
         if handed_on := not alarm.earlier_roles and rule.role != alarm.role:
             earlier = (alarm.role,) * bool(alarm.role)  # they must still hear it clear
             alarm = replace(alarm, role=rule.role, earlier_roles=earlier)
-        state.standing[rule_id] = replace(alarm, action=rule.action)
+        state.standing[key] = replace(alarm, action=rule.action)
         if is_worse(rule.level, alarm.level) and not alarm.by:
-            resettable = rule_id in state.handling and state.handling[rule_id].resettable
-            out.renew(station, rule_id, out.now, rule.level)
-            out.handle(state, rule_id, resettable=resettable)
-        elif handed_on and rule.role and is_calling(state, rule_id):
-            out.escalate(station, rule_id, out.now)
-    for kept in (state.unacknowledged, state.shelves):
-        for rule_id in [r for r in kept if not known or not book.rule_at(station, r)]:
-            del kept[rule_id]
+            out.renew(station, key, out.now, rule.level)
+        elif handed_on and rule.role and is_calling(state, key):
+            out.escalate(station, key, out.now)
+    settings = book.site.stations.get(station)
     if settings is None or "silent" not in book.by_id:
         state.hearing = Hearing()
     elif state.hearing.silent:
         watched = {silence.WHOLE, *state.hearing.apart, *state.hearing.together, *settings.sensors}
         state.hearing.silent = tuple(name for name in state.hearing.silent if name in watched)
-        if not state.hearing.silent:
-            out.clear(station, "silent", out.now, "its sensor was removed")
-    if settings and not book.awaited(station, state):
-        out.clear(station, "no-signal", out.now, "no rule waits for a signal now")
+    if not book.rule_at(station, WEATHER_GAP):
+        state.lapse, state.lapsed = None, False
     state.answers = answers.keep_only(state.answers, book.catalog.signals(station))
 
 
 def _revise_watches(station: str, state: StationState, book: Rulebook, out: Annunciator) -> None:
     """A condition keeps its progress if it judges the same thing. A new limit does not reset it."""
+    old, state.watches = state.watches, {}
     by_rule: dict[str, dict[str, Watch]] = {}
-    for key, watch in state.watches.items():
-        by_rule.setdefault(key.partition("\n")[0], {})[key] = watch
-    state.watches = {}
-    for rule_id, old in by_rule.items():
-        trigger = book.at[station].get(rule_id)
-        if not trigger or not _carry_over(trigger, old, state.watches):
-            out.clear(station, rule_id, out.now, "its rule was removed or replaced")
+    for key, watch in old.items():
+        by_rule.setdefault(rule_of(key), {})[key] = watch
+    by_kind = {(watch.signal, watch.shape): watch for watch in old.values()}
+    for rule_id, trigger in book.at[station].items():
+        if rule_id in by_rule:
+            _carry_over(trigger, by_rule[rule_id], state.watches)
+        for test in (test for test in trigger.tests if test.key not in state.watches):
+            # A renamed rule must not take an inrush that is under way for its baseline.
+            if twin := by_kind.get((test.signal, test.shape)):
+                watch = state.watches[test.key] = Watch(test.signal, test.shape)
+                watch.past, watch.seen_ahead = twin.past, twin.seen_ahead
+    versions = {t.key: t.version for trigger in book.at[station].values() for t in trigger.tests}
+    if any(w.signal and w.version != versions.get(k) for k, w in state.backfill_watches.items()):
+        backfill.end(state, out)
 
 
-def _carry_over(trigger: Trigger, old: dict[str, Watch], new: dict[str, Watch]) -> bool:
-    """Give each condition its Watch, wherever it now comes. Say if an alarm may go on standing."""
+def _carry_over(trigger: Trigger, old: dict[str, Watch], new: dict[str, Watch]) -> None:
+    """Give each condition its Watch, wherever it now comes."""
     whole = old.get(trigger.rule.id) or Watch("")
-    raised_at, newest, kept = whole.raised_at, whole.newest, False
+    if whole.signal:  # the rule had only this condition
+        whole = Watch("", newest=whole.newest, raised_at=whole.raised_at)
     for test in sorted(trigger.tests, key=lambda test: test.key not in old):
         alike = [k for k, w in old.items() if (w.signal, w.shape) == (test.signal, test.shape)]
         if alike:
-            new[test.key] = old.pop(test.key if test.key in alike else alike[0])
-            thresholds.recheck(test.limit, new[test.key])
-            kept = True
+            watch = new[test.key] = old.pop(test.key if test.key in alike else alike[0])
+            waiting = watch.breach_value if watch.raised_at is None else None
+            if waiting is not None and not thresholds.breaches(test.limit, waiting):
+                thresholds.end_breach(watch)
     if not trigger.rule.signal:
-        new[trigger.rule.id] = Watch("", newest=newest, raised_at=raised_at)
-        return (raised_at is None or not trigger.lapse(new)) and kept
-    # It may have been a group, of which only this condition is left.
-    if kept and (raised_at is None) != (new[trigger.rule.id].raised_at is None):
-        new[trigger.rule.id].raised_at = None  # if it still breaches, the next value raises
-        return False
-    return kept
+        new[trigger.rule.id] = whole
+        trigger.lapse(new)

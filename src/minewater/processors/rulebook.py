@@ -2,16 +2,23 @@
 
 import hashlib
 from collections import defaultdict
+from math import inf
 
 import msgspec
 
+from minewater.events import SITE_STATION
 from minewater.models.catalog import Catalog
+from minewater.models.flow.estimate import UNEXPLAINED
+from minewater.models.flow.weather import ROLL_UP
+from minewater.models.source.chemistry import ANALYTES
 from minewater.processors.conditions import Test
 from minewater.processors.state import StationState
 from minewater.processors.trigger import Trigger
 from minewater.quantities import is_signal, model_of
 from minewater.rules import Rule
 from minewater.site import Site
+
+REVERSE_FLOW_SHARE = 0.1  # of a station's highest limit on flow
 
 
 class Rulebook:
@@ -40,6 +47,19 @@ class Rulebook:
                 stated = all(is_signal(signal) or signal in measures for signal in rule.signals)
                 if rule.stations or (rule.id in own and stated):
                     self._promised[station] |= promises
+        # The measurements that each station's rules judge, that its models read, and both.
+        self.ruled = {
+            name: frozenset(test.signal for _, test in self.tests[name][""])
+            for name in site.stations
+        }
+        self.ruled[SITE_STATION] = frozenset().union(*self.ruled.values())
+        self.modelled: dict[str, set[str]] = {name: set() for name in self.ruled}
+        for name in catalog.source:
+            self.modelled[name].update(ANALYTES)
+        for name, flow_model in catalog.flow.items():
+            self.modelled[name].update(["flow_m3s"] * (UNEXPLAINED in flow_model.signals))
+            self.modelled[site.stations[name].weather or name].update(ROLL_UP)
+        self.needs = {name: self.ruled[name] | self.modelled[name] for name in self.ruled}
 
     def awaited(self, station: str, state: StationState) -> list[tuple[str, str]]:
         """Each rule and signal that was promised here, and has never arrived."""
@@ -49,10 +69,20 @@ class Rulebook:
         return [pair for key, pair in promised.items() if key not in state.watches]
 
     def rule_at(self, station: str, rule_id: str) -> Rule | None:
-        rule = self.by_id.get(rule_id)
+        rule = self.by_id.get(rule_id) if station in self.ruled else None
         if rule and rule.conditions:
             return rule if rule_id in self.at.get(station, ()) else None
         return rule if rule and station in (rule.stations or [station]) else None
+
+    def least_flow_m3s(self, station: str) -> float:
+        """A broken 4-20 mA loop reads a quarter of its span below zero, and a meter at rest only
+        a little. A limit at or below zero says that the water may truly run backwards."""
+        limits = [
+            test.own.limit
+            for _, test in self.tests[station][""]
+            if test.signal == "flow_m3s" and not test.span_s
+        ]
+        return -REVERSE_FLOW_SHARE * max(limits) if limits and min(limits) > 0 else -inf
 
 
 def no_signal_text(awaited: list[tuple[str, str]]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from math import inf
 
 import numpy as np
 from msgspec import Struct, field
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from minewater.events import Signals
 from minewater.processors import change, quality
-from minewater.processors.packing import PLAN, Packed, pack
+from minewater.processors.packing import PLAN, Packed, pack, with_failed
 from minewater.quantities import AIR_TEMPERATURE, QUANTITIES
 from minewater.readings import Reading, believed
 from minewater.site import Sensor
@@ -39,14 +40,31 @@ class Sensors(Struct, omit_defaults=True):
             return {}
         return _named(self.names, np.frombuffer(self.quality_tracks, quality.TRACK)["flags"])
 
+    def rested_s(self, name: str) -> float:
+        """How long a quantity has read the same."""
+        track = np.frombuffer(self.quality_tracks, quality.TRACK)[self.names.index(name)]
+        return float(track["time"] - track["moved_at"])
+
+    def accept_rests(self) -> None:
+        """An operator says that what is stuck may truly rest for as long as it now has."""
+        stuck = 2**quality.FLAG_BITS - 1 << quality.FLAG_BITS * quality.STUCK
+        for track in np.frombuffer(self.quality_tracks, quality.TRACK):
+            if int(track["flags"]) & stuck:
+                track["longest_rest_s"] = track["time"] - track["moved_at"]
+                track["flags"] = int(track["flags"]) & ~stuck
+
 
 def observe(
-    sensors: Sensors, reading: Reading, values: Packed, settings: Mapping[str, Sensor]
+    sensors: Sensors,
+    reading: Reading,
+    values: Packed,
+    settings: Mapping[str, Sensor],
+    least_flow_m3s: float = -inf,
 ) -> tuple[Reading, Signals | None]:
     """Return the reading with its flags, and `change` with a note of which quantities moved."""
     given, numbers, bounds = values
     ranges = tuple((name, sensor.range) for name, sensor in settings.items()) if settings else ()
-    names, plan = _plan(sensors.names, given, ranges)
+    names, plan = _plan(sensors.names, given, ranges, least_flow_m3s)
     if names is not sensors.names:
         added = len(names) - len(sensors.names)
         sensors.layout, sensors.names = LAYOUT, names
@@ -56,6 +74,7 @@ def observe(
 
     if quality.check(sensors.quality_tracks, plan, time, numbers, bounds, flags):
         reading = replace(reading, flags=_named(given, np.frombuffer(flags, np.int64)))
+        _, _, bounds = with_failed(values, quality.failed(reading))
     if (count := change.observe(sensors.change_tracks, plan, time, numbers, bounds)) < 0:
         return reading, None
     note = _describe(names, change.moved(sensors.change_tracks, time)) if count else ""
@@ -67,11 +86,15 @@ def _plan(
     known: tuple[str, ...],
     given: tuple[str, ...],
     ranges: tuple[tuple[str, tuple[float, float] | None], ...],
+    least_flow_m3s: float,
 ) -> tuple[tuple[str, ...], bytes]:
     """The station's names with any that are new, and a row of PLAN for each given value."""
     slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(known + given))}
     range_of = dict(ranges)
-    rows = [(slot_of[n], n not in WEATHER, *quality.limits(n, range_of.get(n))) for n in given]
+    rows = [
+        (slot_of[n], n not in WEATHER, *quality.limits(n, range_of.get(n), least_flow_m3s))
+        for n in given
+    ]
     return tuple(slot_of), np.array(rows, PLAN).tobytes()
 
 

@@ -1,18 +1,21 @@
 """From chemistry readings to `source.*` signals."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
 from math import isnan
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from minewater.events import Signals
+from minewater.events import Doubt, Signals
 from minewater.models.source.chemistry import ANALYTES, major_ions
 from minewater.models.source.library import Mixing
 from minewater.models.source.model import SourceModel
 from minewater.processors import intrusion
-from minewater.processors.packing import Packed
+from minewater.processors.evidence import doubt_of_answer
+from minewater.processors.packing import Packed, with_failed
 from minewater.processors.state import StationState
 from minewater.quantities import Value, is_about_intrusion
 from minewater.readings import Reading, believed
@@ -30,16 +33,21 @@ _ANALYTES = frozenset(ANALYTES)
 
 class SourceJob(Struct, gc=False):
     signals: Signals  # filled in by `identify`
-    whole: bool  # has every major ion that this station usually reports
     sonde_only: bool  # has no ions, though the station does: too vague to show in their place
     model: SourceModel
     mine: str | None
     sample: dict[str, Value]
     mixing: Mixing | None  # during an intrusion
+    doubt: Doubt | None
 
 
 def take_in(
-    state: StationState, reading: Reading, packed: Packed, model: SourceModel, mine: str | None
+    state: StationState,
+    reading: Reading,
+    packed: Packed,
+    doubts: Mapping[str, Doubt],
+    model: SourceModel,
+    mine: str | None,
 ) -> SourceJob | None:
     """Merge a reading into the sample of its time, and ask for an answer on what there is."""
     others, has_ions, lacking = _panel(packed[0], model)
@@ -50,20 +58,34 @@ def take_in(
         return None
     if earlier := state.samples.pop(time, None) or state.unfinished.pop(time, None):
         _, has_ions, lacking = _panel(tuple(sample := earlier | sample), model)
+    # It is whole with every major ion that this station usually reports.
     whole = not lacking or _expected_ions(state, time).isdisjoint(lacking)
 
     unfinished = has_ions and lacking
     kept = state.unfinished if unfinished else state.samples
-    kept[time] = sample
+    # A later part of the sample must not make a failed value good.
+    kept[time] = (
+        {n: v for n, v in sample.items() if doubts.get(n) != "failed"} if doubts else sample
+    )
     if len(kept) > (KEEP_UNFINISHED if unfinished else KEEP_SAMPLES):
         del kept[next(iter(kept))]
 
+    if doubts:
+        packed = with_failed(packed, [name for name in doubts if doubts[name] == "failed"])
     mixing, learning = intrusion.observe(state.water, believed(time, reading.received), packed)
     note = f"the sample lacks {', '.join(lacking)}" if lacking else ""
     if learning:
         note += "; " * bool(note) + "still learning the usual water"
     signals = Signals(reading.station, time, {}, note)
-    return SourceJob(signals, whole, not whole and not has_ions, model, mine, sample, mixing)
+    plain = whole and not (doubts or earlier or any(packed[2]))
+    doubt = None if plain else doubt_of_answer(sample, doubts, whole)
+    return SourceJob(signals, not whole and not has_ions, model, mine, sample, mixing, doubt)
+
+
+def scratch(state: StationState) -> StationState:
+    """A copy of all that `take_in` changes, for a reading that must teach nothing."""
+    samples, unfinished = state.samples.copy(), state.unfinished.copy()
+    return replace(state, samples=samples, unfinished=unfinished, water=state.water.copy())
 
 
 @lru_cache(maxsize=256)
@@ -119,8 +141,8 @@ def identify(jobs: list[SourceJob]) -> None:
             job.signals.values |= zip(model.named("intruder"), odds, strict=True)
 
 
-def for_rules(job: SourceJob, of_intruders: bool) -> tuple[dict[str, float], dict[str, float]]:
-    """Split the signals into those that may clear an alarm, and those that may only raise.
+def for_rules(job: SourceJob, of_intruders: bool) -> tuple[dict[str, float], dict[str, Doubt]]:
+    """The signals to judge, and the doubts about them.
 
     An intrusion is judged quantity by quantity, so a part of a sample can speak for it. Once it
     is over no source is intruding, which must clear a rule on one though no signal says so.
@@ -129,7 +151,9 @@ def for_rules(job: SourceJob, of_intruders: bool) -> tuple[dict[str, float], dic
     values = job.signals.values
     if of_intruders and not job.mixing:
         values = values | job.model.no_intruder
-    if job.whole:
+    if job.doubt is None:
         return values, {}
-    firm = {name: value for name, value in values.items() if is_about_intrusion(name)}
-    return firm, {} if job.sonde_only else {n: v for n, v in values.items() if n not in firm}
+    if job.sonde_only:
+        values = {name: value for name, value in values.items() if is_about_intrusion(name)}
+    by_quantity = job.doubt in ("partial", "failed")
+    return values, {n: job.doubt for n in values if not (by_quantity and is_about_intrusion(n))}

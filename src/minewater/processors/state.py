@@ -7,17 +7,27 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from minewater.events import Alarm, Level, Signals
+from minewater.events import Alarm, Doubt, Level, Signals
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
 from minewater.processors import answers, intrusion
 from minewater.processors.sensors import Sensors
+from minewater.processors.sightings import Sightings
+from minewater.processors.spans import Spans
 from minewater.quantities import Value
 from minewater.times import NEVER
 
-Spans = tuple[tuple[float, float], ...]
+
+class Streak(Struct, frozen=True, array_like=True):
+    """Late breaches that have come one after another, with no late safe value among them."""
+
+    first: float
+    last: float
+    count: int
+    received: float
+    alarmed: float | None = None  # the worst value, once they have had an alarm
 
 
 class Watch(Struct, omit_defaults=True, gc=False):
@@ -40,6 +50,56 @@ class Watch(Struct, omit_defaults=True, gc=False):
     late_past: Spans = ()
     hits: Spans = ()  # times, and 1 for a breach, for a count
     late_hits: Spans = ()
+    version: int = 0  # of the condition that last judged it
+    doubt: Doubt | None = None  # about the witness
+    breached_at: float | None = None  # only a value as new as this can end the breach
+    withdrawn: bool = False  # that breach has been amended, so a person may reset its alarm
+    raised_late: bool = False  # only late values hold it, and `episodes` has their times
+    accepted_until: float = 0.0  # an operator called the values before this normal
+    usual: float | None = None  # the latest sound value, from which a baseline can start again
+    streak: Streak | None = None
+    late_spans: Spans = ()  # late breaches of a condition of an `all` rule
+    seen: Sightings = ()  # the values of its episodes
+    seen_from: float = 0.0  # earlier episodes are of a release that kept none
+    seen_ahead: Sightings = ()  # values that were stamped ahead of their arrival
+
+
+class Lag(Struct, frozen=True, array_like=True):
+    """The first of a quantity's late values in their latest delivery."""
+
+    time: float
+    received: float
+    paced: int  # deliveries in a row that came as far apart as they were stamped
+
+
+class Fault(Struct, frozen=True, omit_defaults=True):
+    """A quantity that has failed. It is kept for a while after it is mended."""
+
+    reason: str = ""  # empty once mended
+    since: float = 0.0
+    last: float = 0.0
+    hold_s: float = 0.0  # how long after `last` it must be sound
+    past: Spans = ()
+    calm: bool = False  # it has been sound since `last`
+
+
+class Refusal(Struct, frozen=True, omit_defaults=True):
+    """A quantity's values that have been rejected in a row."""
+
+    count: int
+    at: float
+    reason: str
+    due: float = NEVER  # when it is an alarm, however few they are
+    told_at: float | None = None
+
+
+class Lapse(Struct, frozen=True):
+    """When a flow station's weather or forecast runs out, unless more comes."""
+
+    due: float
+    reason: str
+    of_forecast: bool
+    overdue: bool = False  # it was already, and `due` only leaves time for more to arrive
 
 
 class Cadence(Struct, omit_defaults=True, gc=False):
@@ -69,9 +129,9 @@ class Handling(Struct, omit_defaults=True, frozen=True):
     told_at: float | None = None  # when its present role was told
     acknowledged_by: str = ""
     acknowledged_at: float | None = None
-    resettable: bool = False  # only its latch holds it
     news_id: str = ""  # of the step at which it last recurred or worsened
     call_id: str = ""  # of the step that last called someone to it
+    untold: bool = False  # the news is later than that call
 
 
 class Shelf(Struct, frozen=True):
@@ -90,6 +150,7 @@ class StationState(Struct, omit_defaults=True):
     weather: WeatherRecord | None = None
     gauge: GaugeRecord | None = None
     sensors: Sensors = field(default_factory=Sensors)
+    lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
 
     # Written while rules are applied.
     answers: dict[str, Signals] = {}  # the newest of each model: see `answers.py`
@@ -97,18 +158,26 @@ class StationState(Struct, omit_defaults=True):
     hearing: Hearing = field(default_factory=Hearing)
     watches: dict[str, Watch] = {}
     awaited_since: dict[str, float] = {}  # by rule and signal, for those that have never met
-    standing: dict[str, Alarm] = {}
+    standing: dict[str, Alarm] = {}  # this and the next four go by `Alarm.key`
     handling: dict[str, Handling] = {}
     unacknowledged: dict[str, Alarm] = {}  # the clears of alarms that nobody acknowledged
-    shelves: dict[str, Shelf] = {}  # by rule; that of `maintenance` covers them all
+    shelves: dict[str, Shelf] = {}  # that of `maintenance` covers all but observations
     held: list[str] = []  # standing alarms, from history or shelved, of which nobody has been told
     held_until: float = NEVER
-    rejections: int = 0  # in a row
-    rejected_quantity: str = ""
-    rejected_at: float = 0.0
+    faults: dict[str, Fault] = {}
+    fault_step_at: float = 0.0  # the time of the last step of `sensor-fault`
+    refusals: dict[str, Refusal] = {}  # by quantity, and under "" for readings as a whole
+    lapse: Lapse | None = None
+    lapsed: bool = False
+    # History that is older than the live values has its own watches, and its own open alarms.
+    backfill_watches: dict[str, Watch] = {}
+    backfill_alarms: dict[str, Alarm] = {}
     wake_at: float = NEVER  # a tick after this may have something to do
 
-    # As format 1 stored `water` and `answers`. They are emptied as they are read.
+    # How earlier formats stored `refusals`, `water` and `answers`. Each is emptied as it is read.
+    rejections: int = 0
+    rejected_quantity: str = ""
+    rejected_at: float = 0.0
     tracks: dict[str, list[Any]] | None = None
     flat_signals: dict[str, tuple[float, float]] | None = field(name="signals", default=None)
     flat_notes: dict[str, str] | None = field(name="notes", default=None)
@@ -119,6 +188,12 @@ class StationState(Struct, omit_defaults=True):
         if self.flat_signals:
             self.answers = answers.from_format_1(self.flat_signals, self.flat_notes or {})
             self.flat_signals = self.flat_notes = None
+        if self.rejections:
+            alarm = self.standing.get("rejected")
+            told_at = alarm.time if alarm else None
+            refusal = Refusal(self.rejections, self.rejected_at, "", told_at=told_at)
+            self.refusals = {self.rejected_quantity: refusal}
+            self.rejections, self.rejected_quantity, self.rejected_at = 0, "", 0.0
 
     @property
     def signals(self) -> dict[str, tuple[float, float]]:
@@ -131,13 +206,11 @@ class StationState(Struct, omit_defaults=True):
     def copy(self) -> "StationState":
         """A copy of all that is changed in place. The innermost values are only ever replaced."""
         twin = replace(self)
-        twin.measured, twin.samples = self.measured.copy(), self.samples.copy()
-        twin.unfinished, twin.water = self.unfinished.copy(), twin.water.copy()
-        twin.answers = self.answers.copy()
-        twin.standing, twin.held = self.standing.copy(), self.held.copy()
-        twin.watches = {rule_id: replace(watch) for rule_id, watch in self.watches.items()}
-        twin.handling, twin.shelves = self.handling.copy(), self.shelves.copy()
-        twin.unacknowledged, twin.cadence = self.unacknowledged.copy(), replace(self.cadence)
+        for name in _FLAT_COLLECTIONS:
+            setattr(twin, name, getattr(self, name).copy())
+        twin.watches = {key: replace(watch) for key, watch in self.watches.items()}
+        twin.backfill_watches = {key: replace(w) for key, w in self.backfill_watches.items()}
+        twin.cadence = replace(self.cadence)
         twin.hearing = replace(self.hearing)
         twin.hearing.apart = {name: replace(own) for name, own in self.hearing.apart.items()}
         twin.weather = self.weather and self.weather.copy()
@@ -145,6 +218,12 @@ class StationState(Struct, omit_defaults=True):
         twin.gauge = self.gauge and self.gauge.copy()
         return twin
 
+
+_FLAT_COLLECTIONS = [
+    name
+    for name, empty in asdict(StationState()).items()
+    if isinstance(empty, dict | list | bytearray) and not name.endswith("watches")
+]
 
 encode_state = msgspec.msgpack.Encoder().encode
 decode_state = msgspec.msgpack.Decoder(StationState).decode

@@ -1,11 +1,12 @@
 """A threshold rule's steps. They are handed the time, and only ever touch the rule's Watch."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from minewater.events import AlarmState
-from minewater.processors.state import Spans, Watch
+from minewater.processors.spans import span_at, with_span
+from minewater.processors.state import Watch
 from minewater.quantities import Value, as_number
 from minewater.readings import believed
+from minewater.times import INSTANT_S
 
 # With no `clear` level, a value within this share of the limit may only be wobbling around it,
 # so it clears only after this many readings in a row on the safe side.
@@ -14,7 +15,6 @@ WOBBLE_READINGS = 10
 WOBBLE_AT_ZERO = 0.5  # in the signal's unit. Zero itself is a switch that is off, and no wobble
 # The reading that ends a `for` on the dot must have time to arrive.
 ARRIVAL_GRACE_S = 5.0
-KEEP_SPANS = 32
 
 
 class Limit(NamedTuple):
@@ -26,32 +26,35 @@ class Limit(NamedTuple):
 
 
 class Transition(NamedTuple):
-    state: AlarmState
+    state: Literal["raised", "cleared", "passed"]  # the last is a late breach, in an `all` rule
     time: float
     value: Value
 
 
 def observe(
-    rule: Limit, watch: Watch, time: float, value: Value, received: float, whole: bool
+    rule: Limit, watch: Watch, time: float, value: Value, received: float, sound: bool
 ) -> list[Transition]:
     """Apply a value that is no older than the newest one.
 
-    Only a newer value from a whole reading is evidence of safety. A correction, or a model's
-    answer from part of a sample, can raise an alarm but can neither stop nor clear one.
+    Only a sound value, newer than every other and than the breach, is evidence of safety.
     """
     breach, safe = breaches(rule, value), is_safe(rule, value)
-    trusted = whole and (watch.newest is None or time > watch.newest)
-    if trusted:
+    newer = sound and (watch.newest is None or time > watch.newest)
+    trusted = newer and time >= (watch.breached_at or time)
+    if newer:
         watch.newest = believed(time, received)
-    if whole and safe:
-        _note_safe(rule, watch, time)
+    if sound and safe:
+        note_safe(rule, watch, time)
+        withdraw(watch, time)
+    if breach and time >= watch.accepted_until:
+        note_breach(watch, believed(time, received))
+        if watch.breach_since is None or watch.raised_late:
+            watch.breach_since, watch.breach_value, watch.raised_late = time, value, False
+    if watch.breach_since is None:
+        return []
 
     transitions = []
     if watch.raised_at is None:
-        if breach and watch.breach_since is None and not _already_alarmed(watch, time):
-            watch.breach_since, watch.breach_value = time, value
-        if watch.breach_since is None:
-            return []
         remaining_s = watch.breach_since + rule.for_s - time
         if remaining_s < 0 or (remaining_s == 0 and breach):
             transitions.append(raise_alarm(rule, watch))
@@ -59,37 +62,13 @@ def observe(
             grace_s = min(ARRIVAL_GRACE_S, rule.for_s / 10)
             watch.breach_value, watch.raise_due = value, received + remaining_s + grace_s
         elif trusted and time > watch.breach_since and safe:
-            watch.breach_since = watch.breach_value = watch.raise_due = None
+            end_breach(watch)
 
-    if watch.raised_at is not None and time > watch.raised_at:
-        if breach:
-            watch.calm_since, watch.calm_readings = None, 0
-        elif trusted and _recovered(rule, watch, time, value):
-            transitions.append(_clear(watch, time, value))
+    raised = watch.raised_at is not None and time > watch.raised_at
+    if raised and trusted and not breach and _recovered(rule, watch, time, value):
+        _clear(watch, time)
+        transitions.append(Transition("cleared", time, value))
     return transitions
-
-
-def observe_late(rule: Limit, watch: Watch, time: float, value: Value) -> list[Transition]:
-    """Apply a value older than the newest one. It may raise; it never clears.
-
-    A backlog must itself last out the rule's `for`. A breach that has had its alarm is
-    passed over, so sending a file twice alarms once.
-    """
-    if is_safe(rule, value):
-        _note_safe(rule, watch, time)
-    if watch.raised_at is not None or not breaches(rule, value):
-        return []
-    if _already_alarmed(watch, time):
-        return []
-    run = (time, *(watch.late_breach or ()))
-    first, last = min(run), max(run)
-    if any(start < last and first < end for start, end in watch.safe_spans + watch.episodes):
-        first = last = time
-    watch.late_breach = first, last
-    if last - first < rule.for_s:
-        return []
-    watch.breach_since, watch.breach_value = first, value
-    return [raise_alarm(rule, watch)]
 
 
 def breaches(rule: Limit, value: Value) -> bool:
@@ -100,30 +79,61 @@ def is_safe(rule: Limit, value: Value) -> bool:
     return _span(rule, value)[1] <= rule.sign * rule.limit
 
 
-def is_pegged(rule: Limit, value: Value) -> bool:
+def is_unbounded(rule: Limit, value: Value) -> bool:
+    """Whether it is a bound that is open on the dangerous side."""
     return _span(rule, value)[1] == float("inf")
 
 
-def recheck(rule: Limit, watch: Watch) -> None:
-    """The limit may have changed while a breach waited out its `for`."""
-    waiting = watch.breach_value if watch.raised_at is None else None
-    if waiting is not None and not breaches(rule, waiting):
-        watch.breach_since = watch.breach_value = watch.raise_due = None
+def note_breach(watch: Watch, time: float) -> None:
+    watch.breached_at, watch.withdrawn = max(time, watch.breached_at or time), False
+    watch.calm_since, watch.calm_readings = None, 0
 
 
-def stand_down(watch: Watch) -> None:
-    """An operator has ended the breach. Its values, sent again, must not bring it back."""
-    if watch.breach_since is not None:
-        _clear(watch, max(watch.newest or 0, watch.raised_at or 0) + 1e-3, 0.0)
-    watch.raise_due = None
+def note_safe(rule: Limit, watch: Watch, time: float) -> None:
+    """No breach can last out `for` between two safe values that are closer together than that."""
+    if rule.for_s:
+        watch.safe_spans = with_span(watch.safe_spans, (time, time), rule.for_s)
+
+
+def withdraw(watch: Watch, time: float) -> None:
+    """A safe value amends the latest breach if it has its time, or if that had no true time."""
+    breached_at = watch.breached_at or (watch.witness[0] if watch.witness else 0.0)
+    restamped = watch.doubt == "fast-clock" and (watch.newest or 0) <= time < breached_at
+    watch.withdrawn |= watch.breach_since is not None and (time == breached_at or restamped)
 
 
 def raise_alarm(rule: Limit, watch: Watch) -> Transition:
     """The time is when `for` ran out, whether a reading or the wall clock showed that it had."""
     assert watch.breach_since is not None and watch.breach_value is not None
-    watch.raised_at = watch.breach_since + rule.for_s
+    time = watch.breach_since + rule.for_s
+    # An earlier alarm may have been raised at this very time, and the two would share an id.
+    watch.raised_at = earlier[1] if (earlier := span_at(watch.episodes, time)) else time
     watch.raise_due = watch.late_breach = None
     return Transition("raised", watch.raised_at, watch.breach_value)
+
+
+def raise_at_once(rule: Limit, watch: Watch, time: float, value: Value) -> list[Transition]:
+    """Apply a breach that counts as of `time`, whatever its stamp, and need not last."""
+    note_breach(watch, time)
+    if watch.raised_at is not None:
+        return []
+    watch.breach_since, watch.breach_value = time, value
+    return [raise_alarm(rule._replace(for_s=0.0), watch)]
+
+
+def stand_down(watch: Watch) -> float:
+    """An operator has ended the breach. Return the time that it now counts as having ended."""
+    end = max(watch.newest or 0, watch.raised_at or 0, watch.breached_at or 0) + INSTANT_S
+    if watch.breach_since is not None:
+        watch.raised_late = False
+        _clear(watch, end)
+    return end
+
+
+def end_breach(watch: Watch) -> None:
+    watch.breach_since = watch.breach_value = watch.breached_at = None
+    watch.raised_at = watch.raise_due = watch.calm_since = None
+    watch.calm_readings, watch.withdrawn, watch.raised_late = 0, False, False
 
 
 def _span(rule: Limit, value: Value) -> tuple[float, float]:
@@ -153,33 +163,8 @@ def _recovered(rule: Limit, watch: Watch, time: float, value: Value) -> bool:
     return time - watch.calm_since >= rule.clear_for_s
 
 
-def _clear(watch: Watch, time: float, value: Value) -> Transition:
+def _clear(watch: Watch, time: float) -> None:
     assert watch.breach_since is not None
-    watch.episodes = _with_span(watch.episodes, (watch.breach_since, time), join_within_s=0)
-    watch.breach_since = watch.breach_value = watch.raised_at = watch.calm_since = None
-    watch.calm_readings = 0
-    return Transition("cleared", time, value)
-
-
-def _note_safe(rule: Limit, watch: Watch, time: float) -> None:
-    """No breach can last out `for` between two safe values that are closer together than that."""
-    if rule.for_s:
-        watch.safe_spans = _with_span(watch.safe_spans, (time, time), rule.for_s)
-
-
-def _with_span(spans: Spans, new: tuple[float, float], join_within_s: float) -> Spans:
-    """Add a span of time. To stay small, the two with the least between them become one."""
-    joined: list[tuple[float, float]] = []
-    for start, end in sorted([*spans, new]):
-        if joined and start - joined[-1][1] <= join_within_s:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        else:
-            joined.append((start, end))
-    if len(joined) > KEEP_SPANS:
-        at = min(range(KEEP_SPANS), key=lambda index: joined[index + 1][0] - joined[index][1])
-        joined[at : at + 2] = [(joined[at][0], joined[at + 1][1])]
-    return tuple(joined)
-
-
-def _already_alarmed(watch: Watch, time: float) -> bool:
-    return any(start <= time < end for start, end in watch.episodes)
+    if not watch.raised_late:
+        watch.episodes = with_span(watch.episodes, (watch.breach_since, time))
+    end_breach(watch)

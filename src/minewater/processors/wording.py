@@ -2,13 +2,24 @@
 
 from collections.abc import Sequence
 
-from minewater.events import Cause
+from minewater.events import Cause, Doubt
 from minewater.quantities import unit_of
 from minewater.times import format_duration
 
+DOUBTS: dict[Doubt | None, str] = {
+    "failed": "the sensor may have failed",
+    "late": "it came after newer readings: a backlog, or a clock that is wrong",
+    "undated": "the broker had kept it, and its age is unknown",
+    "fast-clock": "it is stamped in the future, so the sender's clock is wrong",
+    "slow-clock": "it is new but stamped in the past: the clock is wrong, or it was amended",
+    "no-forecast": "weather or its forecast is missing, so it assumes usual weather",
+    "usual-weather": "it assumes usual weather",
+}
+
 
 def explain(causes: Sequence[Cause], raised: bool) -> str:
-    return "; ".join(_explain(cause, raised) for cause in causes)
+    doubts = "; ".join(dict.fromkeys(DOUBTS[c.doubt] for c in causes if c.doubt in DOUBTS))
+    return "; ".join(_explain(cause, raised) for cause in causes) + f" ({doubts})" * bool(doubts)
 
 
 def _explain(cause: Cause, raised: bool) -> str:

@@ -1,11 +1,14 @@
 import os
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from minewater.daemon.feeds import digests
 from minewater.daemon.feeds.folder import HALF_LINE_SCANS, QUIET_SCANS, RETRY_SCANS
-from minewater.times import DAY_S
+from minewater.times import DAY_S, MINUTE_S
 from tests.support.daemon import HIGH_INFLOW, cli_json
+from tests.support.timeline import ZERO, Timeline
 from tests.support.waiting import until
 
 HEADER = "time,level_m\n"
@@ -81,11 +84,13 @@ def test_a_refused_file_is_named_until_it_or_the_site_file_is_mended(drop):
     drop.write("face.csv", HEADER + rows(1) + "2027-05-01 00:00:00,9\n")
     assert drop.scan(QUIET_SCANS) == [1.5] and drop.bench.feed.fault == ""
     drop.scan()
-    first, second = drop.bench.feed.fault.split("; ")
+    first, second, third = drop.bench.feed.fault.split("; ")
+    assert "face.csv" in third and "in the future" in third
     assert "lab.csv" in first and "date_order" in first and "unknown station 'SUMP 3'" in second
     assert drop.bench.feed.rejected == 1  # the row of next year
 
     drop.restart('date_order = "dmy"\nstation_names = {"SUMP 3" = "sump"}')
+    (drop.folder / "face.csv").unlink()
     assert drop.scan(QUIET_SCANS + 1, "Ca") == [80, 70]
     assert drop.bench.feed.fault == ""
 
@@ -205,3 +210,119 @@ def test_a_blank_or_a_dry_gauge_at_the_head_of_a_file_is_no_fault(drop):
     drop.write("sump.csv", "sample,date,Ca\nField Blank,2026-05-01,0\nS1,2026-05-01,900")
     drop.write("face.csv", "time,level_m,comment\n2026-05-01 00:00,,dry\n")
     assert drop.scan(QUIET_SCANS + 1, "Ca") == [900] and drop.bench.feed.fault == ""
+
+
+ESDAT = "mine.lab{}.{}2e.csv"
+
+
+def esdat_pair(*samples):
+    chemistry = "".join(f"S{day},Sulfate,{so4},mg/L\n" for day, so4 in samples)
+    described = "".join(f"S{day},2026-05-0{day},sump\n" for day, _ in samples)
+    return (
+        "SampleCode,OriginalChemName,Result,Result_Unit\n" + chemistry,
+        "SampleCode,Sampled_Date_Time,Location_Code\n" + described,
+    )
+
+
+@pytest.mark.parametrize("scans_between", [3, RETRY_SCANS + 5])
+@pytest.mark.parametrize("samples", [[(1, 80), (2, 900)], [(2, 900)]])
+def test_results_that_come_before_their_sample_file_are_read_when_it_comes(
+    drop, samples, scans_between
+):
+    names = ESDAT.format(1, "Chemistry"), ESDAT.format(1, "Sample")
+    for name, text in zip(names, esdat_pair((1, 80)), strict=True):
+        drop.write(name, text)
+    assert drop.scan(QUIET_SCANS + 1, "SO4") == [80]
+    drop.write(names[0], esdat_pair(*samples)[0])
+    assert drop.scan(scans_between, "SO4") == []
+    assert ("lacks 'S2'" in drop.bench.feed.fault) == (scans_between > QUIET_SCANS)
+    drop.write(names[1], esdat_pair(*samples)[1])
+    assert drop.scan(RETRY_SCANS, "SO4") == [900]
+    assert drop.bench.feed.fault == ""
+
+
+@pytest.mark.parametrize("form", ["alone", "with others", "unended", "grown"])
+def test_a_row_from_the_future_raises_at_once_and_is_kept_when_its_time_comes(drop, form):
+    line, early = Timeline(HIGH_INFLOW), "2026-06-01 00:05:15,0.9\n"
+    text = "time,flow_m3s\n" + "2026-05-31 23:59:00,0.01\n" * (form != "alone")
+    if form == "grown":
+        drop.write("sump.csv", text)
+        drop.scan(1, "flow_m3s")
+    drop.write("sump.csv", text + (early.strip() if form == "unended" else early))
+    for _ in range(QUIET_SCANS + 2):
+        drop.bench.loop.run(drop.bench.feed.scan(drop.bench.inlet))
+    line.apply(*drop.bench.inputs)
+    assert line.standing() == {"high-inflow"} and "in the future" in drop.bench.feed.fault
+
+    drop.bench.taken()
+    drop.restart()
+    drop.bench.now = ZERO + MINUTE_S
+    assert drop.scan(RETRY_SCANS + 1, "flow_m3s") == [0.9]
+    assert drop.bench.feed.fault == ""
+
+
+@pytest.mark.parametrize("grown", [False, True])
+def test_one_misspelt_station_among_good_rows_is_named_and_read_once_it_is_known(drop, grown):
+    good, bad = "station,time,Ca\nsump,2026-05-01 06:00,80\n", "smup,2026-05-01 07:00,900\n"
+    if grown:
+        drop.write("lab.csv", good)
+        drop.scan(1, "Ca")
+    drop.write("lab.csv", good + bad)
+    drop.scan(1, "Ca")
+    drop.restart()
+    assert drop.scan(QUIET_SCANS + 1, "Ca") == []
+    assert "lab.csv, line 3: unknown station 'smup'" in drop.bench.feed.fault
+    drop.restart('station_names = {smup = "sump"}')
+    assert drop.scan(QUIET_SCANS + 1, "Ca") == [900]
+    assert drop.bench.feed.fault == ""
+
+
+def test_a_logger_s_bad_row_is_named_for_a_day_as_nobody_can_correct_it(drop):
+    drop.write("sump.csv", HEADER + rows(1))
+    drop.scan()
+    drop.write("sump.csv", "2026-05-01 00:02:00,1,2,3\n" + rows(3), "a")
+    assert drop.scan(QUIET_SCANS + 1) == [3.5] and "line 3" in drop.bench.feed.fault
+    drop.bench.now += 1.1 * DAY_S
+    drop.write("sump.csv", rows(4), "a")
+    assert drop.scan() == [4.5] and drop.bench.feed.fault == ""
+
+
+@pytest.mark.parametrize(
+    ("signal", "table"),
+    [
+        ("float_switch", "time,EC,float_switch\n2026-05-01 06:00,900,HIGH\n"),
+        ("SO4", "time,EC,SO4 (furlongs)\n2026-05-01 06:00,900,5\n"),
+        ("Se", "date,analyte,result\n2026-05-01,EC,900\n2026-05-01,Se,see note\n"),
+    ],
+)
+@pytest.mark.parametrize("watched", [False, True])
+def test_a_column_that_is_left_out_is_a_fault_if_a_rule_watches_it(drop, signal, table, watched):
+    drop.restart(f'[[rules]]\nid = "r"\nsignal = "{signal}"\nabove = 1' * watched)
+    drop.write("sump.csv", table)
+    assert drop.scan(QUIET_SCANS + 1, "EC") == [900]
+    assert ("sump.csv" in drop.bench.feed.fault) == watched
+
+
+@pytest.mark.parametrize("also_grown", [False, True])
+def test_a_row_that_is_amended_in_the_middle_of_a_large_file_is_read(drop, also_grown):
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    lines = [f"{start + timedelta(minutes=n):%Y-%m-%d %H:%M:%S},1.250\n" for n in range(60_000)]
+    drop.write("sump.csv", HEADER + "".join(lines))
+    assert len(drop.scan(2)) == 60_000 and (drop.folder / "sump.csv").stat().st_size > 1.5e6
+    lines[30_000] = lines[30_000].replace("1.250", "9.750")
+    drop.restart()
+    drop.write("sump.csv", HEADER + "".join(lines) + rows(1) * also_grown)
+    assert drop.scan(RETRY_SCANS) == [9.75, *[1.5] * also_grown]
+
+
+def test_a_very_large_file_is_checked_whole_only_now_and_then(drop, monkeypatch):
+    monkeypatch.setattr(digests, "ENDS_BYTES", 20)
+    monkeypatch.setattr(digests, "CHECKED_AT_ONCE_BYTES", 0)
+    monkeypatch.setattr(digests, "CHECKED_BYTES_A_SECOND", 1)
+    monkeypatch.setattr("minewater.formats.readings.OPENING_BYTES", 20)
+    drop.write("sump.csv", HEADER + rows(1, 2, 3, 4))
+    drop.scan()
+    drop.write("sump.csv", (HEADER + rows(1, 2, 3, 4, 5)).replace("2.5", "7.5"))
+    assert drop.scan(RETRY_SCANS + 1) == [5.5]
+    drop.bench.now += 10 * MINUTE_S
+    assert drop.scan() == [7.5]

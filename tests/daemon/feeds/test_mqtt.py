@@ -49,8 +49,34 @@ def test_nothing_is_lost_to_a_full_disk_a_crash_or_a_restarted_broker(daemon, mo
     subscribed(running, mosquitto)
     mosquitto.publish(TOPIC, reading(60, n=60))
     until(lambda: running.values("sump")["n"] == 60)
-    assert journalled(running) == list(range(1, 61))
-    assert journalled(running, "flow_m3s") == []  # the retained message
+    assert journalled(running) == [-1, *range(1, 61)]
+    assert journalled(running, "flow_m3s") == [9]  # the retained message, at one connection only
+
+
+@pytest.mark.parametrize("runtime", ["embedded", "kafka"])
+def test_a_switch_that_tripped_during_a_restart_raises_and_a_retained_zero_clears_nothing(
+    runtime, request, daemon, mosquitto
+):
+    def restart_after(payload):
+        running.settle()
+        running.kill()
+        mosquitto.stop()  # it forgets the session, so only what it retains is left
+        mosquitto.start()
+        mosquitto.publish("plc/sump/float_switch", payload, retain=True)
+        running.start()
+        until(lambda: running.values("sump").get("float_switch") == payload, 90)
+        return running.get("/api/alarms")
+
+    kafka = request.getfixturevalue("kafka").toml() if runtime == "kafka" else ""
+    rule = '[stations.sump]\n[[rules]]\nid = "flooded"\nsignal = "float_switch"\nabove = 0.5\n'
+    running = daemon(rule + mosquitto.toml() + kafka)
+    subscribed(running, mosquitto)
+    mosquitto.publish("plc/sump/float_switch", 0)
+    until(lambda: "float_switch" in running.values("sump"), 90)
+    (alarm,) = restart_after(1)
+    assert "its age is unknown" in alarm["message"] and not alarm["resettable"]
+    (alarm,) = restart_after(0)
+    assert alarm["rule"] == "flooded" and alarm["resettable"]
 
 
 @pytest.mark.parametrize("runtime", ["embedded", "kafka"])

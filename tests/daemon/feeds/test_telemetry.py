@@ -86,7 +86,7 @@ def test_a_logger_on_standard_time_states_its_offset():
 def test_a_unit_renames_nothing_and_a_value_may_have_a_quality_of_its_own():
     message = {"unit": "A", "IT101": 99, "junk": 1, "x": 0, "x_quality": "Bad"}
     rejected, reading = interpret(message, 'columns = {IT101 = "pump_amps", junk = "ignore"}')
-    assert (reading.values, rejected.quantity) == ({"pump_amps": 99}, "x")
+    assert (reading.values, rejected.quantities) == ({"pump_amps": 99}, ("x",))
 
 
 def test_lines_are_read_one_by_one():

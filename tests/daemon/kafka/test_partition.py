@@ -153,9 +153,9 @@ def test_a_worker_with_an_old_site_file_retires_nothing_and_owns_up_to_a_new_sta
     assert [(given.cause, given.station) for given in report.for_console] == [("station", None)]
 
     agreed = Envelope(start, console_setup=fingerprint(make_site("[stations.sump]")))
-    assert [alarm.state for alarm in old.apply(agreed, Position(3, 0))[0].outcome.notices] == [
-        "cleared"
-    ]
+    assert "high-inflow" in old.snapshot.states["sump"].watches
+    old.apply(agreed, Position(3, 0))
+    assert "high-inflow" not in old.snapshot.states["sump"].watches
 
 
 def test_state_that_arrives_after_its_readings_keeps_its_alarm():

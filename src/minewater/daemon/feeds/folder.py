@@ -7,10 +7,10 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 from stat import S_ISREG
-from typing import NamedTuple
 
 import msgspec
 
+from minewater.daemon.feeds.digests import Sight
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.marks import (
     HALF_LINE_SCANS,
@@ -33,11 +33,6 @@ MOST_LAB_ROWS = 2000
 MOST_NAMED = 3
 UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".filepart", "~")
 LITTER = ("thumbs.db", "desktop.ini")
-
-
-class Sight(NamedTuple):
-    size: int
-    modified_ns: int
 
 
 class FolderFeed(Feed):
@@ -74,11 +69,12 @@ class FolderFeed(Feed):
         }
         self._refused = {path: why for path, why in self._refused.items() if path in sights}
         self._failing = {path: since for path, since in self._failing.items() if path in sights}
+        due = await asyncio.to_thread(_due, sights, marks, inlet.clock())
         for path, (sight, scans) in self._still.items():
             # What a refused file lacks, such as its partner or a permission, may have come.
             again = path in self._refused and scans % RETRY_SCANS == 0
-            if scans in (0, 1, QUIET_SCANS, HALF_LINE_SCANS) or again:
-                await self._read(inlet, path, sight.size, scans, marks)
+            if scans in (0, 1, QUIET_SCANS, HALF_LINE_SCANS) or again or path in due:
+                await self._read(inlet, path, sight, scans, marks)
         if self._scans >= QUIET_SCANS:
             reasons = list(self._refused.values())
             more = [f"and {len(reasons) - MOST_NAMED} more"] * (len(reasons) > MOST_NAMED)
@@ -98,23 +94,27 @@ class FolderFeed(Feed):
                         sights[path] = Sight(found.st_size, found.st_mtime_ns)
         return dict(sorted(sights.items(), key=lambda item: item[1].modified_ns))
 
-    async def _read(self, inlet: Inlet, path: Path, size: int, scans: int, marks: Marks) -> None:
+    async def _read(self, inlet: Inlet, path: Path, sight: Sight, scans: int, marks: Marks) -> None:
         try:
-            steps = self._reader.steps(path, size, scans, marks, inlet.clock)
+            steps = self._reader.steps(path, sight, scans, marks, inlet.clock)
             while step := await asyncio.to_thread(next, steps, None):
                 await self._pass_on(inlet, path, step)
-            self._refused.pop(path, None)
-            self._failing.pop(path, None)
+            mark = self._marks.get(str(path))
+            why = mark.refusal(inlet.clock()) if mark else ""
         except sqlite3.OperationalError:
             raise
         except FileNotFoundError:
-            pass
+            return
         except Exception as error:  # no file may stop the watch on the others
-            failed_scans = self._scans - self._failing.setdefault(path, self._scans)
-            if scans >= QUIET_SCANS or failed_scans >= RETRY_SCANS:  # a logger's is never still
-                why = _why(error)
-                self.reported = self.reported and path in self._refused
-                self._refused[path] = why if path.name in why else f"{path.name}: {why}"
+            why = _why(error)
+        if not why:
+            self._refused.pop(path, None)
+            self._failing.pop(path, None)
+            return
+        failed_scans = self._scans - self._failing.setdefault(path, self._scans)
+        if scans >= QUIET_SCANS or failed_scans >= RETRY_SCANS:  # a logger's is never still
+            self.reported = self.reported and path in self._refused
+            self._refused[path] = why if path.name in why else f"{path.name}: {why}"
 
     async def _pass_on(self, inlet: Inlet, path: Path, step: Step) -> None:
         readings, rejected, mark, amends = step
@@ -141,6 +141,11 @@ class FolderFeed(Feed):
         await inlet.disk.run(lambda store: store.ledger.prune(now, gone))
         self._marks = {path: mark for path, mark in self._marks.items() if path not in gone}
         self._pruned_at = now
+
+
+def _due(sights: dict[Path, Sight], marks: Marks, now: float) -> set[Path]:
+    marked = ((path, marks.get(str(path))) for path in sights)
+    return {path for path, mark in marked if mark and mark.is_due(path, sights[path], now)}
 
 
 def _why(error: Exception) -> str:

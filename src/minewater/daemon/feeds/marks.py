@@ -13,19 +13,28 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from minewater.daemon.feeds.digests import Check, Sight, fingerprint, has_line_end
 from minewater.errors import UserError
 from minewater.feeds import Folder
-from minewater.formats.readings import Resume, is_companion, read_chunks
+from minewater.formats.readings import Chunk, Resume, companion_of, is_companion, read_chunks
 from minewater.hints import Hints
-from minewater.readings import Reading, Rejected, too_early
+from minewater.readings import CLOCK_SKEW_S, Reading, Rejected, too_early
 from minewater.site import Site
-from minewater.times import format_time
+from minewater.times import DAY_S, NEVER, format_time
 
 log = logging.getLogger(__name__)
 
-ENDS_BYTES = 2**19  # a longer file is known by its two ends
 QUIET_SCANS = 5  # unchanged for this many, a file is taken to be whole
 HALF_LINE_SCANS = 150  # a logger that buffers has had time to end its line
+LOGGER_REFUSAL_S = DAY_S  # nobody can correct a logger's file, so its refused rows are let go
+
+
+class Leftover(Struct, frozen=True):
+    """Rows that were refused, and may yet pass."""
+
+    resume: Resume  # from before the first of them
+    reason: str
+    passes_at: float = NEVER  # of rows from the future, when the first no longer is
 
 
 class Mark(Struct, omit_defaults=True, frozen=True):
@@ -40,9 +49,28 @@ class Mark(Struct, omit_defaults=True, frozen=True):
     lossy_under: bytes = b""  # a digest of the settings, if they left something out
     exported: bool = False  # it is written anew each time, and its last line never ends
     tail_read: bool = False  # that last line has been read, as it now is
+    check: Check | None = None
+    companion: tuple[str, Sight] | None = None  # the file that it was read with
+    refused: Leftover | None = None
+    early: Leftover | None = None
+    refused_at: float = 0.0  # when either last gained a row
+
+    def refusal(self, now: float) -> str:
+        """Why some of its rows have not been passed on, if that is still to be mended."""
+        if self.grows and now > self.refused_at + LOGGER_REFUSAL_S:
+            return ""
+        return next((left.reason for left in (self.refused, self.early) if left), "")
+
+    def is_due(self, path: Path, sight: Sight, now: float) -> bool:
+        """Whether it needs another look, though it has not changed."""
+        if self.companion and Sight.of(path.with_name(self.companion[0])) != self.companion[1]:
+            return True
+        passes = self.early and self.early.passes_at <= now
+        return bool(passes or (self.check and self.check.is_due(sight, now)))
 
 
 Marks = dict[str, Mark]  # by path
+Clock = Callable[[], float]
 
 
 class Step(NamedTuple):
@@ -55,7 +83,7 @@ class Step(NamedTuple):
 class MarkedReader:
     def __init__(self, settings: Folder, site: Site) -> None:
         self._settings = settings
-        self._site = site
+        self._site, self._watched = site, site.watched
         bearing = (
             [getattr(settings, key) for key in Hints.__struct_fields__],
             site.about.timezone,
@@ -64,27 +92,27 @@ class MarkedReader:
         self._version = hashlib.sha256(repr(bearing).encode()).digest()[:8]
 
     def steps(
-        self, path: Path, size: int, scans: int, marks: Marks, clock: Callable[[], float]
+        self, path: Path, sight: Sight, scans: int, marks: Marks, clock: Clock
     ) -> Iterator[Step]:
         """After some `scans` with no change, a last line needs no end, unless a logger's."""
         if is_companion(path):
             return
         own = marks.get(str(path))
-        mark = Mark(size, *_fingerprint(path, size), clock())
-        if old := self._match(path, size, own, marks):
-            grows = old.grows or (old.ends_a_line and _has_line_end(path, old.size, size))
-            mark = replace(mark, resume=old.resume, grows=grows, lossy_under=old.lossy_under)
-        unchanged = own is not None and (own.size, own.digest) == (size, mark.digest)
+        mark, old, unchanged = self._resume(path, sight, own, marks, clock())
         amends = bool(old) or not unchanged
-        if own:
-            exported = own.exported or not (old or own.ends_a_line or unchanged)
-            mark = replace(mark, exported=exported, tail_read=own.tail_read and unchanged)
-        stored = old is not None and old is own
+        stored = own if old and own and (old.size, old.digest) == (own.size, own.digest) else None
         for step in self._read(path, mark, clock, growing=True):
             yield step._replace(amends=amends)
-            mark, stored = step.mark, True
-        if not stored:  # it was renamed, or has no rows yet
+            mark = stored = step.mark
+        if stored is None:  # it was renamed, or has no rows yet
             yield Step([], [], mark)
+        elif stored is own and old and (old.check, old.companion) != (own.check, own.companion):
+            yield Step([], [], replace(own, check=old.check, companion=old.companion))
+        mended = old and (old.lossy_under != self._version or not (old.grows or unchanged))
+        for step in self._look_again(path, mark, clock, bool(mended)):
+            yield step
+            mark = step.mark
+
         still = scans >= (1 if mark.exported else QUIET_SCANS)
         if mark.ends_a_line or (amends if mark.tail_read else not still):
             return
@@ -94,8 +122,38 @@ class MarkedReader:
             return
         for step in self._read(path, mark, clock, growing=False):
             # The mark stays before that line, in case more of it comes after all.
-            after = replace(mark, tail_read=True, lossy_under=step.mark.lossy_under)
+            after = replace(step.mark, tail_read=True, resume=mark.resume)
             yield step._replace(mark=after, amends=amends)
+
+    def _resume(
+        self, path: Path, sight: Sight, own: Mark | None, marks: Marks, now: float
+    ) -> tuple[Mark, Mark | None, bool]:
+        """A mark to read on from, the old one that it follows, and if the file is unchanged."""
+        size, beside = sight.size, companion_of(path)
+        companion = beside and (beside.name, Sight.of(beside))
+        mark = Mark(size, *fingerprint(path, size), now, companion=companion or None)
+        unchanged = own is not None and (own.size, own.digest) == (size, mark.digest)
+        old = self._match(path, size, own, marks)
+        check = None
+        if earlier := old or (own if unchanged else None):
+            check = Check.again(earlier.check, path, earlier.size, sight, now)
+            if check is None:  # something between its two ends has been amended
+                old, unchanged = None, False
+        if old and old.companion != mark.companion and (old.companion or old.lossy_under):
+            old = None
+        if check and earlier:
+            mark = replace(mark, check=check.extended(path, earlier.size, size))
+        else:
+            mark = replace(mark, check=Check.again(None, path, size, sight, now))
+        if old:
+            old = replace(old, check=check, companion=mark.companion)
+            grows = old.grows or (old.ends_a_line and has_line_end(path, old.size, size))
+            mark = replace(mark, resume=old.resume, grows=grows, lossy_under=old.lossy_under)
+            mark = replace(mark, refused=old.refused, early=old.early, refused_at=old.refused_at)
+        if own:
+            exported = own.exported or not (old or own.ends_a_line or unchanged)
+            mark = replace(mark, exported=exported, tail_read=own.tail_read and unchanged)
+        return mark, old, unchanged
 
     def _match(self, path: Path, size: int, own: Mark | None, marks: Marks) -> Mark | None:
         """Mended settings get a second look at a file of which the old ones left part out."""
@@ -106,7 +164,7 @@ class MarkedReader:
             if mark.grows and station in ("", self._station_in_name(Path(name)) or station)
         ]
         for mark in filter(None, [own, *sorted(rotated, key=lambda mark: -mark.size)]):
-            if mark.size <= size and mark.digest == _fingerprint(path, mark.size)[0]:
+            if mark.size <= size and mark.digest == fingerprint(path, mark.size)[0]:
                 return mark if mark.grows or mark.lossy_under in (b"", self._version) else None
         return None
 
@@ -114,45 +172,77 @@ class MarkedReader:
         named = path.name.partition(".")[0]  # also once rotated, as sump.dat.1
         return named if named in self._site.stations else ""
 
-    def _read(
-        self, path: Path, mark: Mark, clock: Callable[[], float], growing: bool
-    ) -> Iterator[Step]:
-        hints, site = self._settings, self._site
-        if not hints.station and (named := self._station_in_name(path)):
-            hints = replace(hints, station=named)
+    def _read(self, path: Path, mark: Mark, clock: Clock, growing: bool) -> Iterator[Step]:
         nothing_kept = ""
-        for chunk in read_chunks(path, hints, site.zone, site.stations, mark.resume, growing):
-            now, readings, rejected = clock(), [], chunk.rejected
-            for reading in chunk.readings:
-                reading.received = now
-                if reason := too_early(reading.time - now, reading.forecast):
-                    reason = f"{path}: the time {format_time(reading.time, site.zone)} {reason}"
-                    rejected.append(Rejected("future", reason, reading.station))
-                else:
-                    readings.append(reading)
+        for chunk in self._chunks(path, mark.resume, clock, growing):
             for note in chunk.notes:
                 log.warning("%s", note)
+            rejected, after = chunk.rejected, self._with_leftovers(mark, mark.resume, chunk)
             all_left_out = chunk.rows_left_out and (mark.ends_a_line or not growing)
-            if mark.resume is None and not readings and (rejected or all_left_out):
+            if not (mark.resume or chunk.readings or after.early) and (rejected or all_left_out):
                 nothing_kept = nothing_kept or (rejected[0].reason if rejected else chunk.notes[-1])
                 continue
             lossy_under = self._version if rejected or chunk.notes else mark.lossy_under
-            mark = replace(mark, resume=chunk.resume, lossy_under=lossy_under)
-            yield Step(readings, [replace(each, received=now) for each in rejected], mark)
+            refused_at = (
+                clock() if rejected or self._watched & chunk.lost.keys() else mark.refused_at
+            )
+            mark = replace(
+                after, resume=chunk.resume, lossy_under=lossy_under, refused_at=refused_at
+            )
+            yield Step(chunk.readings, rejected, mark)
         if nothing_kept and mark.resume is None:
             raise UserError(nothing_kept)
 
+    def _look_again(self, path: Path, mark: Mark, clock: Clock, mended: bool) -> Iterator[Step]:
+        """Pass on refused rows that are no longer in the future, or that a change has mended."""
+        if mark.refused and mended:
+            left, fresh = mark.refused, replace(mark, refused=None, lossy_under=self._version)
+        elif mark.early and mark.early.passes_at <= clock():
+            left, fresh = mark.early, replace(mark, early=None)
+        else:
+            return
+        before = left.resume
+        for chunk in self._chunks(path, before, clock, growing=not mark.tail_read):
+            fresh, before = self._with_leftovers(fresh, before, chunk), chunk.resume
+            yield Step(chunk.readings, [], mark, amends=False)
+        yield Step([], [], replace(fresh, refused=mark.refused) if left is mark.early else fresh)
 
-def _fingerprint(path: Path, size: int) -> tuple[bytes, bool]:
-    """A digest of the file's first `size` bytes, and whether they end a line."""
-    with path.open("rb") as file:
-        ends = file.read(min(size, ENDS_BYTES))
-        file.seek(max(len(ends), size - ENDS_BYTES))
-        ends += file.read(size - file.tell())
-    return hashlib.sha256(ends).digest()[:16], ends.rstrip(b"\0").endswith((b"\n", b"\r"))
+    def _with_leftovers(self, mark: Mark, before: Resume | None, chunk: Chunk) -> Mark:
+        early = [(each.time, each.reason) for each in chunk.rejected if each.time is not None]
+        reasons = [each.reason for each in chunk.rejected if each.time is None]
+        reasons += [why for name, why in chunk.lost.items() if name in self._watched]
+        if reasons:
+            resume = mark.refused.resume if mark.refused else before or Resume()
+            more = f" (and {len(reasons) - 1} more)" * (len(reasons) > 1)
+            mark = replace(mark, refused=Leftover(resume, reasons[0] + more))
+        if early:
+            time, reason = min(early)
+            new = Leftover(before or Resume(), reason, time - CLOCK_SKEW_S)
+            old = mark.early or new
+            first = old if old.passes_at <= new.passes_at else new
+            mark = replace(mark, early=replace(first, resume=old.resume))
+        return mark
 
-
-def _has_line_end(path: Path, start: int, end: int) -> bool:
-    with path.open("rb") as file:
-        file.seek(start)
-        return b"\n" in file.read(min(end - start, ENDS_BYTES))
+    def _chunks(
+        self, path: Path, resume: Resume | None, clock: Clock, growing: bool
+    ) -> Iterator[Chunk]:
+        """As they arrive now, so with the rows that are from the future refused."""
+        hints, site = self._settings, self._site
+        if not hints.station and (named := self._station_in_name(path)):
+            hints = replace(hints, station=named)
+        for chunk in read_chunks(path, hints, site.zone, site.stations, resume, growing):
+            now, readings = clock(), []
+            for reading in chunk.readings:
+                reading.received = now
+                stamp = (
+                    f"{format_time(reading.time, site.zone)} in {path}"
+                    if reading.time > now
+                    else ""
+                )
+                if early := stamp and too_early(reading, now, stamp):
+                    chunk.rejected.append(early)
+                else:
+                    readings.append(reading)
+            chunk.readings = readings
+            chunk.rejected = [replace(each, received=now) for each in chunk.rejected]
+            yield chunk

@@ -127,9 +127,8 @@ class MqttFeed(Feed):
         return [
             given
             for message, at, _ in batch
-            # A retained message is the broker's memory, and an empty one erases that.
-            if message.payload and not message.retain
-            for given in self._interpreter.inputs(self._unwrap(message, at), at)
+            if message.payload  # an empty one only erases what the broker has retained
+            for given in self._interpreter.inputs(self._unwrap(message, at), at, message.retain)
         ]
 
     def _unwrap(self, message: MQTTMessage, now: float) -> list[object]:
@@ -144,8 +143,9 @@ class MqttFeed(Feed):
                 raise ValueError(f"a message may hold {MAX_PAYLOAD_BYTES >> 20} MiB: split it")
             document = decode_json(message.payload)
         except ValueError as error:
-            known = station if station in self.site.stations else None
-            return [Rejected("format", f"on {quote(topic)}: {error}", known, now)]
+            known = self._interpreter.known(station)
+            names = self._interpreter.quantities(quantity) if quantity else ()
+            return [Rejected("format", f"on {quote(topic)}: {error}", known, now, names)]
         parts = document if isinstance(document, list) else [document]
         parts = [{quantity: part} for part in parts] if quantity else parts
         named = {"station": station} if station else {}

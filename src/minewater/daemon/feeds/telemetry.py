@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC
 from functools import lru_cache
 from typing import Any
@@ -39,29 +39,34 @@ class Interpreter:
         self._settings = settings
         self._translator = Translator(settings)
         self._zone = settings.zone or site.zone
-        self._stations = site.stations
+        self._stations, self._watched = site.stations, site.watched
         self._good = {code.casefold() for code in settings.good_quality}
         self._bad = {code.casefold() for code in settings.bad_flags}
         self._dates = Dates(settings.date_order)
 
-    def inputs(self, messages: Iterable[object], now: float) -> list[Input]:
-        """Each message is an object of values, flat or under "values", or already a rejection."""
+    def inputs(self, messages: Iterable[object], now: float, retained: bool = False) -> list[Input]:
+        """Each message is an object of values, flat or under "values", or already a rejection.
+
+        With `retained`, a broker has held them for an unknown time, so their arrival dates nothing.
+        """
         gate, inputs = Gate(self._zone, self._stations, now), list[Input]()
         for message in messages:
             for record in self._records(message, now) if isinstance(message, dict) else [message]:
                 if isinstance(record, Rejected):
                     inputs.append(record)
-                else:
-                    inputs += filter(None, gate.admit(record))
+                    continue
+                reading, rejected = gate.admit(record)
+                if reading and retained and isinstance(record, dict):
+                    reading.retained, reading.undated = True, not record["stamped"]
+                inputs += filter(None, (reading, rejected))
         return inputs
 
     def _records(self, message: Record, now: float) -> Iterator[Record | Rejected]:
         rest = dict(message)
-        forecast, station = rest.pop("forecast", False), _take(rest, ("station",))
-        station = self._settings.station if station is None else str(station)
-        station = hinted(self._settings.station_names, station or "") or station
+        forecast, named = rest.pop("forecast", False), _take(rest, ("station",))
+        station = self._station(named)
         shared = [_take(rest, keys) for keys in _ABOUT_A_VALUE]
-        by_time: dict[str, Record] = {}
+        by_time: dict[tuple[str, bool], Record] = {}
         given = dict(rest["values"] if type(rest.get("values")) is dict else rest)
         names = {name.casefold(): name for name in given}
         verdicts = {
@@ -80,20 +85,33 @@ class Interpreter:
                 value = _take(own, ("value",))
             units[name], quality = str(unit or ""), verdicts.get(name, quality)
             if self._is_good(quality):
-                values = by_time.setdefault(self._time(stamp, now), {})
+                values = by_time.setdefault((self._time(stamp, now), stamp is not None), {})
                 values[name] = int(value) if type(value) is bool else value
             else:
                 reason = (
                     f"{quote(name)} came with the quality {quote(quality)}: "
                     "mend the sensor, or add the code to the feed's `good_quality`"
                 )
-                quantity = next(iter(self._translator.values({name: 1.0}, units)), "")
-                known = station if station in self._stations else None
-                yield Rejected("value", reason, known, now, quantity)
-        for when, raw in by_time.items():
+                yield Rejected(
+                    "value", reason, self.known(named), now, self.quantities(name, units)
+                )
+        for (when, stamped), raw in by_time.items():
             found = self._translator.values(raw, units).items()
             values = {n: v for n, v in found if self._counts(n, units.get(n, ""), v)}
-            yield {"station": station, "time": when, "values": values, "forecast": forecast}
+            record = {"station": station, "time": when, "values": values, "forecast": forecast}
+            yield record | {"stamped": stamped}
+
+    def known(self, given: object) -> str | None:
+        """The site's station that a message names, if there is one."""
+        return station if (station := self._station(given)) in self._stations else None
+
+    def _station(self, given: object) -> str | None:
+        station = self._settings.station if given is None else str(given)
+        return hinted(self._settings.station_names, station or "") or station
+
+    def quantities(self, name: str, units: Mapping[str, str] = {}) -> tuple[str, ...]:
+        """Ours, for one of the feed's names."""
+        return tuple(self._translator.values({name: 1.0}, units))
 
     def _time(self, stamp: object, now: float) -> str:
         text = _iso(stamp, now)
@@ -103,7 +121,7 @@ class Interpreter:
         """A label such as "device": "A7" is passed over, but text in place of a flow is a fault."""
         if remark := self._translator.remark(name, unit):
             _say_once(f"a feed's {quote(name)}: {remark}")
-        if isinstance(value, float) or name in QUANTITIES or remark:
+        if isinstance(value, float) or name in QUANTITIES or name in self._watched or remark:
             return True
         if isinstance(value, dict):  # quantities in an envelope that we cannot be sure of
             return not QUANTITIES.keys().isdisjoint(self._translator.values(value))

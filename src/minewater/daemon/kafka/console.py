@@ -176,8 +176,8 @@ class Console:
         """On new topics, the stations carry on from the state folder: windows, alarms and all."""
         items = defaultdict(list)
         for name, state in self._stations.items():
-            if name in self._site.stations:
-                items[layout.home[name]].append(Item(adopt={name: state}))
+            if name in self._site.stations or state.standing or state.unacknowledged:
+                items[layout.home_of(name)].append(Item(adopt={name: state}))
         packed = {home: layout.envelopes(share) for home, share in items.items()}
         await sender.send_all(self._broker.settings.topic("inputs"), packed)
         unread = Bookmark(0, *astuple(Position()))
@@ -221,7 +221,7 @@ class Console:
                 await self._tell_all(layout, sender, step)
                 self._clock_watch.accept(step_s)
                 continue
-            due = {layout.home.get(name) for name, s in self._stations.items() if s.wake_at < until}
+            due = {layout.home_of(name) for name, s in self._stations.items() if s.wake_at < until}
             for number, offset in unapplied.items():
                 if number in due and self._applied(number) > offset:
                     tick = pack(Envelope([Item([Tick(until)])]))
@@ -257,9 +257,7 @@ class Console:
             marks[number] = Bookmark(mark.next_offset, *astuple(at))
             part = report.outcome
             # A station's old partition may still be heard from after its new one.
-            part.states = {
-                s: v for s, v in part.states.items() if layout.home.get(s, number) == number
-            }
+            part.states = {s: v for s, v in part.states.items() if layout.home_of(s) == number}
             fold(total, part, self._stations, now)
             own += report.for_console
         if own:

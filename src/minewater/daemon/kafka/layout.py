@@ -12,7 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from minewater.daemon.kafka.messages import Envelope, Item, pack
-from minewater.inputs import HistoryEnd, Input, StationInput
+from minewater.events import SITE_STATION
+from minewater.inputs import Command, HistoryEnd, Input, StationInput
 from minewater.models import stored
 from minewater.settings import Duration
 from minewater.site import Site
@@ -23,14 +24,17 @@ ENVELOPE_WORK = 2000  # readings, counting one more for each flow station that a
 class Layout:
     def __init__(self, site: Site, partitions: int) -> None:
         self.partitions = partitions
-        self.home = {
-            name: zlib.crc32(_weather_root(site, name).encode()) % partitions
-            for name in site.stations
-        }
-
+        self.home = {name: self._by_name(_weather_root(site, name)) for name in site.stations}
         self._fed = Counter(
             station.weather for station in site.stations.values() if station.weather
         )
+
+    def home_of(self, station: str) -> int:
+        """A station that has left the site file has one too, for the alarms that it left."""
+        return self.home[station] if station in self.home else self._by_name(station)
+
+    def _by_name(self, name: str) -> int:
+        return zlib.crc32(name.encode()) % self.partitions
 
     def stations(self, partition: int) -> list[str]:
         return [name for name, home in self.home.items() if home == partition]
@@ -39,7 +43,9 @@ class Layout:
         """Inputs by partition. What belongs to none of the site's stations goes to `otherwise`."""
         shares: dict[int, list[Input]] = defaultdict(list)
         for given in inputs:
-            if isinstance(given, StationInput):
+            if isinstance(given, Command) and given.station != SITE_STATION:
+                shares[self.home_of(given.station)].append(given)
+            elif isinstance(given, StationInput):
                 shares[self.home.get(given.station or "", otherwise)].append(given)
             else:
                 for_all = type(given) is HistoryEnd

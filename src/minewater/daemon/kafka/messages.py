@@ -12,7 +12,7 @@ from minewater.inputs import Input
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
 
-FORMAT = 2
+FORMAT = 3
 _MAGIC = b"\0minewater\0"
 WHOLE = 2**31  # the last part of a message
 REPORT_BYTES = 8 * 2**20

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot
-from minewater.inputs import Health, Input, Start, StationInput
+from minewater.inputs import Command, Health, Input, Start, StationInput
 from minewater.processors.engine import Engine
 from minewater.processors.state import StationState
 from minewater.readings import Rejected
@@ -49,9 +49,9 @@ class Partition:
                         self._move_away(onward)
                 elif not isinstance(given, StationInput):
                     (report.for_console if isinstance(given, Health) else inputs).append(given)
-                elif given.station not in self._layout.home:
+                elif not self._knows(given):
                     report.for_console.append(_of_no_station(given))
-                elif (home := self._layout.home[given.station]) != self._number and may_pass_on:
+                elif (home := self._home(given)) != self._number and may_pass_on:
                     onward[home].inputs.append(given)
                 else:
                     inputs.append(given)
@@ -62,10 +62,17 @@ class Partition:
         origin = f"inputs/{self._number}"
         return report, {to: self._layout.envelopes([item], origin) for to, item in onward.items()}
 
+    def _knows(self, given: StationInput) -> bool:
+        left_over = isinstance(given, Command) and given.station in self.snapshot.states
+        return left_over or given.station in self._layout.home
+
+    def _home(self, given: StationInput) -> int:
+        return self._layout.home.get(given.station or "", self._number)
+
     def _move_away(self, onward: dict[int, Item]) -> None:
         states = self.snapshot.states
         for name in list(states):
-            if (home := self._layout.home.get(name, self._number)) != self._number:
+            if (home := self._layout.home_of(name)) != self._number:
                 onward[home].adopt[name] = states.pop(name)
 
     def _unseen(self, envelope: Envelope) -> list[Item]:
@@ -99,6 +106,9 @@ def _merged(arriving: StationState, here: StationState | None) -> StationState:
     old.handling, old.shelves = old.handling | new.handling, old.shelves | new.shelves
     old.unacknowledged = {r: a for r, a in old.unacknowledged.items() if r not in old.standing}
     old.held = [rule_id for rule_id in old.held if rule_id not in new.standing] + new.held
+    old.faults, old.refusals = old.faults | new.faults, old.refusals | new.refusals
+    old.fault_step_at = max(old.fault_step_at, new.fault_step_at)
+    old.lapse, old.lapsed = new.lapse or old.lapse, old.lapsed or new.lapsed
     old.held_until = min(old.held_until, new.held_until)
     if new.cadence.heard_at is not None:
         old.cadence = replace(new.cadence, watched_since=old.cadence.watched_since)

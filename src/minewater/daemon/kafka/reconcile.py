@@ -29,9 +29,9 @@ def fold(total: Outcome, part: Outcome, known: dict[str, StationState], now: flo
         told = {rule: alarm for rule, alarm in old.standing.items() if rule not in old.held}
         for alarm in part.notices:
             if alarm.station == name and alarm.state == "raised":
-                told[alarm.rule] = alarm
+                told[alarm.key] = alarm
             elif alarm.station == name and alarm.state == "cleared":
-                told.pop(alarm.rule, None)
+                told.pop(alarm.key, None)
         missed = [
             clear_of(alarm, max(now, alarm.time), MISSED)
             for rule, alarm in told.items()

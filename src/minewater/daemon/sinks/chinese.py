@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from minewater.built_in import BUILT_IN, DISK_RULE
 from minewater.daemon.sinks.coverage import TEST_RULE
-from minewater.events import Alarm, Cause
+from minewater.events import Alarm, Cause, Doubt
 from minewater.quantities import QUANTITIES
 from minewater.times import format_duration
 
@@ -48,6 +48,15 @@ QUANTITY_NAMES = {
     "precip_mm": "降水量",
     "rain_mm": "降雨量",
 }
+_DOUBTS: dict[Doubt | None, str] = {
+    "failed": "传感器可能有故障",
+    "late": "该读数迟到：可能是补传，也可能是时钟有误",
+    "undated": "该读数是消息服务器保留的，时间不明",
+    "fast-clock": "时间戳在未来，发送端时钟有误",
+    "slow-clock": "新读数的时间戳在过去：时钟有误，或数据被更正",
+    "no-forecast": "缺少气象数据或预报，按常年天气估算",
+    "usual-weather": "按常年天气估算",
+}
 _TIME_UNITS = {"d": "天", "h": "小时", "m": "分钟", "s": "秒"}
 
 
@@ -59,6 +68,11 @@ class Gloss(NamedTuple):
 
 RULES = {
     "silent": Gloss("数据中断", "未按时收到读数", "检查传感器及其供电和通信，并到测点查看。"),
+    "sensor-fault": Gloss(
+        "传感器故障",
+        "规则或模型所需的读数不可用",
+        "相关规则无法判断。到测点查看，并检查传感器或联系化验室。",
+    ),
     "change": Gloss("读数异动", "读数偏离了该测点平时的规律", "查看趋势曲线。"),
     "freshet": Gloss("春汛", "融雪期已经开始", "检查排水沟、水池和水泵，做好融雪期准备。"),
     "weather-gap": Gloss(
@@ -112,11 +126,12 @@ def action(alarm: Alarm) -> str:
 
 def why(alarm: Alarm) -> str:
     """The engine's English is kept wherever it alone has the particulars."""
+    doubts = "；".join(dict.fromkeys(_DOUBTS[c.doubt] for c in alarm.causes if c.doubt in _DOUBTS))
     if alarm.state in ("cleared", "returned"):
-        return alarm.message if alarm.value is None else ""
+        return alarm.message if alarm.value is None else doubts
     if alarm.rule in RULES:
         return f"{RULES[alarm.rule].meaning}（{alarm.message}）"
-    return "；".join(map(_cause, alarm.causes)) or alarm.message
+    return "；".join(map(_cause, alarm.causes)) + f"（{doubts}）" * bool(doubts) or alarm.message
 
 
 def _cause(cause: Cause) -> str:

@@ -5,15 +5,17 @@ from typing import Annotated, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from minewater.built_in import SENSOR_FAULT, WEATHER_GAP
 from minewater.daemon.board import Board
 from minewater.daemon.web.access import Denied
 from minewater.errors import quote
 from minewater.events import SITE_STATION, Level
 from minewater.inputs import AcceptNormal, Command, Verb
-from minewater.processors.operators import objection
+from minewater.processors.commands import answers, news_of, objection
 from minewater.quantities import check_name
 from minewater.times import DAY_S, format_duration, parse_duration
 
+WIND_UP = ("acknowledge", "reset", "shelve", "unshelve", "end-maintenance")
 LONGEST_S = {"shelve": 7 * DAY_S, "maintenance": 30 * DAY_S}
 
 
@@ -38,14 +40,24 @@ def read_command(verb: str, body: bytes, board: Board, now: float) -> Command | 
             raise ValueError('say what was seen in "note"')
     except (msgspec.DecodeError, ValueError) as error:
         raise Denied(400, f'{error}: send {{"station": "NAME", "by": "YOUR NAME", …}}') from None
-    station = request.station
-    if station not in board.site.stations and (station != SITE_STATION or "maint" in verb):
-        raise Denied(404, f"the site has no station {quote(station)}")
+    station, state = request.station, board.state(request.station)
+    if station not in board.site.stations:
+        # What still stands at a station that has left the site file must be dealt with.
+        left_over = state.standing or state.unacknowledged or state.shelves
+        allowed = (
+            verb != "maintenance" if station == SITE_STATION else left_over and verb in WIND_UP
+        )
+        if not allowed:
+            raise Denied(404, f"the site has no station {quote(station)}")
     if verb == "accept-normal":
-        return _accept(AcceptNormal(now, station, by, request.rule or "intrusion"), board)
+        accept = AcceptNormal(now, station, by, request.rule or "intrusion")
+        alarm = state.standing.get(accept.rule)
+        if alarm and request.id and not answers(request.id, state, alarm):
+            raise Denied(409, news_of(alarm))
+        return _accept(accept, board)
     fields = request.rule, note, until, request.level, request.id
     command = Command(now, station, msgspec.convert(verb, Verb), by, *fields)
-    if reason := objection(command, board.state(station), board.rulebook):
+    if reason := objection(command, state, board.rulebook):
         raise Denied(409, reason)
     return command
 
@@ -71,6 +83,12 @@ def _accept(command: AcceptNormal, board: Board) -> AcceptNormal:
             raise Denied(
                 409, "only a silent quantity that the site file does not name can be dropped"
             )
+    elif command.rule in (SENSOR_FAULT, "rejected", WEATHER_GAP):
+        state = board.state(command.station)
+        if command.rule not in state.standing:
+            raise Denied(409, f"there is no alarm {quote(command.rule)} to accept at {name}")
+        if command.rule == WEATHER_GAP and not (state.lapse and state.lapse.of_forecast):
+            raise Denied(409, "only a forecast that has stopped can be accepted: send the weather")
     else:
         rule = board.rulebook.rule_at(command.station, command.rule)
         if not rule or not any(condition.baseline for condition in rule.conditions):

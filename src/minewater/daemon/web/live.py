@@ -10,6 +10,8 @@ from minewater.daemon.sinks import chinese
 from minewater.daemon.web.replies import Host
 from minewater.events import LEVELS, Alarm
 from minewater.processors.annunciator import shelved_until
+from minewater.processors.backfill import FOUND
+from minewater.processors.commands import why_resettable
 from minewater.processors.state import StationState
 from minewater.times import format_duration
 
@@ -49,13 +51,18 @@ def digest(document: object) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(document), digest_size=8).hexdigest()
 
 
-def alarms_version(troubled: dict[str, StationState], language: str) -> str:
-    """Changes whenever `alarms` would, and costs far less."""
+def alarms_version(board: Board, troubled: dict[str, StationState], language: str) -> str:
+    """Changes whenever `alarms` or the shelves would, and costs far less."""
     facts = [
         (s.standing, s.handling, s.unacknowledged, s.shelves, _intruder(s))
         for s in troubled.values()
     ]
-    return digest([language, facts])
+    resettable = [
+        why_resettable(name, state, alarm, board.rulebook)
+        for name, state in troubled.items()
+        for alarm in state.standing.values()
+    ]
+    return digest([language, facts, resettable])
 
 
 def alarms(board: Board, troubled: dict[str, StationState], language: str) -> list[dict[str, Any]]:
@@ -64,7 +71,7 @@ def alarms(board: Board, troubled: dict[str, StationState], language: str) -> li
         board.alarm(alarm, state)
         | worded(alarm, language)
         | {"at": alarm.time, "intruder": _intruder(state) if alarm.rule == "intrusion" else ""}
-        | {"own_shelf": alarm.rule in state.shelves and bool(shelved_until(state, alarm))}
+        | {"own_shelf": alarm.key in state.shelves and bool(shelved_until(state, alarm))}
         for state in troubled.values()
         for alarm in (*state.standing.values(), *state.unacknowledged.values())
     ]
@@ -75,7 +82,7 @@ def worded(alarm: Alarm, language: str) -> dict[str, str]:
     title, why, action = alarm.rule, alarm.message, alarm.action
     if language == "zh":
         title, why, action = chinese.rule_name(title), chinese.why(alarm), chinese.action(alarm)
-    if alarm.rule in PLAIN_ENGLISH and alarm.causes:
+    if alarm.rule in PLAIN_ENGLISH and alarm.causes and not alarm.message.startswith(FOUND):
         meaning = (
             chinese.RULES[alarm.rule].meaning if language == "zh" else PLAIN_ENGLISH[alarm.rule]
         )

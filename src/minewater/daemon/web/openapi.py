@@ -19,6 +19,8 @@ TIME_OR_NULL: Json = TIME | {"type": ["string", "null"]}
 ANY: Json = {"type": "object"}
 VALUE: Json = {"type": ["number", "string"], "description": 'A number, or a bound such as "<1".'}
 
+SHELF: Json = {"until": TIME, "level": {"enum": LEVELS}, "by": TEXT, "note": TEXT, "call_id": TEXT}
+
 
 def _record(optional: Json | None = None, **required: Json) -> Json:
     return ANY | {"properties": required | (optional or {}), "required": list(required)}
@@ -55,7 +57,7 @@ SCHEMAS = {
         times=_by_name(TIME),
         notes=_array(TEXT),
         flags=_by_name(_by_name({"enum": [3, 4], "description": "QARTOD: suspect or fail."})),
-        shelves=_by_name(_record(until=TIME, level={"enum": LEVELS}, by=TEXT, note=TEXT)),
+        shelves=_by_name(_record(**SHELF)),
     ),
     "Alarm": _record(
         **dict.fromkeys(("id", "site", "station", "rule", "message", "action", "role"), TEXT),
@@ -69,7 +71,9 @@ SCHEMAS = {
         acknowledged_at=TIME_OR_NULL,
         shelved_until=TIME_OR_NULL,
         resettable=FLAG,
+        why_resettable=TEXT,
     ),
+    "Shelf": _record(station=TEXT, rule=TEXT, **SHELF),
     "Command": msgspec.json.schema(Request)["$defs"]["Request"],
     "Health": _record({"checked": TIME, "partitions": _array(ANY)}, status=TEXT, lag_s=NUMBER),
     "Error": _record(error=TEXT),
@@ -86,6 +90,7 @@ PARAMETERS = {
     "span": "One of the `spans` of `/api/page/site`.",
     "only": "The one quantity that is wanted.",
     "before": "The `seq` of a step.",
+    "after": "The `seq` of an earlier answer. Without it, only `seq` is given.",
 }
 IN_PATH = {"verb": {"enum": [*get_args(Verb), "accept-normal"]}, "name": TEXT}
 STATUSES = {
@@ -174,6 +179,15 @@ def _for_programs() -> Json:
         "GET /api/stations": _route("The latest values.", "view", {200: _array(_named("Station"))}),
         "GET /api/alarms": _route(
             "The standing alarms, worst first.", "view", {200: _array(_named("Alarm"))}, "all"
+        ),
+        "GET /api/shelves": _route(
+            "The shelves and maintenance in force.", "view", {200: _array(_named("Shelf"))}
+        ),
+        "GET /api/raised": _route(
+            "The next alarms that the journal has recorded as raised.",
+            "view",
+            _errors(400) | {200: _record(seq=NUMBER, alarms=_array(ANY))},
+            "after",
         ),
         "GET /api/openapi.json": _route("This description.", "view", {200: ANY}),
         "GET /healthz": _route("Readiness.", None, {200: _named("Health"), 503: _named("Health")}),

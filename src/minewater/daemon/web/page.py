@@ -62,6 +62,7 @@ class Page:
                 edition=self.edition,
                 faults=faults,
                 alarms=live.alarms(board, troubled, "en"),
+                shelves=board.shelves(),
                 stations=board.stations(),
             )
 

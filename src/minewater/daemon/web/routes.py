@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from minewater.daemon import ingest
+from minewater.daemon import ingest, journal
 from minewater.daemon.feeds.line_protocol import LineProtocolFeed
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.web import openapi
@@ -18,7 +18,7 @@ from minewater.daemon.web.access import COMMANDS, Denied
 from minewater.daemon.web.commands import read_command
 from minewater.daemon.web.page import Page
 from minewater.daemon.web.replies import HEADERS, Host, as_json
-from minewater.daemon.web.views import Views
+from minewater.daemon.web.views import Views, read_seq
 from minewater.errors import UserError
 from minewater.inputs import HistoryEnd
 from minewater.readings import Gate, Rejected
@@ -50,6 +50,8 @@ class Routes:
                 web.post(COMMANDS + "{verb}", self._command),
                 web.get("/api/stations", self._stations),
                 web.get("/api/alarms", self._alarms),
+                web.get("/api/shelves", self._shelves),
+                web.get("/api/raised", self._raised),
                 web.get("/healthz", self._health),
                 web.get("/metrics", self._metrics),
                 web.get("/api/openapi.json", self._description),
@@ -159,6 +161,14 @@ class Routes:
 
     async def _alarms(self, request: web.Request) -> web.Response:
         return as_json(self._host.daemon.board.listing(request.query.get("all") == "true"))
+
+    async def _shelves(self, request: web.Request) -> web.Response:
+        return as_json(self._host.daemon.board.shelves())
+
+    async def _raised(self, request: web.Request) -> web.Response:
+        site, after = self._host.daemon.site, read_seq(request, "after")
+        last, alarms = await asyncio.to_thread(journal.raised, site.about.state_dir, after)
+        return as_json({"seq": last, "alarms": [alarm.to_json(site.zone) for alarm in alarms]})
 
     async def _health(self, request: web.Request) -> web.Response:
         status = self._host.daemon.status()

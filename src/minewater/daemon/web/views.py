@@ -52,7 +52,7 @@ class Views:
     async def live(self, request: web.Request) -> web.Response:
         daemon, language = self._host.daemon, request.query.get("lang", "en")
         now, troubled = daemon.clock(), daemon.board.troubled()
-        version = live.alarms_version(troubled, language)
+        version = live.alarms_version(daemon.board, troubled, language)
         answer = {
             "now": now,
             "edition": self._edition,
@@ -64,6 +64,7 @@ class Views:
         }
         if request.query.get("seen") != version:
             answer["alarms"] = live.alarms(daemon.board, troubled, language)
+            answer["shelves"] = daemon.board.shelves()
         return as_json(answer)
 
     async def site(self, request: web.Request) -> web.Response:
@@ -119,10 +120,7 @@ class Views:
 
     async def journal(self, request: web.Request) -> web.Response:
         board, query = self._host.daemon.board, request.query
-        before = query.get("before", "")
-        if before and not (before.isdecimal() and len(before) < 19):
-            raise Denied(400, "give `before` as the `seq` of a step")
-        asked = query.get("station") or None, int(before or journal.LAST_SEQ), JOURNAL_PAGE + 1
+        asked = query.get("station") or None, read_seq(request, "before"), JOURNAL_PAGE + 1
         steps = await self._read(lambda: journal.alarm_steps(board.site.about.state_dir, *asked))
         language = query.get("lang", "en")
         page = [
@@ -155,6 +153,14 @@ class Views:
                 return await asyncio.to_thread(job)
         except UserError as error:
             raise Unavailable(str(error)) from None
+
+
+def read_seq(request: web.Request, key: str) -> int:
+    """A place in the journal of alarms: by default, past its end."""
+    given = request.query.get(key, "")
+    if given and not (given.isdecimal() and len(given) < 19):
+        raise Denied(400, f"give `{key}` as the `seq` of a step")
+    return int(given or journal.LAST_SEQ)
 
 
 def _in_full(board: Board, name: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from minewater.models.flow.catchment import Catchment
 from minewater.models.flow.estimate import (
     AHEAD_SIGNALS,
     DAY_SIGNALS,
+    FORESEEN,
     HIGHEST,
     ONSET,
     UNEXPLAINED,
@@ -40,7 +41,7 @@ class AutoModel:
         self.spec = spec
         self.arrays = arrays
         self.signals: tuple[str, ...] = (*DAY_SIGNALS, UNEXPLAINED, HIGHEST, *chain(*AHEAD_SIGNALS))
-        self.signals += (ONSET,) * (spec.freshet_threshold_m3s is not None)
+        self.signals += (FORESEEN,) + (ONSET,) * (spec.freshet_threshold_m3s is not None)
         self.parts = Parts(
             Catchment(arrays),
             Blend(arrays),

@@ -21,6 +21,10 @@ AHEAD_SIGNALS = [
     (f"flow.forecast.{lead}d", f"flow.forecast.{lead}d.low", f"flow.forecast.{lead}d.high")
     for lead in range(1, AHEAD_DAYS + 1)
 ]
+FORESEEN = "flow.forecast_days"  # how many of the days ahead have a weather forecast
+# How far ahead the weather bears on each signal of the outlook.
+LEAD_DAYS = {name: lead for lead, names in enumerate(AHEAD_SIGNALS, 1) for name in names}
+LEAD_DAYS |= {HIGHEST: AHEAD_DAYS, ONSET: AHEAD_DAYS}
 
 
 class Estimate(NamedTuple):

@@ -76,6 +76,7 @@ class Forecaster:
                 ahead.update(zip(names.AHEAD_SIGNALS[lead - 1], band.tolist(), strict=True))
         if week:
             ahead[names.HIGHEST] = max(ahead[high] for _, _, high in names.AHEAD_SIGNALS)
+            ahead[names.FORESEEN] = float(weather.days_foreseen(today, AHEAD_DAYS))
             if (onset := self._freshet_in_days(weather, today)) is not None:
                 ahead[names.ONSET] = onset
         answers[-1].further.update(ahead)

@@ -2,7 +2,7 @@
 
 import { acknowledge, ask } from "./commands.js";
 import { mine, stands, unseen } from "./daemon.js";
-import { h } from "./dom.js";
+import { h, table } from "./dom.js";
 import { ago, stamp } from "./format.js";
 import { t } from "./words.js";
 
@@ -26,6 +26,7 @@ export function alarmRow(alarm) {
   const facts = [
     h("span", { title: stamp(alarm.time) }, ago(alarm.at)),
     handling(alarm),
+    alarm.resettable && alarm.rule !== "observation" && t(alarm.why_resettable),
     alarm.role && `${t("Role")}: ${alarm.role}`,
   ];
   return h("article.alarm", { class: `${alarm.level} ${alarm.status}`, "data-key": alarm.id },
@@ -60,6 +61,25 @@ function buttons(alarm) {
   ];
 }
 
+/** A shelf mutes its rule whether or not an alarm stands, so each is listed. */
+export function shelfList(shelves) {
+  const row = (shelf) => {
+    const [verb, label] =
+      shelf.rule === "maintenance" ? ["end-maintenance", "End maintenance"] : ["unshelve", "Unshelve"];
+    return h("tr", { "data-key": [shelf.station, shelf.rule, shelf.call_id].join() },
+      h("td", stationLink(shelf.station)),
+      h("td", shelf.rule),
+      h("td", stamp(shelf.until)),
+      h("td", shelf.by),
+      h("td", shelf.note),
+      h("td", h("button", { onclick: () => ask(verb, shelf) }, t(label))));
+  };
+  const headings = ["Station", "Rule", "Until", "By", "Note", ""].map((heading) => t(heading));
+  return shelves.length > 0 &&
+    h("section.card.shelves", { "data-key": "shelves" },
+      h("h3", t("Shelves and maintenance")), table(headings, shelves.map(row)));
+}
+
 export const search = (label, oninput) =>
   h("input", { type: "search", "aria-label": label, placeholder: label, oninput });
 
@@ -82,6 +102,7 @@ export function alarmsView(_, refresh) {
         h("section.alarms", found.slice(0, most).map(alarmRow)),
         found.length > most && h("button.more", { onclick: more }, t("{} more", found.length - most)),
         !found.length && h("p.empty", t(match ? "Nothing matches." : "Nothing to list.")),
+        shelfList(mine.shelves.filter((shelf) => `${shelf.station} ${shelf.rule}`.toLowerCase().includes(match))),
       ];
     },
   };

@@ -6,6 +6,7 @@ export const mine = {
   site: null,
   live: null,
   alarms: [],
+  shelves: [],
   answeredAt: Date.now(),
   failures: 0, // in a row
   signedOut: false,
@@ -48,6 +49,7 @@ export async function listen(lang) {
     if (live.edition !== document.documentElement.dataset.edition) return location.reload();
     if (live.loaded !== mine.live?.loaded) mine.site = await get("site");
     mine.alarms = live.alarms ?? mine.alarms;
+    mine.shelves = live.shelves ?? mine.shelves;
     Object.assign(mine, { live, answeredAt: Date.now(), failures: 0, signedOut: false });
   } catch (error) {
     mine.failures += 1;

@@ -84,7 +84,7 @@ function counts() {
     standing.length ? byLevel : h("strong", t(none)),
     worst && h("strong.worst", `${stationName(worst.station)} · ${worst.title}`),
     note(standing.filter(unseen).length, "{} unacknowledged"),
-    note(standing.filter((alarm) => alarm.status === "shelved").length, "{} shelved"),
+    mine.shelves.length > 0 && h("a", { href: "#/alarms" }, note(mine.shelves.length, "{} shelved")),
     note(mine.alarms.length - standing.length, "{} cleared unseen"),
     note(mine.live.unheard, "Stations never heard from: {}"),
   ];

@@ -1,7 +1,7 @@
 // Which charts a station has, and what is on each.
 
 import { seconds, unitOf } from "./format.js";
-import { inOrder } from "./values.js";
+import { assumesUsualWeather, inOrder } from "./values.js";
 import { entry, quantityName, t } from "./words.js";
 
 const DAY_S = 86400;
@@ -106,11 +106,12 @@ function hydrograph(station, trends, limitsOn) {
     ])
     .filter(([time]) => !past.length || time > past.at(-1)[0]);
   const column = (days, place) => broken(days.map((day) => day[0]), days.map((day) => day[place]), DAY_S);
+  const forecast = t("Forecast") + (assumesUsualWeather(station) ? t(", assuming usual weather") : "");
   const band = { colour: MODEL, width: 0, ...column([...past, ...ahead], 3) };
   const modelled = past.length + ahead.length > 0 && [
     { ...band, label: t("90% band"), below: column([...past, ...ahead], 2) },
     { label: t("Model"), colour: MODEL, width: 2, ...column(past, 1) },
-    { label: t("Forecast"), colour: MODEL, width: 2, dash: [6, 4], ...column([...past.slice(-1), ...ahead], 1) },
+    { label: forecast, colour: MODEL, width: 2, dash: [6, 4], ...column([...past.slice(-1), ...ahead], 1) },
   ];
   return {
     key: "hydrograph",

@@ -1,11 +1,11 @@
 // One station: its alarms, its trends, its water and its latest values.
 
-import { alarmRow } from "./alarms.js";
+import { alarmRow, shelfList } from "./alarms.js";
 import { Charts, figure } from "./charts.js";
 import { ask, observe } from "./commands.js";
 import { get, mine } from "./daemon.js";
 import { h, table } from "./dom.js";
-import { percent, siteTime, spanName, stamp } from "./format.js";
+import { percent, siteTime, spanName } from "./format.js";
 import { piperFigure } from "./piper.js";
 import { plotsOf } from "./plots.js";
 import { bySource, inOrder, isSignal, valueRow, verdicts } from "./values.js";
@@ -40,6 +40,7 @@ export function stationView(name, refresh) {
       const reading = trends && !trends.complete;
       return [
         h("section.alarms", mine.alarms.filter((alarm) => alarm.station === name).map(alarmRow)),
+        shelfList(mine.shelves.filter((shelf) => shelf.station === name)),
         h("div.heading", { "data-key": "heading" },
           h("h2.name", name),
           h("div.spans", { role: "group", "aria-label": t("Period") }, mine.site.spans.map(spanButton)),
@@ -74,15 +75,10 @@ function latest(station) {
   const names = Object.keys(station.values);
   const rows = (some) => h("table.values", some.map((name) => valueRow(station, name, () => true)));
   const signals = names.filter(isSignal);
-  const shelves = Object.entries(station.shelves).filter(([rule]) => rule !== "maintenance");
   return h("section.card", { "data-key": "latest" },
     h("h3", t("Latest values")),
     verdicts(station),
     names.length ? rows(inOrder(names)) : h("p", t("No readings yet")),
     station.notes.map((note) => h("p.note", `${t("Note")}: ${note}`)),
-    shelves.map(([rule, shelf]) =>
-      h("p.verdict", { "data-key": rule },
-        h("span", `${rule}: ${t("Shelved until {}", stamp(shelf.until))}`),
-        h("button", { onclick: () => ask("unshelve", { station: station.station, rule }) }, t("Unshelve")))),
     signals.length > 0 && h("details", h("summary", t("All signals")), rows(signals)));
 }

@@ -1,11 +1,14 @@
 // A station's latest values, and what its models make of them.
 
+import { mine } from "./daemon.js";
 import { h } from "./dom.js";
 import { ago, number, percent, seconds, unitOf } from "./format.js";
 import { entry, quantityName, t } from "./words.js";
 
 const LEADING = ["flow_m3s", "level_m", "EC", "water_temp_c", "turbidity_ntu", "pH"];
 const FAIL = 4;
+const HIGHEST = "flow.forecast.high";
+const OUTLOOK_LASTS_S = 4 * 86400; // as long as `weather-gap` waits
 
 export const isSignal = (name) => /^(source\.|flow\.|freshet$|change$)/.test(name);
 
@@ -40,16 +43,29 @@ export function bySource(station, kind) {
     .sort((one, other) => other[1] - one[1]);
 }
 
+/** The week ahead runs from the day after its stamp, and must not pass for new once that is old. */
+function outlook(station, line) {
+  const high = station.values[HIGHEST];
+  if (high === undefined) return null;
+  const made = station.times[HIGHEST];
+  if (mine.live.now - seconds(made) > OUTLOOK_LASTS_S) {
+    return line("Outlook", t("expired: no weather since {}", made.slice(0, 10)));
+  }
+  const usual = assumesUsualWeather(station) ? t(", assuming usual weather") : "";
+  return line("Next 7 days", t("up to {} m³/s", Number(high.toPrecision(2))) + usual);
+}
+
+export const assumesUsualWeather = (station) => !(station.values["flow.forecast_days"] >= 7);
+
 /** A line or two on what the models say. */
 export function verdicts(station) {
   const [[likeliest], [intruder]] = ["probability", "intruder"].map((kind) => bySource(station, kind));
   const line = (label, text) => h("p.verdict", h("span", t(label)), h("b", text));
   const odds = ([source, probability]) => `${source} ${percent(probability)}`;
-  const high = station.values["flow.forecast.high"];
   return [
     likeliest && line("Source", station.values["source.unknown"] ? t("unknown") : odds(likeliest)),
     intruder && line("Mixing in", odds(intruder)),
-    high !== undefined && line("Next 7 days", t("up to {} m³/s", Number(high.toPrecision(2)))),
+    outlook(station, line),
     station.values.freshet === 1 && line("Season", t("Freshet")),
   ];
 }

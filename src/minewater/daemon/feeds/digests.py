@@ -1,0 +1,76 @@
+"""Tells whether a file is what it was, without reading all of a large one each time it grows."""
+
+import hashlib
+import zlib
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+ENDS_BYTES = 2**19  # a file is recognised by its two ends, and a Check looks between them
+CHECKED_AT_ONCE_BYTES = 16 * 2**20
+CHECKED_BYTES_A_SECOND = 2**19  # of a larger file, on average
+BLOCK_BYTES = 2**20
+
+
+class Sight(NamedTuple):
+    size: int
+    modified_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Of no size, if the file is not there."""
+        try:
+            found = path.stat()
+        except FileNotFoundError:
+            return cls(0, 0)
+        return cls(found.st_size, found.st_mtime_ns)
+
+
+class Check(Struct, frozen=True):
+    """A checksum of all that has been read of a file, and when the file last bore it out."""
+
+    checksum: int
+    modified_ns: int
+    at: float
+
+    def is_due(self, sight: Sight, now: float) -> bool:
+        wait_s = (sight.size - CHECKED_AT_ONCE_BYTES) / CHECKED_BYTES_A_SECOND
+        return sight.modified_ns != self.modified_ns and abs(now - self.at) >= wait_s
+
+    def extended(self, path: Path, start: int, end: int) -> "Check":
+        return replace(self, checksum=_checksum(path, start, end, self.checksum))
+
+    @staticmethod
+    def again(
+        old: "Check | None", path: Path, size: int, sight: Sight, now: float
+    ) -> "Check | None":
+        """That of the file's first `size` bytes, or None if they are not what they were."""
+        if old and not old.is_due(sight, now):
+            return old
+        new = Check(_checksum(path, 0, size, 0), sight.modified_ns, now)
+        return None if old and old.checksum != new.checksum else new
+
+
+def fingerprint(path: Path, size: int) -> tuple[bytes, bool]:
+    """A digest of the ends of the file's first `size` bytes, and whether they end a line."""
+    with path.open("rb") as file:
+        ends = file.read(min(size, ENDS_BYTES))
+        file.seek(max(len(ends), size - ENDS_BYTES))
+        ends += file.read(size - file.tell())
+    return hashlib.sha256(ends).digest()[:16], ends.rstrip(b"\0").endswith((b"\n", b"\r"))
+
+
+def has_line_end(path: Path, start: int, end: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(start)
+        return b"\n" in file.read(min(end - start, ENDS_BYTES))
+
+
+def _checksum(path: Path, start: int, end: int, checksum: int) -> int:
+    with path.open("rb") as file:
+        file.seek(start)
+        for at in range(start, end, BLOCK_BYTES):
+            checksum = zlib.crc32(file.read(min(BLOCK_BYTES, end - at)), checksum)
+    return checksum
