@@ -124,7 +124,7 @@ def logan_flags(rows, readings):
 
 
 def sensor_faults(readings, labelled=(), signal="EC"):
-    """With a rule on the signal. A raise is labelled if a technician marked a value of that hour."""
+    """With a rule on the signal. A raise is labelled if the record marks a value of that hour."""
     events = run(readings, [{"id": "rule", "signal": signal, "above": 1e6}])
     alarms = [e for e in events if isinstance(e, Alarm) and e.rule == "sensor-fault"]
     raised = [alarm.time for alarm in alarms if alarm.state in ("raised", "recurred")]
@@ -138,7 +138,9 @@ def sensor_fault_scores(folder):
     rows, logan = load(folder / "logan_river.csv", "datetime", {"cond": "EC"})
     marked = [r.time for row, r in zip(rows, logan, strict=True) if row["cond_qual"] != "NULL"]
     scores = {"Logan River": sensor_faults(logan, marked)}
-    scores["GECCO"] = sensor_faults(load(folder / "gecco.csv", "Time", {"Leit": "EC"})[1])
+    rows, gecco = load(folder / "gecco.csv", "Time", {"Leit": "EC"})
+    events = [r.time for row, r in zip(rows, gecco, strict=True) if row["EVENT"].upper() == "TRUE"]
+    scores["GECCO"] = sensor_faults(gecco, events)
     _, canary = load(folder / "canary_station_b.csv", "TimeStep", {"B_COND_VAL": "EC"})
     scores["CANARY"] = sensor_faults(canary)
     for stream in "LB", "LF", "MR", "RB":

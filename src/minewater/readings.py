@@ -39,6 +39,7 @@ class Reading(Struct, tag="reading", omit_defaults=True):
     history: bool = False  # sent with --history
     trimmed: bool = False  # some of its values were rejected
     retained: bool = False  # by an MQTT broker, which gives it again at each connection
+    retried: bool = False  # it was refused as too early, and rules judged it then
     undated: bool = False  # it was retained with no time, so `time` is only when it arrived
     # QARTOD: quantity → check → 3 for suspect or 4 for fail. What passed is left out.
     flags: dict[str, dict[str, int]] = {}
@@ -65,14 +66,14 @@ class Rejected(Struct, tag="rejected", omit_defaults=True):
     station: str | None = None  # only ever a station of the site
     received: float = 0.0
     quantities: tuple[str, ...] = ()  # those whose values were lost with it
+    time: float | None = None  # of the reading
     # What a reading from the future said. It is not kept, but rules still judge it.
-    time: float | None = None
     values: dict[str, Value] = {}
     history: bool = False
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record: dict[str, Any] = {"type": "rejected", "reason": self.reason, "cause": self.cause}
-        if self.time is not None:
+        if self.time is not None and self.values:
             record["refused"] = {"time": format_time(self.time, zone), "values": self.values}
         return record | {"station": self.station} if self.station else record
 
@@ -170,7 +171,9 @@ class Gate:
         rejected = None
         if faults or not values:
             reason = "; ".join(list(faults.values())[:8]) or "the reading has no values"
-            rejected = Rejected("value", reason, station, received, tuple(filter(None, faults)))
+            rejected = Rejected(
+                "value", reason, station, received, tuple(filter(None, faults)), time
+            )
         if not values:
             return None, rejected
         self._previous[station] = time, values

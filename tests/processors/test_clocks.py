@@ -214,3 +214,48 @@ def test_old_history_that_is_cut_off_is_still_closed(timeline):
     line.read(0, received=101, history=True, flow_m3s=60)
     line.tick(103)
     assert states(line) == ["raised", "cleared"]
+
+
+def test_a_switch_is_believed_once_its_fast_clock_is_put_right(timeline):
+    line = timeline(PLAIN)
+    for minute in range(30):
+        line.read(minute + 30, received=minute, flow_m3s=100 * (minute < 10))
+    for minute in range(30, 60):  # the same stamps again, and mostly the same values
+        line.read(minute, flow_m3s=100 * (minute in (33, 34, 50)))
+    assert line.alarms("r")[1:] == [
+        ("cleared", 30), ("raised", 33), ("cleared", 35), ("raised", 50), ("cleared", 51)
+    ]  # fmt: skip
+
+
+def test_a_second_route_that_always_lags_is_no_wrong_clock(timeline):
+    line = timeline(PLAIN)
+    for minute in range(20, 300):
+        if minute % 15 == 5:
+            line.read(minute, flow_m3s=10 + minute / 1000)
+        if minute % 5 == 1:
+            line.read(minute - 20, received=minute, flow_m3s=11 + minute / 1000)
+    assert [time for _, time in line.alarms("sensor-fault") if time > 90] == []
+
+
+def test_a_late_breach_between_two_of_many_old_alarms_is_not_taken_for_them(timeline):
+    line = timeline(PLAIN)
+    for day in range(40):
+        line.flows(60, 10, start=day * DAY)
+    line.read(2 * DAY + 600, received=40 * DAY, flow_m3s=60)
+    assert line.alarms("r")[80:] == [("raised", 2 * DAY + 600)]
+
+
+def test_history_does_not_clear_a_latched_alarm_that_a_shelf_has_kept_quiet(timeline):
+    line = timeline(PLAIN + "latch = true")
+    line.do(1, "shelve", "r", until=100)
+    line.read(2, flow_m3s=90)
+    line.read(3, history=True, flow_m3s=10)
+    assert "r" in line.standing()
+
+
+def test_a_breach_that_comes_as_history_and_then_live_has_one_alarm(timeline):
+    line = timeline(PLAIN)
+    line.read(38, flow_m3s=10)
+    line.read(30, received=40, history=True, flow_m3s=90)
+    line.read(30, received=40.1, flow_m3s=90)
+    assert states(line).count("raised") == 1

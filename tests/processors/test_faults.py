@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import sonde_scores
 from minewater.daemon.feeds.telemetry import Interpreter
 from minewater.inputs import HistoryEnd
 from tests.support.timeline import DAY, SOURCE_SITE, seconds, water
@@ -225,3 +226,63 @@ def test_each_of_two_bad_quantities_is_counted_and_so_is_one_with_a_bad_time(tim
     assert line.standing() == {"rejected"}
     line.accept(12, "rejected")
     assert not line.standing()
+
+
+def test_drift_under_a_meter_s_zero_is_no_fault_but_a_dry_probe_at_its_zero_is(timeline):
+    line = timeline(site(station=RANGED))
+    line.flows(0.9, -0.001)
+    assert line.standing() == set()
+    line = timeline(site("EC", "above = 2500", "[stations.sump.sensors.EC]\nrange = [0, 5000]\n"))
+    stream(line, "EC", [3000, 0])
+    assert line.standing() == {"r", "sensor-fault"}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        'baseline = "1h"\nabove = 2',
+        'rate_over = "10m"\nabove = 0.2',
+        'above = 0.5\n[[rules]]\nid = "huge"\nsignal = "flow_m3s"\nabove = 3',
+    ],
+)
+def test_a_broken_loop_clears_no_kind_of_rule(timeline, keys):
+    line = timeline(site(keys=keys))
+    line.flows(*noisy(60, 0.1), 0.9, 0.91, *[-0.25] * 30)
+    assert line.standing() == {"r", "sensor-fault"}
+
+
+def test_clear_for_starts_again_after_a_failed_value(timeline):
+    line = timeline(site("EC", 'above = 2500\nclear_for = "10m"'))
+    stream(line, "EC", [3000, 900, *[0] * 28, *noisy(11, 900)])
+    assert line.alarms("r") == [("raised", 0), ("cleared", 40)]
+
+
+def test_a_meter_frozen_at_a_whole_number_is_no_count(timeline):
+    line = timeline(site("methane", "above = 30"))
+    stream(line, "methane", [*noisy(100, 5), *[5.0] * 60], every=5)
+    assert line.standing() == {"sensor-fault"}
+
+
+@pytest.mark.parametrize("history", [False, True])
+def test_an_older_value_does_not_answer_for_a_refused_one(timeline, history):
+    line = timeline(site("float_switch"))
+    line.read(0, float_switch=0)
+    line.read(10, EC=900, float_switch="HIGH")
+    line.tick(200)
+    line.read(5, received=201, history=history, float_switch=0)
+    assert line.standing() == {"rejected"}
+    line.read(202, float_switch=0)
+    assert line.standing() == set()
+
+
+def test_a_model_s_sample_with_a_bad_time_is_reported(timeline):
+    line = timeline(SOURCE_SITE + QUIET)
+    line.post([{"station": "sump", "time": "last Monday", "values": water("goaf")}], 0)
+    line.tick(DAY)
+    assert "rejected" in line.standing()
+
+
+def test_real_sondes_seldom_raise_sensor_fault_outside_their_labelled_faults(data):
+    scores = sonde_scores.sensor_fault_scores(data / "sondes")
+    assert max(score["outside labels a year"] for score in scores.values()) <= 6
+    assert scores["Logan River"]["raises"] > 0

@@ -225,3 +225,21 @@ def test_after_news_under_a_shelf_the_old_call_id_is_refused(timeline, verb):
     assert line.alarms() == steps
     line.do(6, verb, "r", id=line.listed("r")[0]["call_id"], until=90)
     assert len(line.alarms()) == len(steps) + 1
+
+
+def test_a_rule_that_becomes_a_group_of_new_conditions_keeps_its_alarm(timeline):
+    start = '[stations.sump]\n[[rules]]\nid = "r"\n'
+    line = timeline(start + 'signal = "flow_m3s"\nabove = 0.5')
+    line.flows(0.9)
+    line.restart(1, start + 'all = [{signal = "pH", below = 2}, {signal = "EC", above = 2500}]')
+    assert line.standing() == {"r"}
+
+
+def test_a_result_that_is_amended_back_after_a_reset_raises_again(timeline):
+    line = timeline('[stations.sump]\n[[rules]]\nid = "r"\nsignal = "SO4"\nabove = 500')
+    line.read(10, received=20, SO4=720)
+    line.read(10, received=30, SO4=72)
+    line.do(31, "reset", "r")
+    line.read(40, SO4=70)
+    line.read(10, received=50, SO4=720)
+    assert [state for state, _ in line.alarms("r")] == ["raised", "cleared", "raised"]

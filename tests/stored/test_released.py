@@ -20,6 +20,11 @@ from tests.support.waiting import until
 FORMAT_1, FORMAT_2 = (Path(__file__).parent / f"format-{number}" for number in (1, 2))
 
 
+def usual_water(hour):
+    """With a last digit that moves, as water that never changes is a frozen analyser."""
+    return {ion: mg_l + hour % 2 / 100 for ion, mg_l in water("sandstone").items()}
+
+
 @pytest.fixture
 def reopen(tmp_path, daemon, receiver):
     def reopen(folder):
@@ -78,7 +83,7 @@ def test_a_format_2_site_goes_on_where_it_was_killed(reopen, receiver):
     assert sum("type" not in event for event in cli_json("journal", running.site)) == 110
 
     running.post(weather_days(71)[-1])
-    running.post([reading(3600 * h, flow_m3s=0.01, **water("sandstone")) for h in range(35, 65)])
+    running.post([reading(3600 * h, flow_m3s=0.01, **usual_water(h)) for h in range(35, 65)])
     until(lambda: standing().keys().isdisjoint(("high-inflow", "intrusion")))
     assert running.values("drain")["flow.missing_days"] == 0
 
@@ -98,5 +103,5 @@ def test_a_partition_s_snapshot_still_knows_its_alarms_and_its_usual_water(folde
     line.read(34 * 60, **water("goaf"))
     assert line.standing() >= {"goaf", "intrusion"}
     for hour in range(35, 65):
-        line.read(hour * 60, **water("sandstone"))
+        line.read(hour * 60, **usual_water(hour))
     assert line.told("goaf") == line.told("intrusion") == ["cleared"]

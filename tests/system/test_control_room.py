@@ -105,7 +105,8 @@ def test_commands_that_cannot_be_done_say_why(daemon):
     run_cli("maintenance", running.site, "sump", "--for", "1h")
     run_cli("observe", running.site, "sump", "roof dripping", "--level", "advisory")
     until(lambda: len(running.get("/api/alarms")) == 2)
-    assert [a["status"] for a in cli_json("alarms", running.site)] == ["acknowledged", "shelved"]
+    statuses = [alarm["status"] for alarm in cli_json("alarms", running.site)]
+    assert statuses == ["acknowledged", "unacknowledged"]
 
 
 @pytest.mark.parametrize("runtime", ["embedded", "kafka"])

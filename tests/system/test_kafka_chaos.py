@@ -119,14 +119,15 @@ def test_every_reading_is_applied_once_and_every_alarm_delivered(
     running.kill()  # or with the feed stopped, its stations would soon be silent
 
     def tally(events):
-        """Every event but the console's own alarms, which tell of the faults themselves.
+        """Every event but the console's own alarms, which tell of the faults themselves, and
+        `weather-gap`, as the weather is of another year.
 
         A reading is compared as it was sent, without the quality flags that it was given.
         """
         return Counter(
             json.dumps(e | {"flags": None}, sort_keys=True)
             for e in events
-            if e.get("station") != "(site)"
+            if e.get("station") != "(site)" and e.get("rule") != "weather-gap"
         )
 
     (tmp_path / "sent.jsonl").write_text("\n".join(map(json.dumps, feed.sent)))

@@ -33,7 +33,7 @@ SUMPS, STEP_S, ROUNDS, FLOOD = (100, 3600, 4, 20_000) if LONG else (10, 6 * 3600
 KILLS = 10 if LONG else 3  # in each round of the first half. Then one process shows any leak
 KEEP_S = 5
 # These go by the wall clock, or tell of the faults themselves.
-OF_THE_FAULTS = ("silent", "no-signal", "rejected")
+OF_THE_FAULTS = ("silent", "no-signal", "weather-gap", "rejected")
 
 
 class Logger(threading.Thread):

@@ -41,7 +41,7 @@ class Alarms:
         self._unscheduled: dict[str, StationState] = {}
         self._soonest = -NEVER  # no timer is due before this
 
-    def heard(self, reading: Reading) -> None:
+    def heard(self, reading: Reading, late: Collection[str]) -> None:
         station, state = reading.station, self._touch(reading.station)
         silent = state.hearing.silent
         if silence.hear(state, reading, self._book.site.stations[station]):
@@ -50,7 +50,7 @@ class Alarms:
             message = silence.describe(state, reading.received)
             state.standing["silent"] = replace(alarm, message=message)
         if state.refusals:
-            self._refusals.answer(state, reading)
+            self._refusals.answer(state, reading, late)
 
     def check_sensors(
         self, station: str, evidence: Evidence, found: Mapping[str, str], late: Collection[str]

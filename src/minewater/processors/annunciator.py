@@ -70,7 +70,7 @@ class Annunciator:
             self.renew(station, rule.id, turn.time, **facts)
         elif turn.state == "raised":
             self.raise_once(station, rule, turn.time, history=history, **facts)
-        elif not rule.latch or (history and rule.id in state.held):
+        elif not rule.latch or (history and self._is_of_history(state, rule.id)):
             self.clear(station, rule.id, turn.time, **facts)
         elif rule.id in state.standing:
             self.step(station, rule.id, "returned", turn.time, **facts)
@@ -209,6 +209,10 @@ class Annunciator:
         """Tell the role that the alarm now has."""
         event = self.step(station, key, "escalated", time, tell=False)
         self._announce(self._states[station], event)
+
+    def _is_of_history(self, state: StationState, key: str) -> bool:
+        """Whether an alarm is untold because history raised it, and not because of a shelf."""
+        return key in state.held and not shelved_until(state, state.standing[key])
 
     def _announce(self, state: StationState, event: Alarm) -> None:
         self.notices.append(event)

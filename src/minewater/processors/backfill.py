@@ -60,6 +60,7 @@ def _record(
     if not (standing or span_at(live.episodes, turn.time)):  # or it is in the journal already
         alarm = out.event(station, rule, "raised", turn.time, message, **facts)
         state.backfill_alarms[rule.id] = alarm
+        live.episodes = with_span(live.episodes, (turn.time, turn.time + INSTANT_S))
         out.events.append(alarm)
 
 

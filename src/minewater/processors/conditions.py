@@ -8,7 +8,7 @@ from typing import Literal
 from minewater.events import Cause, Doubt
 from minewater.models.flow.estimate import LEAD_DAYS
 from minewater.processors import figures, late, sightings, thresholds
-from minewater.processors.evidence import SOUND, WRONG_CLOCK, Evidence
+from minewater.processors.evidence import SAME_DELIVERY_S, SOUND, WRONG_CLOCK, Evidence
 from minewater.processors.spans import span_at, with_span
 from minewater.processors.state import Watch
 from minewater.processors.thresholds import Limit, Transition
@@ -16,6 +16,8 @@ from minewater.quantities import Value, as_number, is_pegged, is_signal
 from minewater.readings import BELIEVED_AHEAD_S, believed
 from minewater.rules import Condition
 from minewater.times import DAY_S, INSTANT_S
+
+LIVE_S = 90.0  # a value that is no older than this may have just been measured
 
 
 class Test:
@@ -68,12 +70,15 @@ class Test:
         sound = doubt in SOUND and not (self.shape and thresholds.is_unbounded(self.own, value))
         if watch.seen_ahead or time > evidence.received + BELIEVED_AHEAD_S:
             # A value that first came ahead of its time is no newer for coming again.
-            if sightings.has(watch.seen_ahead, time, as_number(value)):
-                return ()
+            known = sightings.has(watch.seen_ahead, time, as_number(value))
             again = sightings.may_have(watch.seen_ahead, time, as_number(value))
+            live = -BELIEVED_AHEAD_S <= evidence.received - time <= LIVE_S
+            mended = again and live and self._is_mended(watch, evidence.received)
             if sound:
                 self._note_if_ahead(watch, value, evidence)
-            sound = sound and not again
+            if known and not live:
+                return ()
+            sound = sound and (mended or not again)
         if newest is not None and time < newest:
             return self._late(watch, value, evidence, doubt, sound)
         return self._in_order(watch, value, evidence, doubt, sound)
@@ -107,6 +112,12 @@ class Test:
             watch.past = figures.steady_at(watch.accepted_until, watch.usual, self.span_s)
             watch.accepted_until = 0.0  # the new baseline judges even an amendment
 
+    def reset(self, watch: Watch) -> None:
+        """An operator has ended a withdrawn breach. If its value comes back, that is news."""
+        if watch.witness:
+            watch.seen = sightings.without(watch.seen, watch.witness[0])
+        thresholds.stand_down(watch)
+
     def cannot_judge(self, value: Value) -> bool:
         """Whether it is a bound that hides which side of the limit the truth is on."""
         if self.span_s:
@@ -129,6 +140,7 @@ class Test:
         time, received, limit = evidence.time, evidence.received, self.limit
         if doubt == "failed":  # its time is good, so what was measured before it is late
             watch.newest = max(believed(time, received), watch.newest or 0)
+            watch.calm_since = None  # `clear_for` must be seen through
         figure = self._figure(watch, believed(time, received), value, False, sound)
         if figure is None:
             return ()
@@ -175,6 +187,7 @@ class Test:
         """A value with a wrong stamp counts as of its arrival, and moves no time."""
         time, received = evidence.time, evidence.received
         if doubt == "fast-clock":
+            watch.on_time_since = None
             if sightings.may_have(watch.seen_ahead, time, as_number(value)):
                 return ()
             self._note_if_ahead(watch, value, evidence)
@@ -198,10 +211,15 @@ class Test:
 
     def _note_if_ahead(self, watch: Watch, value: Value, evidence: Evidence) -> None:
         recent = tuple(entry for entry in watch.seen_ahead if entry[1] > evidence.received - DAY_S)
-        ahead = evidence.time > evidence.received + BELIEVED_AHEAD_S
-        watch.seen_ahead = (
-            sightings.add(recent, evidence.time, as_number(value)) if ahead else recent
-        )
+        if evidence.time > evidence.received + BELIEVED_AHEAD_S:
+            recent = sightings.add(recent, evidence.time, as_number(value))
+            watch.on_time_since = None
+        watch.seen_ahead = recent
+
+    def _is_mended(self, watch: Watch, received: float) -> bool:
+        """Once a fast clock is put right, it gives its old stamps again, but each on time."""
+        watch.on_time_since = watch.on_time_since or received
+        return received - watch.on_time_since >= SAME_DELIVERY_S
 
     def _figure(
         self, watch: Watch, time: float, value: Value, is_late: bool, sound: bool

@@ -153,11 +153,13 @@ class Engine:
             case Start(retire=False):
                 return (Started(given.received, None),)
             case Start():
-                known = states.peek().keys() & self.site.stations.keys()
+                known = {*states.peek(), *self._stations} & self.site.stations.keys()
                 return (Started(given.received, {n: self._latest(states, n) for n in known}),)
             case AcceptNormal():
                 return (Accepted(given.received, given, self._accept(states, given)),)
-            case Rejected(station=str(station), time=float(time)) if station in self.site.stations:
+            case Rejected("future", _, str(station), time=float(time)) if (
+                station in self.site.stations
+            ):
                 early = Reading(station, time, given.values, given.received, history=given.history)
                 doubts: dict[str, Doubt] = dict.fromkeys(early.values, "fast-clock")
                 taken = Taken(early, doubts, kept=False)
@@ -232,8 +234,9 @@ class Engine:
         if not reading.forecast:  # a forecast is no evidence about the present
             evidence = Evidence(time, reading.values, *facts, taken.doubts)
             if taken.kept and not reading.undated:
-                alarms.heard(reading)
-            alarms.judge(station, "", evidence)
+                alarms.heard(reading, taken.late)
+            if not reading.retried:
+                alarms.judge(station, "", evidence)
             if taken.kept:
                 alarms.check_sensors(station, evidence, taken.faults or {}, taken.late)
 

@@ -6,6 +6,7 @@ Any value may raise an alarm. Only a sound one clears an alarm, stops a `for` or
 from collections.abc import Collection, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from minewater.events import Doubt
 from minewater.processors import quality
@@ -20,6 +21,7 @@ WRONG_CLOCK: tuple[Doubt, ...] = ("fast-clock", "slow-clock")
 SOUND: tuple[Doubt | None, ...] = (None, "usual-weather")
 
 PACED_DELIVERIES = 2
+SECOND_ROUTE = -1  # in place of that count, once timely values have come between the late ones
 SAME_DELIVERY_S = 1.0
 SLOWEST_PACE_S = 6 * HOUR_S  # a lab's results may well keep arriving days late
 
@@ -62,11 +64,14 @@ def slow_clocks(lags: dict[str, Lag], reading: Reading, late: Collection[str]) -
     time, received, slow = reading.time, reading.received, []
     for name in () if reading.history else reading.values:
         if name not in late or received - time <= CLOCK_SKEW_S:
-            lags.pop(name, None)
+            if (lag := lags.pop(name, None)) and lag.paced and received - lag.received <= HOUR_S:
+                lags[name] = replace(lag, paced=SECOND_ROUTE)
             continue
         lag = lags.get(name)
         if lag is None or abs(received - lag.received) >= SAME_DELIVERY_S:
-            paced = lag.paced + 1 if lag and _keeps_pace(lag, time, received) else 0
+            paced = 0
+            if lag and _keeps_pace(lag, time, received):
+                paced = SECOND_ROUTE if lag.paced == SECOND_ROUTE else lag.paced + 1
             lag = lags[name] = Lag(time, received, paced)
         if lag.paced >= PACED_DELIVERIES:
             slow.append(name)

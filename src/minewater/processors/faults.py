@@ -22,6 +22,7 @@ from minewater.times import DAY_S, HOUR_S, INSTANT_S, format_duration
 
 FROZEN_S = 2 * HOUR_S  # `stuck` can fail within minutes, which is too soon to send anyone
 RELAPSE_S = DAY_S  # a fault that comes back this soon must stay away twice as long as it last did
+LEAST_HOLD_S = 3 * HOUR_S  # and for at least this long
 MOST_NAMED = 12
 
 
@@ -127,7 +128,7 @@ def _note(faults: dict[str, Fault], name: str, time: float, reason: str) -> bool
         faults[name] = Fault(newest, min(old.since, time), max(old.last, time), hold_s, old.past)
     elif not span_at(old.past, time):  # or it has had its alarm
         away_s = time - old.last
-        hold_s = max(old.hold_s, 2 * away_s) if 0 < away_s < RELAPSE_S else 0.0
+        hold_s = max(old.hold_s, 2 * away_s, LEAST_HOLD_S) if 0 < away_s < RELAPSE_S else 0.0
         faults[name] = Fault(reason, time, time, hold_s, old.past)
         return True
     return False

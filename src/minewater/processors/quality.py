@@ -33,8 +33,10 @@ JUMP = 3.0  # times the largest usual step
 STEP_MEMORY = 3 * DAY_S, 100  # a time and a count of steps, whichever is longer
 STUCK_RESTS = 3.0  # times the longest usual rest; twice this fails
 STUCK_LEAST = 10 * MINUTE_S, 5  # a time and a count of repeats
-RESTING_SHARE = 0.1  # of the largest usual step. A meter on an idle pump may not read quite zero
+RESTING_SHARE = 0.05  # of the largest usual step. A meter on an idle pump may not read quite zero
 LARGEST_COUNT = 16  # a small whole number may be a switch's state, or how many pumps run
+ZERO_DRIFT_SHARE = 0.01  # of a sensor's range, by which it may read under its zero
+WHOLE, FRACTIONAL = 1, 2  # what a track has seen
 REST_MEMORY = 30 * DAY_S, 100
 
 # A stored format: a change here needs a new `Sensors.layout`.
@@ -55,7 +57,12 @@ def limits(
 ) -> tuple[float, ...]:
     """The last five fields of a row of PLAN."""
     least = least_flow_m3s if name == "flow_m3s" else -inf
-    lowest, highest = sensor_range or PLAUSIBLE.get(name, (least, inf))
+    lowest, highest = PLAUSIBLE.get(name, (least, inf))
+    if sensor_range:
+        low, highest = sensor_range
+        drift = ZERO_DRIFT_SHARE * (highest - low)
+        # What is never nil in water reads nil from a dry probe, whatever the probe's range.
+        lowest = min(lowest, drift / 10) if low <= 0 < lowest else low - drift
     flag = FAIL if sensor_range else SUSPECT
     return lowest, highest, flag, name not in SHOWERY, name not in QUANTITIES
 
@@ -99,12 +106,13 @@ def check(
                 flags[i] = t.flags = t.flags if value == t.last else flags[i]
             continue
         if not t.seen or not row.learns or bounds[i] == BELOW:
-            t.seen, t.last, t.moved_at, t.repeats = 1, value, time, 0
+            t.last, t.moved_at, t.repeats = value, time, 0
         elif value == t.last:
             t.repeats += 1
             flags[i] |= _stuck(t, time, row.may_count) << FLAG_BITS * STUCK
         else:
             flags[i] |= _step(t, time, value)
+        t.seen = max(t.seen, FRACTIONAL if value % 1 else WHOLE)
         t.time, t.before_last, t.last, t.flags = time, t.last, value, flags[i]
     return bool(flags.any())
 
@@ -113,7 +121,7 @@ def check(
 def _stuck(t: Track, time: float, may_count: int) -> int:
     """By time, so that dropped readings do not hide it. Zero is a dry sump or an idle pump."""
     resting = abs(t.last) <= RESTING_SHARE * t.largest_step
-    counts = may_count and t.last % 1 == 0 and abs(t.last) <= LARGEST_COUNT and t.largest_step > 0.5
+    counts = may_count and t.seen == WHOLE and abs(t.last) <= LARGEST_COUNT
     if t.steps < LEARNING_STEPS or t.repeats < STUCK_LEAST[1] or resting or counts:
         return 0
     rests = (time - t.moved_at) / max(STUCK_RESTS * t.longest_rest_s, STUCK_LEAST[0])

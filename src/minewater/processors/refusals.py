@@ -1,7 +1,7 @@
 """`rejected`: input is being refused. Each quantity is counted by itself, so that a good EC says
 nothing of a bad float switch."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -33,23 +33,32 @@ class Refusals:
         refusals, ruled, now = state.refusals, self._ruled(station), rejection.received
         interval_s = max(state.cadence.reading_gaps_s + state.cadence.delivery_gaps_s, default=0)
         due = now + min(max(1.5 * interval_s, PATIENCE_S[0]), PATIENCE_S[1])
+        # A model can do without one value, but a whole reading may have been its only sample.
+        urgent = ruled if rejection.cause == "value" else self._book.needs.get(station, ruled)
+        time = min(rejection.time or 0.0, now) if rejection.cause == "value" else 0.0
         for name in dict.fromkeys((ANY, *rejection.quantities)):
-            if old := refusals.get(name):
-                refusals[name] = replace(old, count=old.count + 1, at=now, reason=rejection.reason)
-            elif name in ruled or name == ANY or len(refusals) < MOST_COUNTED:
-                refusals[name] = Refusal(1, now, rejection.reason, due if name in ruled else NEVER)
+            if name in refusals or name in urgent or name == ANY or len(refusals) < MOST_COUNTED:
+                old = refusals.get(name) or Refusal(0, now, "")
+                soonest, newest = (
+                    min(old.due, due if name in urgent else NEVER),
+                    max(old.time, time),
+                )
+                refusals[name] = Refusal(
+                    old.count + 1, now, rejection.reason, soonest, old.told_at, newest
+                )
         many = [name for name, r in refusals.items() if r.count >= IN_A_ROW and r.told_at is None]
         if many:
             self._tell(station, state, many, now, f"input keeps being rejected: {rejection.reason}")
 
-    def answer(self, state: StationState, reading: Reading) -> None:
-        """A reading was kept, which ends the run of each of its quantities."""
+    def answer(self, state: StationState, reading: Reading, late: Collection[str]) -> None:
+        """A reading was kept, which ends the run of each quantity that it has a newer value of."""
         station, refusals, now = reading.station, state.refusals, reading.received
         if now <= _told_at(state):
             return  # one request must not raise and clear by turns
         for name, refusal in list(refusals.items()):
             old = name not in self._ruled(station) and now > refusal.at + UNRULED_FORGOTTEN_S
-            if name in reading.values or (not reading.trimmed and (name == ANY or old)):
+            newer = name in reading.values and name not in late and reading.time >= refusal.time
+            if newer or (not reading.trimmed and (name == ANY or old)):
                 del refusals[name]
         if _told_at(state) == -NEVER:
             self._out.clear(station, RULE, now, "a reading was kept whole")
@@ -59,7 +68,7 @@ class Refusals:
             due = max(refusal.at for refusal in state.refusals.values()) + SITE_FORGOTTEN_S
             yield due, partial(self._forget, state, due)
         for name, refusal in state.refusals.items():
-            if refusal.told_at is None and name in self._ruled(station):
+            if refusal.told_at is None and name in self._book.needs.get(station, ()):
                 yield refusal.due, partial(self._overdue, station, state, name)
 
     def _ruled(self, station: str) -> frozenset[str]:

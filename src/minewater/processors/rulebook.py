@@ -18,7 +18,8 @@ from minewater.quantities import is_signal, model_of
 from minewater.rules import Rule
 from minewater.site import Site
 
-REVERSE_FLOW_SHARE = 0.1  # of a station's highest limit on flow
+REVERSE_FLOW_SHARE = 0.1  # of a station's lowest limit on high flow
+REVERSE_FLOW_M3S = 0.01  # where it has no such limit
 
 
 class Rulebook:
@@ -77,12 +78,12 @@ class Rulebook:
     def least_flow_m3s(self, station: str) -> float:
         """A broken 4-20 mA loop reads a quarter of its span below zero, and a meter at rest only
         a little. A limit at or below zero says that the water may truly run backwards."""
-        limits = [
-            test.own.limit
-            for _, test in self.tests[station][""]
-            if test.signal == "flow_m3s" and not test.span_s
-        ]
-        return -REVERSE_FLOW_SHARE * max(limits) if limits and min(limits) > 0 else -inf
+        tests = [test for _, test in self.tests[station][""] if test.signal == "flow_m3s"]
+        limits = [test.own for test in tests if not test.span_s]
+        if not tests or any(own.limit <= 0 for own in limits):
+            return -inf
+        highs = (REVERSE_FLOW_SHARE * own.limit for own in limits if own.sign > 0)
+        return -min(highs, default=REVERSE_FLOW_M3S)
 
 
 def no_signal_text(awaited: list[tuple[str, str]]) -> str:

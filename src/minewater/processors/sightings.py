@@ -24,6 +24,10 @@ def add(seen: Sightings, time: float, value: float) -> Sightings:
     return tuple(kept)
 
 
+def without(seen: Sightings, time: float) -> Sightings:
+    return tuple(entry for entry in seen if not entry[0] == time == entry[1])
+
+
 def has(seen: Sightings, time: float, value: float) -> bool:
     return (time, time, value, value) in seen
 

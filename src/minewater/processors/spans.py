@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 Span = tuple[float, float]
 Spans = tuple[Span, ...]
 
-KEEP_SPANS = 32
+KEEP_SPANS = 256
 
 
 def with_span(spans: Spans, new: Span, join_within_s: float = 0.0) -> Spans:

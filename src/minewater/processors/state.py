@@ -62,6 +62,7 @@ class Watch(Struct, omit_defaults=True, gc=False):
     seen: Sightings = ()  # the values of its episodes
     seen_from: float = 0.0  # earlier episodes are of a release that kept none
     seen_ahead: Sightings = ()  # values that were stamped ahead of their arrival
+    on_time_since: float | None = None  # by the wall clock, of those values when they came again
 
 
 class Lag(Struct, frozen=True, array_like=True):
@@ -91,6 +92,7 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
     reason: str
     due: float = NEVER  # when it is an alarm, however few they are
     told_at: float | None = None
+    time: float = 0.0  # the newest stamp among them, if any was known
 
 
 class Lapse(Struct, frozen=True):

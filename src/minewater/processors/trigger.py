@@ -51,7 +51,7 @@ class Trigger:
     def reset(self, watches: Watches) -> None:
         for test in self._raised(watches):
             if watches[test.key].withdrawn:
-                thresholds.stand_down(watches[test.key])
+                test.reset(watches[test.key])
         self.lapse(watches)
 
     def accept(self, watches: Watches, tests: list[Test]) -> bool:
@@ -66,7 +66,7 @@ class Trigger:
         if self.is_raised(watches) and not self._holds(self._raised(watches), True):
             whole = watches[self.rule.id]
             ends = [watches[test.key].newest or 0 for test in self.tests if test.key in watches]
-            _end(whole, max(whole.newest or 0, *ends) + INSTANT_S)
+            _end(whole, max([whole.newest or 0, *ends]) + INSTANT_S)
         return not self.is_raised(watches)
 
     def raise_if_due(self, watches: Watches, time: float) -> Turn | None:
@@ -95,10 +95,8 @@ class Trigger:
         whole = watches.setdefault(self.rule.id, Watch(""))
         if whole.raised_late and not any(watches[t.key].raised_late for t in self._raised(watches)):
             starts = (watches[t.key].breach_since or 0 for t in self._raised(watches))
-            whole.raised_late, whole.breach_since = (
-                False,
-                max(starts, default=None),
-            )  # now it is live
+            whole.raised_late = False  # now it is live
+            whole.breach_since = max(starts, default=None)
         passed = {test: own[0] for test, own in steps.items() if own and own[0].state == "passed"}
         steps = {test: own for test, own in steps.items() if test not in passed}
         for test, step in passed.items():

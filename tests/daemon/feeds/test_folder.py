@@ -261,6 +261,21 @@ def test_a_row_from_the_future_raises_at_once_and_is_kept_when_its_time_comes(dr
     assert drop.bench.feed.fault == ""
 
 
+def test_a_fast_logger_s_rows_are_judged_once_though_they_are_kept_hours_later(drop):
+    line = Timeline(HIGH_INFLOW)
+    drop.write("sump.csv", "time,flow_m3s\n")
+    for minute in range(200):
+        stamp = datetime.fromtimestamp(ZERO + (minute + 120 * (minute < 120)) * MINUTE_S + 1, UTC)
+        flow_m3s = 0.9 if minute == 10 else 0.01 + minute % 7 / 1000
+        drop.write("sump.csv", f"{stamp:%F %T},{flow_m3s}\n", "a")
+        drop.bench.now = ZERO + minute * MINUTE_S
+        for _ in range(2):
+            drop.bench.loop.run(drop.bench.feed.scan(drop.bench.inlet))
+        line.apply(*drop.bench.inputs)
+        drop.bench.taken()
+    assert [state for state, _ in line.alarms("high-inflow")] == ["raised", "cleared"]
+
+
 @pytest.mark.parametrize("grown", [False, True])
 def test_one_misspelt_station_among_good_rows_is_named_and_read_once_it_is_known(drop, grown):
     good, bad = "station,time,Ca\nsump,2026-05-01 06:00,80\n", "smup,2026-05-01 07:00,900\n"

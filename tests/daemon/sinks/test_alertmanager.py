@@ -40,20 +40,26 @@ def test_what_stands_is_sent_again_after_both_restart_and_the_heartbeat_dies_wit
     until(lambda: alertmanager.firing() == both)
 
 
-def test_news_of_an_alarm_is_a_new_alert_and_the_clear_ends_it(alertmanager, daemon):
-    def alerts():
-        found = [a for a in alertmanager.alerts() if a["labels"]["alertname"] == "observation"]
+def test_news_of_an_alarm_is_a_new_alert_and_so_is_each_observation(alertmanager, daemon):
+    def alerts(rule):
+        found = [a for a in alertmanager.alerts() if a["labels"]["alertname"] == rule]
         return {a["fingerprint"]: a["annotations"]["description"] for a in found}
 
     def do(verb, **fields):
         body = {"station": "sump", "by": "Li"} | fields
         assert http(f"{running.url}/api/commands/{verb}", body)[0] == 200
 
-    running = daemon(HIGH_INFLOW + alertmanager.toml('every = "0.3s"'))
+    rule = '[[rules]]\nid = "r"\nsignal = "level_m"\nabove = 3\nlatch = true\n'
+    running = daemon(HIGH_INFLOW + rule + alertmanager.toml('every = "0.3s"'))
+    running.post(reading(0, level_m=4))
+    (first,) = until(lambda: alerts("r"))
+    running.post([reading(60, level_m=1), reading(120, level_m=7), reading(180, level_m=1)])
+    until(lambda: first not in alerts("r"))
+    assert ["7 m" in text for text in alerts("r").values()] == [True]
+    running.settle()
+    do("reset", rule="r")
+    until(lambda: not alerts("r"))
+
     do("observe", note="roof dripping", level="critical")
-    (first,) = until(alerts)
     do("observe", note="men trapped", level="critical")
-    until(lambda: first not in alerts())
-    assert ["men trapped" in text for text in alerts().values()] == [True]
-    do("reset", rule="observation")
-    until(lambda: not alerts())
+    until(lambda: len(alerts("observation")) == 2)

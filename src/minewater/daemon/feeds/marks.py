@@ -204,12 +204,15 @@ class MarkedReader:
         before = left.resume
         for chunk in self._chunks(path, before, clock, growing=not mark.tail_read):
             fresh, before = self._with_leftovers(fresh, before, chunk), chunk.resume
-            yield Step(chunk.readings, [], mark, amends=False)
+            if left is mark.early:
+                yield Step([replace(r, retried=True) for r in chunk.readings], [], mark, False)
+            else:  # rules have not yet seen the mended rows that are from the future
+                yield Step(chunk.readings, [r for r in chunk.rejected if r.values], mark, False)
         yield Step([], [], replace(fresh, refused=mark.refused) if left is mark.early else fresh)
 
     def _with_leftovers(self, mark: Mark, before: Resume | None, chunk: Chunk) -> Mark:
-        early = [(each.time, each.reason) for each in chunk.rejected if each.time is not None]
-        reasons = [each.reason for each in chunk.rejected if each.time is None]
+        early = [(each.time or 0, each.reason) for each in chunk.rejected if each.values]
+        reasons = [each.reason for each in chunk.rejected if not each.values]
         reasons += [why for name, why in chunk.lost.items() if name in self._watched]
         if reasons:
             resume = mark.refused.resume if mark.refused else before or Resume()
