@@ -23,6 +23,9 @@ source_model = "source"
 flow_model = "{flow_model}"
 weather = "met"
 
+[builtin.weather-gap]
+enabled = false  # by the wall clock, this weather stopped years ago
+
 [[rules]]
 id = "goaf-water"
 signal = "source.probability.goaf"
@@ -88,8 +91,7 @@ def test_held_out_samples_and_years_reach_every_sink(
 
     # Either runtime gives each station the very events that replay does, each rule's in order.
     def by_station(events):
-        by_wall_clock = "silent", "no-signal", "weather-gap"
-        timely = [e for e in events if "type" in e and e.get("rule") not in by_wall_clock]
+        timely = [e for e in events if "type" in e and e.get("rule") not in ("silent", "no-signal")]
         return sorted(timely, key=lambda event: (event["station"], event.get("rule", "")))
 
     replayed = by_station(cli_json("replay", running.site, sump, met))
