@@ -6,6 +6,7 @@ QUICK := tests/processors tests/formats tests/test_readings.py tests/test_site.p
 	tests/models/flow/test_weather.py tests/daemon/kafka/test_partition.py \
 	tests/daemon/test_http.py::test_readings_reach_the_stations_alarms_metrics_and_page
 SERVICES := .services/ready .services/kafka/ready .services/checkers/ready .services/browser/ready
+SERVICES += .services/sqlite/ready
 
 .PHONY: demo quick test soak chaos kafka lint bench scores demo-models lock
 

@@ -9,6 +9,7 @@ from minewater.times import DAY_S, HOUR_S
 
 OBSERVATION, MAINTENANCE = "observation", "maintenance"
 SENSOR_FAULT, WEATHER_GAP = "sensor-fault", "weather-gap"
+SITE_FILE, DAMAGED = "site-file", "damaged"
 DISK_RULE = "disk-full"  # raised outside the engine, so it has no rule here
 
 
@@ -79,6 +80,12 @@ BUILT_IN: tuple[Rule, ...] = (
         id="stalled",
         level="critical",
         action="Stations are not being watched. Restore Kafka or the workers, and inspect by hand.",
+    ),
+    Rule(id=SITE_FILE, action="Older settings are running. Correct the site file, and reload."),
+    Rule(
+        id=DAMAGED,
+        level="critical",
+        action="Alarms may be lost. Inspect the stations, check the disk, and then reset this.",
     ),
     Rule(id="lost", action="Readings were lost. Send them again, and lengthen the retention."),
     Rule(id="mismatch", action="Give each worker the console's site file and models, and restart."),

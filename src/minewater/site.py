@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, field, inspect
 
+from minewater import drills
 from minewater.built_in import BUILT_IN, DISK_RULE, MAINTENANCE, OBSERVATION, Tuning
 from minewater.channels import Delivery
 from minewater.errors import UserError, quote
@@ -202,15 +203,25 @@ class Site(Delivery, kw_only=True):
 
 def load_site(path: Path) -> Site:
     """Read a site file, or the site.toml in a folder."""
-    path = path / "site.toml" if path.is_dir() else path
+    return site_from(site_text(site_file(path)), site_file(path))
+
+
+def site_file(path: Path) -> Path:
+    return path / "site.toml" if path.is_dir() else path
+
+
+def site_text(path: Path) -> str:
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path}: save the site file as UTF-8") from None
+
+
+def site_from(text: str, path: Path) -> Site:
+    try:
+        return parse_site(drills.cut_off(tomllib.loads(text), path.parent), path.parent)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path}: not valid TOML: {error}") from None
-    try:
-        return parse_site(document, path.parent)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 

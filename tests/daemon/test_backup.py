@@ -15,7 +15,8 @@ from minewater.daemon.journal import read_journal
 from minewater.daemon.store import DATABASE, Store
 from minewater.readings import Reading
 from minewater.site import load_site
-from tests.support.daemon import HIGH_INFLOW, MODELS, reading
+from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, reading
+from tests.support.mosquitto import Mosquitto
 from tests.support.timeline import FLOW_SITE, weather_days
 from tests.support.waiting import http, until
 
@@ -80,10 +81,12 @@ def test_a_restored_backup_has_the_same_alarms_windows_and_journal(daemon, recei
 
     cli("backup", running.site, tmp_path / "backup.zip")
     original, flow = seen(), next_day()
-    assert "not empty" in cli("restore", tmp_path / "backup.zip", tmp_path, ok=False).stderr
+    assert (
+        "not empty" in cli("restore", "--live", tmp_path / "backup.zip", tmp_path, ok=False).stderr
+    )
     assert running.values("drain") == flow
 
-    cli("restore", tmp_path / "backup.zip", tmp_path / "restored")
+    cli("restore", "--live", tmp_path / "backup.zip", tmp_path / "restored")
     shutil.rmtree(tmp_path / "toe-drain")
     move_to(running, tmp_path / "restored")
     assert seen() == original
@@ -111,7 +114,7 @@ def test_a_backup_under_load_is_of_one_moment_and_has_all_that_was_acknowledged(
         finally:
             posting = False
         poster.result()
-    cli("restore", tmp_path / "backup.zip", tmp_path / "restored")
+    cli("restore", "--live", tmp_path / "backup.zip", tmp_path / "restored")
 
     readings = [event for event in journal(tmp_path / "restored") if isinstance(event, Reading)]
     steps = [e for e in journal(tmp_path / "restored") if getattr(e, "rule", "") == "high-inflow"]
@@ -133,7 +136,7 @@ def test_on_kafka_a_restored_console_catches_up_from_the_topics(daemon, kafka, t
     running.post(reading(1, flow_m3s=1))
     alarms, entries = until(lambda: running.get("/api/alarms")), journal(running.site)
 
-    cli("restore", tmp_path / "backup.zip", tmp_path / "restored")
+    cli("restore", "--live", tmp_path / "backup.zip", tmp_path / "restored")
     assert len(journal(tmp_path / "restored")) < len(entries)
     move_to(running, tmp_path / "restored")
     assert until(lambda: running.get("/api/alarms")) == alarms
@@ -164,7 +167,7 @@ def test_secrets_stay_out_and_are_named(site, tmp_path, monkeypatch):
         "Not in the backup: the environment variable SLACK_URL (slack #1.url_env).",
         f"Not in the backup: {site}/toe-drain/token (influxdb.token_file).",
     ]
-    assert cli("restore", archive, tmp_path / "restored").stderr == result.stderr
+    assert cli("restore", "--live", archive, tmp_path / "restored").stderr == result.stderr
 
 
 def test_models_and_state_from_elsewhere_are_restored_inside_the_folder(site, tmp_path):
@@ -174,7 +177,7 @@ def test_models_and_state_from_elsewhere_are_restored_inside_the_folder(site, tm
     assert "in place of" in cli("backup", tmp_path / "etc/north.toml", tmp_path / "b.zip").stderr
     shutil.rmtree(site)
     (restored := tmp_path / "restored").mkdir()
-    cli("restore", tmp_path / "b.zip", restored)
+    cli("restore", "--live", tmp_path / "b.zip", restored)
     cli("check", restored)
     assert 'state_dir = "state"  # the fast disk' in (restored / "site.toml").read_text()
     assert (restored / STATE).exists()
@@ -230,10 +233,10 @@ def foreign_state(files):
         (lambda files: {"site.toml": None}, "site.toml"),
         (lambda files: {"toe-drain/model.json": None}, "no model"),
         (lambda files: {STATE: None}, "cannot use"),
-        (lambda files: {STATE: b""}, "cannot use"),
+        (lambda files: {STATE: b""}, "damaged"),
         (lambda files: {STATE: files[STATE][:-16384] + bytes(16384)}, "damaged"),
         (changed_state("PRAGMA user_version = 99"), "upgrade"),
-        (changed_state("INSERT INTO stations VALUES ('met', x'c1')"), "cannot use"),
+        (changed_state("INSERT INTO stations VALUES ('met', x'c1')"), "damaged"),
     ],
 )
 def test_a_bad_archive_is_refused_and_leaves_nothing(site, archive, tmp_path, change, why):
@@ -242,7 +245,7 @@ def test_a_bad_archive_is_refused_and_leaves_nothing(site, archive, tmp_path, ch
         for name, content in (files | change(files)).items():
             if content is not None:
                 packed.writestr(name, content)
-    assert why in cli("restore", archive, tmp_path / "restored", ok=False).stderr
+    assert why in cli("restore", "--live", archive, tmp_path / "restored", ok=False).stderr
     assert set(tmp_path.iterdir()) == {site, archive}
 
 
@@ -252,5 +255,36 @@ def test_a_cut_or_corrupted_archive_is_refused(archive, tmp_path):
     middle = len(whole) // 2
     for broken in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
         archive.write_bytes(broken)
-        assert "damaged" in cli("restore", archive, restored, ok=False).stderr
+        assert "damaged" in cli("restore", "--live", archive, restored, ok=False).stderr
         assert not any(restored.iterdir())
+
+
+def test_restore_must_be_told_what_it_makes(archive, tmp_path):
+    for flags in (), ("--live", "--drill"):
+        assert "--drill" in cli("restore", *flags, archive, tmp_path / "copy", ok=False).stderr
+    assert not (tmp_path / "copy").exists()
+
+
+def test_a_drill_runs_beside_the_live_site_and_takes_and_tells_nothing(daemon, receiver, tmp_path):
+    (tmp_path / "drop").mkdir()
+    with Mosquitto(tmp_path / "mosquitto") as broker:
+        feeds = f'[[feeds.folder]]\npath = "{tmp_path}/drop"\n{broker.toml()}'
+        live = daemon(HIGH_INFLOW + feeds + receiver.toml())
+        live.post(reading(0, flow_m3s=0.01))
+        live.settle()
+        cli("backup", live.site, tmp_path / "backup.zip")
+        said = cli("restore", "--drill", tmp_path / "backup.zip", tmp_path / "copy").stdout
+        drill = DaemonProcess(tmp_path / "drop", "")
+        drill.site, drill.url = tmp_path / "copy" / "site.toml", said.split()[-1]
+        drill.start()
+        try:
+            for second in range(1, 21):
+                broker.publish("water/sump/data", reading(second, level_m=second))
+            until(lambda: live.metric("readings_total") == 21)
+            cli("observe", drill.site, "sump", "only a drill", "--level", "critical")
+            until(lambda: drill.get("/api/alarms"))
+            assert drill.values("sump").keys() <= {"flow_m3s", "change"}
+            assert drill.metric("outbox_depth") == 0
+        finally:
+            drill.kill()
+    assert live.get("/api/alarms") == receiver.alarms == []

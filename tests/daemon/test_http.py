@@ -1,14 +1,19 @@
 import base64
 import gzip
 import resource
+import select
 import signal
 import socket
+import tracemalloc
 from contextlib import ExitStack
+from datetime import UTC
 from pathlib import Path
 
 import pytest
 
+from minewater.daemon import ingest
 from minewater.daemon.ingest import MAX_BODY_BYTES
+from minewater.readings import Gate
 from tests.support.daemon import HIGH_INFLOW, MODELS, cli_json, reading, run_cli
 from tests.support.timeline import water
 from tests.support.waiting import http, until
@@ -170,3 +175,28 @@ def test_a_command_that_is_wrongly_compressed_is_refused(daemon):
     running = daemon(HIGH_INFLOW)
     url = f"{running.url}/api/commands/acknowledge"
     assert http(url, b"not gzip", {"Content-Encoding": "gzip"})[0] == 400
+
+
+def test_chunked_uploads_share_the_room_that_others_have(daemon):
+    def begin_upload():
+        link = links.enter_context(socket.create_connection(("127.0.0.1", running.port)))
+        head = "POST /api/readings HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n"
+        link.sendall(f"{head}Content-Type: application/json\r\n\r\n".encode())
+        link.sendall(b"%x\r\n%s\r\n" % (15 * 2**20, b" " * 15 * 2**20))
+        return link
+
+    running = daemon(HIGH_INFLOW)
+    with ExitStack() as links:
+        uploads = [begin_upload() for _ in range(5)]
+        refused, _, _ = select.select(uploads, [], [], 30)
+        assert b"503" in refused[0].recv(20)
+        assert running.post(reading(0, flow_m3s=0.01))[0] == 200
+
+
+def test_a_body_of_empty_objects_is_refused_before_it_fills_memory():
+    body = b"[" + b"{}," * (5 * 2**20) + b"{}]"
+    tracemalloc.start()
+    status = ingest.take(body, Gate(UTC), 0).status
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert status == 413 and peak_bytes < 2**20

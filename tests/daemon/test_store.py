@@ -270,3 +270,18 @@ def test_a_crash_and_a_removed_rule_or_station_neither_stop_a_start_nor_alarm(st
     store.receive([Tick(ZERO + 4), *readings], 99)
     store.commit(store.unapplied()[0].seq, Outcome(), ZERO)
     assert crashed_after(store, "[stations.sump]", [])[1] == []
+
+
+def test_the_feed_alarm_stops_naming_a_feed_that_is_mended(store):
+    def keep_up_with(**faults):
+        for feed in feeds:
+            feed.fault, feed.overdue = faults.get(feed.name, ("", False))
+        line.apply(*asyncio.run(upkeep(line.board(), Disk(store), [], feeds, {}, ZERO)))
+        return line.states["(site)"].standing["feed"].message
+
+    line = Timeline(HIGH_INFLOW)
+    feeds = [SimpleNamespace(name=name, tried=True, reported=False) for name in ("mqtt", "lab")]
+    assert keep_up_with(mqtt=("down", True), lab=("gone", True)) == "mqtt: down; lab: gone"
+    assert keep_up_with(lab=("gone", True)) == "lab: gone"
+    assert keep_up_with(mqtt=("refused", False)) == "mqtt: refused"
+    assert line.told("feed") == ["raised"]

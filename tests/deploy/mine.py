@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from minewater.daemon.host import Host
 from minewater.demo.story import OPENING, script
+from minewater.last_good import SiteFile
 from minewater.readings import Reading
 from minewater.rules import Rule
-from minewater.site import Station, load_site
+from minewater.site import Station
 from minewater.times import day_start, site_day
 
 END = day_start(OPENING.toordinal() + 60, UTC)  # far enough into the story for an intrusion
@@ -24,8 +25,7 @@ def awkward(name):
     return name and f"""{name} "No. 1" (east/west) [it's] 北|$+*"""
 
 
-def load():
-    site = load_site(Path(sys.argv[1]))
+def adjust(site):
     site.http.listen = sys.argv[2]
     sending = {reading.station: Station() for _, step in steps for reading in step}
     site.stations = {
@@ -72,5 +72,5 @@ async def feed():
 if __name__ == "__main__":
     now = start = next(script())[0]
     steps = list(takewhile(lambda step: step[0] < END, script()))
-    host = Host(load, clock=lambda: now)
+    host = Host(SiteFile(Path(sys.argv[1]), adjust), clock=lambda: now)
     host.serve(beside=feed)

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import FILE, FOLDER, site_argument
+from minewater.errors import UserError
 
 
 @click.command("backup")
@@ -24,14 +25,27 @@ def backup(site_path: Path, archive: Path) -> None:
 @click.command("restore")
 @click.argument("archive", type=FILE)
 @click.argument("folder", type=FOLDER)
-def restore(archive: Path, folder: Path) -> None:
+@click.option(
+    "--live", is_flag=True, help="It takes the place of the live site, which has stopped."
+)
+@click.option("--drill", is_flag=True, help="It is a copy, cut off from every feed and channel.")
+def restore(archive: Path, folder: Path, live: bool, drill: bool) -> None:
     """Check a backup, and unpack it into a new or empty folder."""
     from minewater.daemon.backup import restore
+    from minewater.site import load_site
 
-    manifest = restore(archive, folder)
+    if live == drill:
+        raise UserError(
+            "give --live if this replaces the live site, or --drill if it is a copy to try out. "
+            "A second live site would take the mine's readings, and call its staff"
+        )
+    manifest = restore(archive, folder, drill)
     for note in manifest.notes:
         click.echo(note, err=True)
     print(f"Restored {manifest.site} as it was at {manifest.time} into {folder}.")
+    if drill:
+        listen = load_site(folder).http.listen
+        print(f"It is a drill: it uses no feed or channel, and will serve at http://{listen}")
 
 
 COMMANDS = backup, restore

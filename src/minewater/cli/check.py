@@ -8,9 +8,11 @@ from minewater.cli.common import site_argument, warn
 @click.command("check")
 @site_argument
 def command(site_path: Path) -> None:
-    """Validate a site file, with its models and secrets."""
+    """Validate a site file, with its models, secrets and state."""
+    from minewater.daemon.damage import examine
     from minewater.daemon.setup import Setup
     from minewater.daemon.sinks.coverage import unrouted
+    from minewater.errors import UserError
     from minewater.quantities import QUANTITIES, is_signal
     from minewater.settings import suggest
     from minewater.site import load_site
@@ -25,6 +27,11 @@ def command(site_path: Path) -> None:
             if name not in QUANTITIES and not is_signal(name):
                 hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
                 warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
+    if why := examine(site.about.state_dir):
+        raise UserError(
+            f"the state in {site.about.state_dir} is damaged ({why}): "
+            "restore it, or let `minewater run` keep what can be read"
+        )
     for gap in unrouted(site):
         click.echo(gap, err=True)
     print(f"{site.about.name} is valid.")

@@ -20,9 +20,9 @@ COLUMNS += " rule_version model_version raised_id id"
 def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool) -> None:
     """Print the stored readings, signals and rejections, then the alarms."""
     from minewater.daemon.journal import read_journal
-    from minewater.site import load_site
+    from minewater.last_good import running_site
 
-    site = load_site(site_path)
+    site = running_site(site_path)
     events = read_journal(site.about.state_dir, alarms_only or as_csv)
     if as_csv:
         _print_csv(event.to_json(site.zone) for event in events)

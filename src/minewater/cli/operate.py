@@ -36,11 +36,11 @@ def ask(site_path: Path, route: str, role: str = "operate", **fields: Any) -> An
     import asyncio
 
     from minewater.daemon.client import request
-    from minewater.site import load_site
+    from minewater.last_good import running_site
 
     body = {key.rstrip("_"): value for key, value in fields.items() if value is not None}
     return asyncio.run(
-        request(load_site(site_path), role, route, body if role == "operate" else None)
+        request(running_site(site_path), role, route, body if role == "operate" else None)
     )
 
 

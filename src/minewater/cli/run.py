@@ -11,9 +11,9 @@ from minewater.cli.common import site_argument
 def command(site_path: Path, no_worker: bool) -> None:
     """Run the daemon until it is stopped. On Kafka, that is the console and one worker."""
     from minewater.daemon.host import Host
-    from minewater.site import load_site
+    from minewater.last_good import SiteFile
 
-    host = Host(lambda: load_site(site_path))
+    host = Host(SiteFile(site_path))
     if host.daemon.site.kafka and not no_worker:
         from minewater.daemon.kafka.child import ChildWorker
 

@@ -32,9 +32,9 @@ def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hint
     from tqdm import tqdm
 
     from minewater.daemon.client import publish
-    from minewater.site import load_site
+    from minewater.last_good import running_site
 
-    site = load_site(site_path)
+    site = running_site(site_path)
     contents = common.read_for_site(site, paths, hints)
     seq = _journal_end(site) if history else None
     reasons = [rejected.reason for rejected in contents.rejected]

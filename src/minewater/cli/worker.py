@@ -19,9 +19,13 @@ def command(site_path: Path, child: bool) -> None:
     import signal
 
     from minewater.daemon.signals import on_hangup, stop_requested
-    from minewater.site import load_site
+    from minewater.last_good import SiteFile
+    from minewater.models.catalog import Catalog
 
-    site = load_site(site_path)
+    site_file = SiteFile(site_path)
+    (site, _), fault = site_file.start(lambda site: (site, Catalog.load(site)))
+    if fault:
+        click.echo(f"The last good settings are running, because of {fault}", err=True)
     if site.kafka is None:
         raise UserError(f"{site_path} has no [kafka] table: an embedded site needs only `run`")
 
@@ -33,7 +37,7 @@ def command(site_path: Path, child: bool) -> None:
         threading.Thread(target=end_with_parent, daemon=True).start()
     from minewater.daemon.kafka.worker import Worker
 
-    worker = Worker(site, site.kafka, lambda: load_site(site_path))
+    worker = Worker(site, site.kafka, site_file.load)
 
     async def work() -> None:
         status = 1

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 import sqlite3
 import time
 import tomllib
@@ -16,13 +17,14 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
+from minewater.daemon.damage import examine
 from minewater.daemon.schema import DATABASE, connect
 from minewater.daemon.store import damage_reported
+from minewater.drills import DRILL_FILE
 from minewater.errors import UserError, quote
 from minewater.models.catalog import Catalog
-from minewater.processors.state import decode_state
 from minewater.settings import variable_in_words
-from minewater.site import Site, load_site
+from minewater.site import Site, load_site, site_file
 from minewater.times import format_time
 
 FORMAT = 1
@@ -46,7 +48,7 @@ class Manifest(msgspec.Struct):
 
 def back_up(site_path: Path, archive: Path) -> tuple[Path, list[str]]:
     """Return where the backup is, and notes for its owner. It appears whole or not at all."""
-    site_path = site_path / SITE_FILE if site_path.is_dir() else site_path
+    site_path = site_file(site_path)
     site, now = load_site(site_path), int(time.time())
     if archive.is_dir():
         archive /= time.strftime("minewater-%Y%m%dT%H%M%SZ.zip", time.gmtime(now))
@@ -75,7 +77,7 @@ def back_up(site_path: Path, archive: Path) -> tuple[Path, list[str]]:
     return archive, notes
 
 
-def restore(archive: Path, folder: Path) -> Manifest:
+def restore(archive: Path, folder: Path, drill: bool) -> Manifest:
     """Nothing is ever overwritten, so neither a running site nor newer state can come to harm."""
     if folder.exists() and any(folder.iterdir()):
         raise UserError(
@@ -88,6 +90,9 @@ def restore(archive: Path, folder: Path) -> Manifest:
         with TemporaryDirectory(prefix=".restore-", dir=folder) as scratch:
             manifest = _unpack(archive, Path(scratch))
             _check(Path(scratch))
+            if drill:  # with its own port, so that its commands cannot reach the live daemon
+                with socket.create_server(("127.0.0.1", 0)) as free:
+                    Path(scratch, DRILL_FILE).write_text(f"{free.getsockname()[1]}\n", "utf-8")
             # The site file comes last, so that no daemon can start on half a site.
             for entry in sorted(Path(scratch).iterdir(), key=lambda path: path.name == SITE_FILE):
                 entry.rename(folder / entry.name)
@@ -192,11 +197,9 @@ def _check(folder: Path) -> None:
     """Prove that a daemon could start from the folder, given its secrets."""
     site = _load_alone(folder)
     Catalog.load(site)
-    with damage_reported(site.about.state_dir), closing(connect(site.about.state_dir, "ro")) as db:
-        if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
-            raise UserError(f"its state is damaged ({verdict})")
-        for (state,) in db.execute("SELECT state FROM stations"):
-            decode_state(state)
+    with damage_reported(site.about.state_dir), closing(connect(site.about.state_dir, "ro")):
+        if why := examine(site.about.state_dir):
+            raise UserError(f"its state is damaged ({why})")
     site.about.state_dir.chmod(0o700)
 
 

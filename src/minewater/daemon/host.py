@@ -6,16 +6,19 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 
+from minewater.daemon.damage import salvage
 from minewater.daemon.memory import collect_cycles
 from minewater.daemon.runtime import DISK_FAULT
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
 from minewater.daemon.signals import on_hangup, stop_requested
+from minewater.daemon.store import DAMAGE
 from minewater.daemon.watchdog import keep_alive, notify
 from minewater.daemon.web.routes import Routes, listening
-from minewater.errors import UserError
+from minewater.errors import Damaged, UserError
 from minewater.inputs import Input
-from minewater.site import Site, reloaded
+from minewater.last_good import SiteFile
+from minewater.site import reloaded
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +26,13 @@ LAST_POSTS_S = 5.0
 
 
 class Host:
-    def __init__(self, load: Callable[[], Site], clock: Callable[[], float] = time.time) -> None:
-        self.daemon = Daemon(Setup(load()), clock)
+    def __init__(self, site_file: SiteFile, clock: Callable[[], float] = time.time) -> None:
+        setup, fault = site_file.start(Setup)
+        self.daemon = _daemon(setup, clock)
         self.url = ""
-        self.reload_fault = ""
+        self.reload_fault = fault and f"the last good settings are running, because of {fault}"
         self.after_reload: Callable[[], None] = lambda: None
-        self._load = load
+        self.site_file = site_file
         self._open = asyncio.Event()
         self._posts: set[asyncio.Future[None]] = set()
         # Who awaits each reload. None asks to stop.
@@ -88,33 +92,73 @@ class Host:
     async def _run_daemons(self) -> None:
         answer: asyncio.Future[str] | None = None
         while True:
-            async with self.daemon.running():
-                self._open.set()
-                if answer:
-                    log.info("reloaded the site file")
-                    self.after_reload()
-                    _tell(answer, "")
-                while (answer := await self._orders.get()) and not (setup := await self._check()):
-                    _tell(answer, self.reload_fault)
-                if not answer:
+            try:
+                if not (reload := await self._run_daemon(answer)):
                     return
+                answer, setup = reload
+            except Exception as error:
                 self._open.clear()
-                if self._posts:
-                    await asyncio.wait(self._posts, timeout=LAST_POSTS_S)
-            assert setup
-            self.daemon = Daemon(setup, self.daemon.clock)
+                if not (isinstance(_first(error), (Damaged, *DAMAGE)) and await self._salvage()):
+                    raise
+                answer = answer if answer and not answer.done() else None
+                setup = await asyncio.to_thread(Setup, self.daemon.site)
+            self.daemon = _daemon(setup, self.daemon.clock)
+
+    async def _run_daemon(
+        self, answer: asyncio.Future[str] | None
+    ) -> tuple[asyncio.Future[str], Setup] | None:
+        """Until it is asked to stop, or to reload and the new settings are good."""
+        async with self.daemon.running():
+            await self.daemon.report_site_fault(self.reload_fault)
+            if self.reload_fault:
+                log.error("%s", self.reload_fault)
+            else:
+                with suppress(OSError):  # the runtime reports a full disk
+                    self.site_file.keep(self.daemon.site)
+            self._open.set()
+            if answer:
+                log.info("reloaded the site file")
+                self.after_reload()
+                _tell(answer, "")
+            while answer := await self._orders.get():
+                if setup := await self._check():
+                    self._open.clear()
+                    if self._posts:
+                        await asyncio.wait(self._posts, timeout=LAST_POSTS_S)
+                    return answer, setup
+                await self.daemon.report_site_fault(self.reload_fault)
+                _tell(answer, self.reload_fault)
+        return None
 
     async def _check(self) -> Setup | None:
+        running, load = self.daemon.site, self.site_file.load
         try:
             if (fault := self.daemon.status().fault).startswith(DISK_FAULT):
                 raise UserError(fault)
-            setup = await asyncio.to_thread(lambda: Setup(reloaded(self.daemon.site, self._load())))
+            setup = await asyncio.to_thread(lambda: Setup(reloaded(running, load())))
         except Exception as error:  # whatever is wrong with the new file, the mine stays watched
             self.reload_fault = f"not reloaded, so the old settings still run: {error}"
             log.error("%s", self.reload_fault)
             return None
         self.reload_fault = ""
         return setup
+
+    async def _salvage(self) -> bool:
+        """A large file takes longer than systemd waits for a sign of life."""
+        folder, now = self.daemon.site.about.state_dir, self.daemon.clock()
+        work = asyncio.create_task(asyncio.to_thread(salvage, folder, now))
+        while not (await asyncio.wait([work], timeout=1))[0]:
+            notify("WATCHDOG=1\nEXTEND_TIMEOUT_USEC=30000000")
+        return work.result()
+
+
+def _daemon(setup: Setup, clock: Callable[[], float]) -> Daemon:
+    try:
+        return Daemon(setup, clock)
+    except Damaged:
+        if not salvage(setup.site.about.state_dir, clock()):
+            raise
+        return Daemon(setup, clock)
 
 
 def _first(error: BaseException) -> BaseException:

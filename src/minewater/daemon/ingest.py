@@ -8,6 +8,7 @@ from minewater.readings import Gate, Rejected, decode_json
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_READINGS = 100_000
+MAX_OBJECTS = 5 * MAX_READINGS  # each takes some 70 bytes of memory, for 3 of JSON
 MAX_LISTED = 1000
 
 
@@ -36,6 +37,8 @@ def too_large(now: float) -> Intake:
 
 
 def take(body: bytes, gate: Gate, now: float) -> Intake:
+    if body.count(b"{") + body.count(b"[") > MAX_OBJECTS:
+        return too_large(now)
     try:
         document = decode_json(body)
     except ValueError as error:

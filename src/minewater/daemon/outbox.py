@@ -91,9 +91,14 @@ class Outbox:
 
     def shed(self, stored_before: float) -> int:
         """Drop old readings and signals that wait for InfluxDB, never alarms. Return how many."""
-        query = "DELETE FROM outbox WHERE sink = ? AND lane = '' AND stored < ? RETURNING size"
-        with self._db:
-            return sum(size for (size,) in self._db.execute(query, (INFLUXDB, stored_before)))
+        old, keys = (
+            "FROM outbox WHERE sink = ? AND lane = '' AND stored < ?",
+            (INFLUXDB, stored_before),
+        )
+        with self._db as db:
+            (count,) = db.execute(f"SELECT total(size) {old}", keys).fetchone()
+            db.execute(f"DELETE {old}", keys)
+        return int(count)
 
     def hand_over(self, states: Callable[[], dict[str, StationState]], now: float) -> None:
         """Follow a change of channels or routes.
@@ -104,10 +109,10 @@ class Outbox:
         with self._db as db:
             known = {name for (name,) in db.execute("SELECT name FROM sinks")}
             added = [sink for sink in self._channels if sink not in known]
-            query = """SELECT seq, sink, stored, events FROM outbox
-                WHERE sink != ? AND sink NOT IN (SELECT value FROM json_each(?)) ORDER BY seq"""
-            present = msgspec.json.encode(self._channels).decode()
-            left = db.execute(query, (INFLUXDB, present)).fetchall() if added else []
+            present = INFLUXDB, *self._channels
+            query = f"""SELECT seq, sink, stored, events FROM outbox
+                WHERE sink NOT IN ({",".join("?" * len(present))}) ORDER BY seq"""
+            left = db.execute(query, present).fetchall() if added else []
             stations = states().values()
             standing = episodes(stations)
             passed: dict[tuple[str, str], bool] = {}

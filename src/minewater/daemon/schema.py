@@ -1,7 +1,11 @@
 """The state folder's database: its tables, its format versions, and how to open it."""
 
 import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from minewater.errors import UserError
 
@@ -51,12 +55,31 @@ CREATE TABLE files (path TEXT PRIMARY KEY, mark BLOB NOT NULL);
 FORMAT = len(_MIGRATIONS)
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Only one process may write a state folder."""
+    lock = FileLock(folder / "lock", thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(
+            f"another minewater is already running on {folder}: "
+            "stop it, or give this site its own state_dir"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def connect(folder: Path, mode: str) -> sqlite3.Connection:
     path = (folder / DATABASE).resolve()
     db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, check_same_thread=False)
-    found = _format(db)
-    if found > FORMAT:
-        raise UserError(f"{path} has format {found}, and this release reads {FORMAT}: upgrade")
+    with ExitStack() as on_failure:
+        on_failure.callback(db.close)
+        if (found := _format(db)) > FORMAT:
+            raise UserError(f"{path} has format {found}, and this release reads {FORMAT}: upgrade")
+        on_failure.pop_all()
     return db
 
 

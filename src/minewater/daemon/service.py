@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -10,6 +11,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from minewater.built_in import SITE_FILE
+from minewater.daemon import damage
 from minewater.daemon.board import Board
 from minewater.daemon.clock import ClockWatch
 from minewater.daemon.disk import Disk
@@ -26,8 +29,9 @@ from minewater.daemon.sinks.disk_alarm import DiskAlarm
 from minewater.daemon.sinks.sink import Outlook
 from minewater.daemon.store import Receipt, Store, damage_reported
 from minewater.daemon.upkeep import upkeep
-from minewater.events import describe
-from minewater.inputs import Input
+from minewater.errors import Damaged
+from minewater.events import SITE_STATION, describe
+from minewater.inputs import Health, Input
 from minewater.processors.annunciator import called_id
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.rulebook import Rulebook
@@ -48,7 +52,9 @@ class Daemon:
         self.clock = clock
         self.access = setup.access
         self.feeds = setup.feeds
+        self.site_fault = ""  # why older settings than the site file's are running
         self._pulse = setup.pulse
+        self._spared: object = None
         self._disk = Disk(Store(site.about.state_dir, addressees(sinks)))
         self._disk_alarm = DiskAlarm(site.about.name, site.about.state_dir, clock())
         self._couriers = [Courier(sink, self._disk, self._outlook) for sink in sinks]
@@ -67,6 +73,12 @@ class Daemon:
 
     async def submit(self, inputs: Sequence[Input], receipt: Receipt | None = None) -> None:
         await self._runtime.submit(inputs, receipt)
+
+    async def report_site_fault(self, fault: str) -> None:
+        self.site_fault = fault
+        if fault or SITE_FILE in self.board.state(SITE_STATION).standing:
+            with suppress(Unavailable):  # upkeep tries again
+                await self.submit([Health(self.clock(), SITE_FILE, fault, news=bool(fault))])
 
     def status(self) -> Status:
         return self._runtime.status()
@@ -111,7 +123,7 @@ class Daemon:
 
             async with asyncio.TaskGroup() as parts:
                 runtime = parts.create_task(self._runtime.run())
-                chores = [self._keep_up(), self._watch_disk()]
+                chores = [self._keep_up(), self._watch_disk(), self._look_for_damage()]
                 inlet = Inlet(self.submit, self._disk, self.clock)
                 chores += [feed.run(inlet) for feed in self.feeds]
                 chores += [self._pulse.run(self._healthy)] if self._pulse else []
@@ -125,6 +137,7 @@ class Daemon:
                 await asyncio.wait(keepers)
                 self._runtime.stop()
                 await runtime
+                await self._keep_spare()
                 for courier in self._couriers:
                     courier.stop()
                 with suppress(TimeoutError):
@@ -134,16 +147,42 @@ class Daemon:
         watch, prune_from = ClockWatch(), 0.0
         while True:
             await asyncio.sleep(UPKEEP_EVERY_S)
+            await self._keep_spare()
             watch.accept(step_s := watch.step_s())
             if step_s > DAY_S:  # a wrong date must not empty the journal
                 prune_from = time.monotonic() + DAY_S
             with suppress(Unavailable, sqlite3.OperationalError):  # the runtime reports these
-                found, now = self.status().alarms, self.clock()
+                found, now = self.status().alarms | {SITE_FILE: self.site_fault}, self.clock()
                 if time.monotonic() >= prune_from:
                     await self._disk.run(self._prune)
                 parts = self._disk, self._couriers, self.feeds
                 if reports := await upkeep(self.board, *parts, found, now):
                     await self.submit(reports)
+
+    async def _look_for_damage(self) -> None:
+        """In what is seldom read too, such as the journal, before anyone needs it."""
+        stopped = threading.Event()
+        while True:
+            look = asyncio.create_task(
+                asyncio.to_thread(damage.examine, self.site.about.state_dir, stopped.is_set)
+            )
+            try:
+                if why := await asyncio.shield(look):
+                    raise Damaged(why)
+                await asyncio.sleep(DAY_S)
+            except asyncio.CancelledError:
+                stopped.set()
+                await look  # the file may be about to be moved
+                raise
+
+    async def _keep_spare(self) -> None:
+        """So that what stands outlives even the loss of the whole database."""
+        states = {name: state for name, state in self.board.states() if state.standing}
+        summary = [(name, state.standing, state.handling) for name, state in states.items()]
+        if summary != self._spared:
+            with suppress(OSError):  # the runtime reports a full disk
+                await asyncio.to_thread(damage.keep_spare, self.site.about.state_dir, states)
+                self._spared = summary
 
     def _prune(self, store: Store) -> None:
         store.prune(self.clock(), self.site.about.keep_days, self.site.about.keep_alarm_days)

@@ -3,28 +3,30 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from minewater.daemon.ledger import Ledger
 from minewater.daemon.outbox import Addressee, Backlog, Outbox, episodes
-from minewater.daemon.schema import DATABASE, connect, migrate
-from minewater.errors import UserError
+from minewater.daemon.schema import DATABASE, connect, locked, migrate
+from minewater.errors import Damaged, UserError
 from minewater.events import Alarm, decode_alarm, episode
 from minewater.inputs import Input
+from minewater.last_good import LAST_GOOD
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState, decode_state, encode_state
 from minewater.times import DAY_S
 
 PRUNE_ALARMS = 500  # looked at in one call
+# What reading a damaged file can raise. An OperationalError is one too, but is the disk's trouble.
+DAMAGE = sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_inputs = msgspec.msgpack.Decoder(list[Input]).decode
-_decode_states = msgspec.msgpack.Decoder(dict[str, StationState]).decode
+decode_inputs = msgspec.msgpack.Decoder(list[Input]).decode
+decode_states = msgspec.msgpack.Decoder(dict[str, StationState]).decode
 
 
 # A feed's record of what it has passed on, written in the same transaction as those inputs.
@@ -53,16 +55,10 @@ class Store:
     def __init__(self, folder: Path, sinks: Mapping[str, Addressee]) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._pruned_to = 0
-        self._lock = FileLock(folder / "lock", thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(
-                f"another minewater is already running on {folder}: "
-                "stop it, or give this site its own state_dir"
-            ) from None
-        with damage_reported(folder):
-            self._db = connect(folder, "rwc")
+        with ExitStack() as held, damage_reported(folder):
+            held.enter_context(locked(folder))
+            check_present(folder)
+            self._db = held.enter_context(closing(connect(folder, "rwc")))
             self._db.execute("PRAGMA page_size = 16384")  # of a new file: most rows are large
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = FULL")
@@ -73,10 +69,7 @@ class Store:
             self.ledger = Ledger(self._db)
             self.outbox = Outbox(self._db, sinks)
             self.outbox.hand_over(self._alarmed, time.time())
-
-    def close(self) -> None:
-        self._db.close()
-        self._lock.release()
+            self.close = held.pop_all().close
 
     def states(self) -> dict[str, StationState]:
         """As of the last checkpoint."""
@@ -96,7 +89,7 @@ class Store:
     def unapplied(self) -> list[Batch]:
         query = "SELECT * FROM inbox WHERE seq > (SELECT coalesce(max(seq), 0) FROM applied)"
         rows = self._db.execute(f"{query} ORDER BY seq")
-        return [Batch(seq, _decode_inputs(inputs)) for seq, inputs in rows]
+        return [Batch(seq, decode_inputs(inputs)) for seq, inputs in rows]
 
     def commit(self, last_seq: int, outcome: Outcome, now: float) -> None:
         """Store all that follows from the inbox up to there, or nothing.
@@ -115,7 +108,7 @@ class Store:
         query = "SELECT inputs, alarmed_states FROM inbox LEFT JOIN applied USING (seq)"
         rows = self._db.execute(f"{query} WHERE seq <= (SELECT max(seq) FROM applied) ORDER BY seq")
         for inputs, alarmed in rows:
-            yield _decode_inputs(inputs), _decode_states(alarmed) if alarmed else {}
+            yield decode_inputs(inputs), decode_states(alarmed) if alarmed else {}
 
     def checkpoint(self, outcome: Outcome, now: float) -> None:
         """Swap the committed batches for the states that they led to."""
@@ -159,7 +152,7 @@ class Store:
 
     def _save(self, states: dict[str, StationState]) -> None:
         self._db.executemany(
-            "INSERT INTO stations VALUES (?1, ?2) ON CONFLICT DO UPDATE SET state = ?2",
+            "INSERT INTO stations VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET state = ?2",
             ((name, encode_state(state)) for name, state in states.items()),
         )
 
@@ -176,7 +169,7 @@ class Store:
             }
         )
         for (alarmed,) in self._db.execute("SELECT alarmed_states FROM applied ORDER BY seq"):
-            states |= _decode_states(alarmed)
+            states |= decode_states(alarmed)
         return states
 
     def _record(self, outcome: Outcome, now: float) -> None:
@@ -213,12 +206,25 @@ class Store:
         return [seq for seq, a in old.items() if episode(a) not in standing and not waits(a)]
 
 
+def check_present(folder: Path) -> None:
+    """SQLite would take a file that has been emptied or removed for a new one."""
+    if (path := folder / DATABASE).exists():
+        if not path.stat().st_size:
+            raise Damaged("the file is empty")
+    elif any(folder.glob(f"{LAST_GOOD}*")):
+        raise Damaged("the file has gone")
+
+
 @contextmanager
 def damage_reported(folder: Path) -> Iterator[None]:
+    path = folder / DATABASE
     try:
         yield
-    except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+    except sqlite3.OperationalError as error:
         raise UserError(
-            f"cannot use {folder / DATABASE} ({error}): "
-            "check the disk; if the file is damaged, restore it or move it aside"
+            f"cannot use {path} ({error}): check the disk and its permissions"
+        ) from None
+    except (Damaged, *DAMAGE) as error:
+        raise Damaged(
+            f"{path} is damaged ({error}): restore it, or let `minewater run` keep what can be read"
         ) from None

@@ -28,19 +28,26 @@ async def upkeep(
 ) -> list[Health]:
     """Return a report for each of the daemon's own alarms that should raise or clear.
 
-    `found` holds those that the runtime knows of.
+    `found` holds those that the runtime and the host know of.
     """
     site = board.site
     backlogs = await disk.run(Store.backlogs)
-    standing = {rule: alarm.time for rule, alarm in board.state(SITE_STATION).standing.items()}
+    standing = board.state(SITE_STATION).standing
     behind = [
         courier
         for courier in couriers
         if courier.sink.key in backlogs and now - backlogs[courier.sink.key].oldest > PATIENCE_S
     ]
-    failing = [f"{c.sink.name}: {c.fault}" for c in couriers if c.overdue]
+    # Once the alarm stands it names all that is failing, and so nothing that has been mended.
+    failing = [
+        f"{c.sink.name}: {c.fault}"
+        for c in couriers
+        if c.overdue or (c.fault and "undelivered" in standing)
+    ]
     in_doubt = behind or any(courier.fault for courier in couriers)
-    stopped = [f"{feed.name}: {feed.fault}" for feed in feeds if feed.overdue]
+    stopped = [
+        f"{f.name}: {f.fault}" for f in feeds if f.overdue or (f.fault and "feed" in standing)
+    ]
     feeds_in_doubt = any(feed.fault or not feed.tried for feed in feeds)
     # One standing fault must not hide the next.
     news = {"undelivered": _has_news(couriers), "feed": _has_news(feeds)}
@@ -51,7 +58,7 @@ async def upkeep(
         "undelivered": "; ".join(failing) or (None if in_doubt else ""),
         "feed": "; ".join(stopped) or (None if feeds_in_doubt else ""),
         "backlog": "",
-        "lost": None if now - standing.get("lost", now) < DAY_S else "",
+        "lost": "" if "lost" in standing and now - standing["lost"].time >= DAY_S else None,
         "no-signal": _signals_that_no_station_sends(board, now),
     }
     for courier in behind:
@@ -62,13 +69,12 @@ async def upkeep(
             message = f"InfluxDB is over {days:g} days behind, so old data is being dropped"
             faults["backlog"] = message if shed else None
 
+    said = {rule: alarm.message for rule, alarm in standing.items()}
     enabled = {rule.id for rule in site.all_rules()}
     return [
         Health(now, rule, fault, news.get(rule, False))
         for rule, fault in faults.items()
-        if fault is not None
-        and rule in enabled
-        and (bool(fault) != (rule in standing) or news.get(rule))
+        if fault is not None and rule in enabled and (fault != said.get(rule, "") or news.get(rule))
     ]
 
 

@@ -60,7 +60,7 @@ async def _round_trip(current: Current) -> None:
     """Go the way of a reading, through runtime and store, writing nothing. A refusal answers."""
     with suppress(Unavailable):
         await (await current()).submit([])
-    with suppress(sqlite3.OperationalError):
+    with suppress(sqlite3.Error, RuntimeError):  # as when it is being stopped for damage
         await (await current()).health()
 
 

@@ -10,8 +10,9 @@ from minewater.daemon.host import Host
 from minewater.demo.narrator import Narrator
 from minewater.demo.starter import write_demo
 from minewater.demo.story import OPENING, ROUNDS_A_DAY, script
+from minewater.last_good import SiteFile
 from minewater.readings import Reading
-from minewater.site import Site, load_site
+from minewater.site import Site
 from minewater.times import day_start
 
 SECONDS_A_DAY = 2.7
@@ -42,12 +43,10 @@ def play(port: int, speed: float, say: Callable[[str], None]) -> None:
                 say(line)
             await asyncio.sleep(next_round - loop.time())
 
-    def load() -> Site:
-        site = load_site(path)
+    def on_port(site: Site) -> Site:
         site.http.listen = f"127.0.0.1:{port}"
         return site
 
     with TemporaryDirectory(prefix="minewater-demo-") as folder:
-        path = write_demo(Path(folder))
-        host = Host(load, clock=lambda: now)
+        host = Host(SiteFile(write_demo(Path(folder)), on_port), clock=lambda: now)
         host.serve(beside=feed)

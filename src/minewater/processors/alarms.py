@@ -107,6 +107,10 @@ class Alarms:
         standing = self._touch(SITE_STATION).standing.get(report.rule)
         if standing and report.news and report.fault != standing.message:
             self._out.renew(SITE_STATION, report.rule, report.received, message=report.fault)
+        elif standing and report.fault:
+            self._states[SITE_STATION].standing[report.rule] = replace(
+                standing, message=report.fault
+            )
         elif report.fault:
             rule = self._book.by_id.get(report.rule)
             self._out.raise_once(SITE_STATION, rule, report.received, report.fault)

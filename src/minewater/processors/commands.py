@@ -1,6 +1,6 @@
 """Which alarm an operator's command is about, and whether it can be carried out."""
 
-from minewater.built_in import MAINTENANCE, OBSERVATION, SENSOR_FAULT, WEATHER_GAP
+from minewater.built_in import DAMAGED, MAINTENANCE, OBSERVATION, SENSOR_FAULT, WEATHER_GAP
 from minewater.errors import quote
 from minewater.events import SITE_STATION, Alarm
 from minewater.inputs import Command
@@ -34,6 +34,8 @@ def why_resettable(station: str, state: StationState, alarm: Alarm, book: Rulebo
         present = bool(state.hearing.silent)
     elif rule.id == "no-signal" and station != SITE_STATION:
         present = bool(book.awaited(station, state))
+    elif rule.id == DAMAGED:
+        present = False
     elif rule.id == SENSOR_FAULT:
         present = not book.needs[station].isdisjoint(open_faults(state))
     else:

@@ -86,9 +86,8 @@ def test_a_failing_channel_is_an_alarm_in_a_minute_and_a_second_one_is_news(open
     assert undelivered(post, states) == []
     post.wait(5)
     assert undelivered(post, states) == ["slack-1: HTTP 503"]
-    states[SITE_STATION] = StationState(
-        standing={"undelivered": step(rule="undelivered", station=SITE_STATION)}
-    )
+    alarm = step(rule="undelivered", station=SITE_STATION, message="slack-1: HTTP 503")
+    states[SITE_STATION] = StationState(standing={"undelivered": alarm})
     assert undelivered(post, states) == []
 
     wecom.faults = DOWN.copy()

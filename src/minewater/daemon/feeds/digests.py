@@ -2,6 +2,8 @@
 
 import hashlib
 import zlib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -12,6 +14,7 @@ ENDS_BYTES = 2**19  # a file is recognised by its two ends, and a Check looks be
 CHECKED_AT_ONCE_BYTES = 16 * 2**20
 CHECKED_BYTES_A_SECOND = 2**19  # of a larger file, on average
 BLOCK_BYTES = 2**20
+OPENING_BYTES = 2048  # past most loggers' headers
 
 
 class Sight(NamedTuple):
@@ -59,13 +62,29 @@ def fingerprint(path: Path, size: int) -> tuple[bytes, bool]:
         ends = file.read(min(size, ENDS_BYTES))
         file.seek(max(len(ends), size - ENDS_BYTES))
         ends += file.read(size - file.tell())
-    return hashlib.sha256(ends).digest()[:16], ends.rstrip(b"\0").endswith((b"\n", b"\r"))
+    return _digest(ends), ends.rstrip(b"\0").endswith((b"\n", b"\r"))
+
+
+def opening(path: Path, size: int) -> bytes:
+    """A digest of how the file begins, or nothing while it is too short for that to be settled."""
+    return fingerprint(path, OPENING_BYTES)[0] if size >= OPENING_BYTES else b""
+
+
+def digests_of(path: Path) -> Callable[[int], bytes]:
+    """The fingerprint's digest for any size, with one reading of the file for all short ones."""
+    with path.open("rb") as file:
+        head = file.read(OPENING_BYTES)
+    return cache(lambda n: _digest(head[:n]) if n <= len(head) else fingerprint(path, n)[0])
 
 
 def has_line_end(path: Path, start: int, end: int) -> bool:
     with path.open("rb") as file:
         file.seek(start)
         return b"\n" in file.read(min(end - start, ENDS_BYTES))
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:16]
 
 
 def _checksum(path: Path, start: int, end: int, checksum: int) -> int:

@@ -13,7 +13,14 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from minewater.daemon.feeds.digests import Check, Sight, fingerprint, has_line_end
+from minewater.daemon.feeds.digests import (
+    Check,
+    Sight,
+    digests_of,
+    fingerprint,
+    has_line_end,
+    opening,
+)
 from minewater.errors import UserError
 from minewater.feeds import Folder
 from minewater.formats.readings import Chunk, Resume, companion_of, is_companion, read_chunks
@@ -54,6 +61,7 @@ class Mark(Struct, omit_defaults=True, frozen=True):
     refused: Leftover | None = None
     early: Leftover | None = None
     refused_at: float = 0.0  # when either last gained a row
+    opening: bytes = b""  # tells most files apart without reading them again
 
     def refusal(self, now: float) -> str:
         """Why some of its rows have not been passed on, if that is still to be mended."""
@@ -132,6 +140,7 @@ class MarkedReader:
         size, beside = sight.size, companion_of(path)
         companion = beside and (beside.name, Sight.of(beside))
         mark = Mark(size, *fingerprint(path, size), now, companion=companion or None)
+        mark = replace(mark, opening=opening(path, size))
         unchanged = own is not None and (own.size, own.digest) == (size, mark.digest)
         old = self._match(path, size, own, marks)
         check = None
@@ -157,16 +166,22 @@ class MarkedReader:
 
     def _match(self, path: Path, size: int, own: Mark | None, marks: Marks) -> Mark | None:
         """Mended settings get a second look at a file of which the old ones left part out."""
+        if not (own and own.size <= size and own.digest == fingerprint(path, own.size)[0]):
+            own = self._rotated(path, size, marks)
+        return own if own and (own.grows or own.lossy_under in (b"", self._version)) else None
+
+    def _rotated(self, path: Path, size: int, marks: Marks) -> Mark | None:
+        """The longest logger's file that this one continues, under another name."""
         station = self._station_in_name(path)  # two dry gauges' files are alike, but are not one
-        rotated = [
+        openings, digest_at = (b"", opening(path, size)), digests_of(path)
+        same = (
             mark
             for name, mark in marks.items()
-            if mark.grows and station in ("", self._station_in_name(Path(name)) or station)
-        ]
-        for mark in filter(None, [own, *sorted(rotated, key=lambda mark: -mark.size)]):
-            if mark.size <= size and mark.digest == fingerprint(path, mark.size)[0]:
-                return mark if mark.grows or mark.lossy_under in (b"", self._version) else None
-        return None
+            if mark.grows and mark.opening in openings and mark.size <= size
+            if mark.digest == digest_at(mark.size)
+            if station in ("", self._station_in_name(Path(name)) or station)
+        )
+        return max(same, key=lambda mark: mark.size, default=None)
 
     def _station_in_name(self, path: Path) -> str:
         named = path.name.partition(".")[0]  # also once rotated, as sump.dat.1

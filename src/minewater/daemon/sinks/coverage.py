@@ -8,7 +8,10 @@ from minewater.rules import Rule
 from minewater.site import Site
 
 TEST_RULE = "test-alarm"
-SITE_RULES = ("undelivered", "feed", "backlog", "stalled", "mismatch", "lost")
+SITE_RULES = (
+    *("undelivered", "feed", "backlog", "site-file", "damaged"),
+    *("stalled", "mismatch", "lost"),  # on Kafka
+)
 
 
 def everyone_hears(site: Site) -> set[str]:

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from minewater.daemon.service import Daemon
 from minewater.inputs import Input
+from minewater.last_good import SiteFile
 
 POLICY = (
     "default-src 'none'",
@@ -32,6 +33,7 @@ class Host(Protocol):
 
     daemon: Daemon
     reload_fault: str
+    site_file: SiteFile
 
     async def current(self) -> Daemon: ...
     async def submit(self, inputs: Sequence[Input]) -> None: ...

@@ -14,7 +14,7 @@ from minewater.daemon import ingest, journal
 from minewater.daemon.feeds.line_protocol import LineProtocolFeed
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.web import openapi
-from minewater.daemon.web.access import COMMANDS, Denied
+from minewater.daemon.web.access import COMMANDS, Access, Denied
 from minewater.daemon.web.commands import read_command
 from minewater.daemon.web.page import Page
 from minewater.daemon.web.replies import HEADERS, Host, as_json
@@ -22,6 +22,7 @@ from minewater.daemon.web.views import Views, read_seq
 from minewater.errors import UserError
 from minewater.inputs import HistoryEnd
 from minewater.readings import Gate, Rejected
+from minewater.site import reloaded
 from minewater.times import format_time
 
 SMALL_BODY_BYTES = 2**16
@@ -34,12 +35,10 @@ class Routes:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._page = Page(host)
-        self._bytes_in_hand = 0
+        self._in_hand: dict[int, int] = {}  # bytes, by request
         # More threads would be no quicker, and each would keep the memory that it had used.
         self._parser = ThreadPoolExecutor(1, "posts")
-        self.app = web.Application(
-            client_max_size=ingest.MAX_BODY_BYTES + 1, middlewares=[self._guard]
-        )
+        self.app = web.Application(client_max_size=SMALL_BODY_BYTES, middlewares=[self._guard])
         self.app.add_routes(
             [
                 web.post("/api/readings", self._readings),
@@ -64,7 +63,7 @@ class Routes:
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             daemon = await self._host.current()
-            daemon.access.check(request, daemon.clock())
+            await self._admit(request, daemon.access, daemon.clock())
             with self._room_for(request):
                 response = await handler(request)
         except Denied as denial:
@@ -79,17 +78,42 @@ class Routes:
         response.headers.update(HEADERS)
         return response
 
+    async def _admit(self, request: web.Request, access: Access, now: float) -> None:
+        """A reload may also show the token that it is about to bring in."""
+        try:
+            access.check(request, now)
+        except Denied as denial:
+            if request.path != COMMANDS + "reload":
+                raise
+            try:
+                site = await asyncio.to_thread(self._host.site_file.peek)
+                Access(reloaded(self._host.daemon.site, site).http).check(request, now)
+            except (UserError, OSError):
+                raise denial from None
+
     @contextmanager
     def _room_for(self, request: web.Request) -> Iterator[None]:
         """Uploads are refused before they fill memory. A sensor or an operator always gets in."""
-        size = min(request.content_length or 0, ingest.MAX_BODY_BYTES)
-        if size > SMALL_BODY_BYTES and self._bytes_in_hand + size > MOST_BYTES_IN_HAND:
-            raise Unavailable("too many large posts are under way")
-        self._bytes_in_hand += size
         try:
+            self._make_room(request, min(request.content_length or 0, ingest.MAX_BODY_BYTES))
             yield
         finally:
-            self._bytes_in_hand -= size
+            self._in_hand.pop(id(request), None)
+
+    def _make_room(self, request: web.Request, size: int) -> None:
+        self._in_hand[id(request)] = size = max(size, self._in_hand.get(id(request), 0))
+        if size > SMALL_BODY_BYTES and sum(self._in_hand.values()) > MOST_BYTES_IN_HAND:
+            raise Unavailable("too many large posts are under way")
+
+    async def _body(self, request: web.Request) -> bytes | None:
+        """None if it is too large. A chunked or compressed one shows its size only as it comes."""
+        parts, size = [], 0
+        async for part in request.content.iter_any():
+            if (size := size + len(part)) > ingest.MAX_BODY_BYTES:
+                return None
+            self._make_room(request, size)
+            parts.append(part)
+        return b"".join(parts)
 
     async def _readings(self, request: web.Request) -> web.Response:
         def take(body: bytes, now: float) -> ingest.Intake:
@@ -127,11 +151,11 @@ class Routes:
             return ingest.too_large(clock())
         try:
             async with asyncio.timeout(LONGEST_UPLOAD_S):
-                body = await request.read()
-        except web.HTTPRequestEntityTooLarge:
-            return ingest.too_large(clock())
+                body = await self._body(request)
         except (web.RequestPayloadError, ConnectionError, TimeoutError):
             return self._refusal(400, BAD_BODY)
+        if body is None:
+            return ingest.too_large(clock())
         if len(body) <= SMALL_BODY_BYTES:
             return take(body, clock())
         return await asyncio.get_running_loop().run_in_executor(self._parser, take, body, clock())
