@@ -38,6 +38,7 @@ class Hints(Table, kw_only=True):
     units: dict[str, str] = {}  # their name or ours → the unit that the values are in
     station_names: dict[str, str] = {}  # their name → the site file's
     bad_flags: list[str] = []  # quality codes that mean "do not use", besides the usual words
+    no_data: list[str | float] = []  # the site's own marks for a missing value
     fetched: str | None = None  # when a saved Open-Meteo reply was asked for
 
     def __post_init__(self) -> None:

@@ -1,48 +1,21 @@
-"""What a station can measure, in which unit, and which values are possible."""
+"""Names and values of quantities and signals: which are allowed, and how a value is checked."""
 
 import math
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from minewater.errors import quote
+from minewater.series.registry import quantity_of
+from minewater.series.spellings import spelling
 
 # A number, or a bound as the lab or sensor gave it: "<0.5", ">2000".
 Value: TypeAlias = float | str
 
 MAX_NAME_LENGTH = 100
-LARGEST = 1e15
 # Loggers write these for "no data". Taken as numbers they would clear an alarm.
-NO_DATA_MARKS = frozenset({-999.0, -999.9, -6999.0, -7999.0, -9999.0, -99999.0})
-
-
-class Quantity(NamedTuple):
-    """The limits are those of physics, not of a sensor: an inrush must get through."""
-
-    unit: str
-    lowest: float = -LARGEST
-    highest: float = LARGEST
-
-
-CONCENTRATION = Quantity("mg/L", 0, 2e6)
-AIR_TEMPERATURE = Quantity("°C", -95, 70)
-
-QUANTITIES = {
-    **dict.fromkeys(
-        ("Na", "K", "Na+K", "Ca", "Mg", "Cl", "SO4", "HCO3", "CO3", "TDS"), CONCENTRATION
-    ),
-    "hardness": CONCENTRATION._replace(unit="mg/L as CaCO3"),
-    "pH": Quantity("pH", -4, 14.5),  # acid mine drainage can go below zero
-    "EC": Quantity("µS/cm", 0),
-    "water_temp_c": Quantity("°C", -50, 400),
-    "turbidity_ntu": Quantity("NTU"),
-    "level_m": Quantity("m"),
-    "flow_m3s": Quantity("m³/s"),
-    **dict.fromkeys(("air_temp_c", "temp_mean_c", "temp_min_c", "temp_max_c"), AIR_TEMPERATURE),
-    **dict.fromkeys(("precip_mm", "rain_mm"), Quantity("mm", 0, 2000)),
-    **dict.fromkeys(("snow_cm", "snow_on_ground_cm"), Quantity("cm", 0, 3000)),
-}
-_ANY = Quantity("")
-_SPELLINGS = {name.casefold(): name for name in QUANTITIES} | {"k+na": "Na+K"}
+NO_DATA_MARKS = frozenset(
+    {-999.0, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -9999.9, -99999.0, -999999.0, -9999999.0}
+)
 
 
 def is_signal(name: str) -> bool:
@@ -64,12 +37,6 @@ def is_about_intrusion(signal: str) -> bool:
     return signal == "source.intrusion" or signal.startswith("source.intruder.")
 
 
-def unit_of(name: str) -> str:
-    if name.startswith(("flow.forecast.", "flow.predicted", "flow.low", "flow.high", "flow.unexp")):
-        name = "flow_m3s"
-    return "" if name == "pH" else QUANTITIES.get(name, _ANY).unit
-
-
 def check_name(name: str) -> str:
     """Return a name that every sink can carry. Line protocol cannot escape a backslash."""
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or "\\" in name:
@@ -80,11 +47,6 @@ def check_name(name: str) -> str:
     return name
 
 
-def spelling(name: str) -> str:
-    """The standard spelling of a known quantity; any other name as it is."""
-    return _SPELLINGS.get(name.strip().casefold(), name.strip())
-
-
 @lru_cache(maxsize=4096)
 def quantity_name(name: str) -> str:
     """The name under which a feed's value is kept. Raises ValueError if there can be none."""
@@ -92,16 +54,6 @@ def quantity_name(name: str) -> str:
     if is_signal(name) or name == "time":
         raise ValueError(f"the name {quote(name)} is reserved: rename the quantity")
     return name
-
-
-@lru_cache(maxsize=4096)
-def plain_range(given: str) -> tuple[str, float, float]:
-    """A quantity's name, and between which numbers `parse_value` would find nothing to say."""
-    try:
-        _, lowest, highest = QUANTITIES.get(name := quantity_name(given), _ANY)
-    except ValueError:
-        return "", math.inf, -math.inf
-    return name, max(lowest, max(NO_DATA_MARKS) + 1), highest
 
 
 def parse_value(name: str, raw: object) -> Value:
@@ -120,7 +72,7 @@ def parse_value(name: str, raw: object) -> Value:
     else:
         raise ValueError(f"{name} is {quote(raw)}, which is not a number")
 
-    unit, lowest, highest = QUANTITIES.get(name, _ANY)
+    unit, (lowest, highest) = quantity_of(name)[:2]
     if number in NO_DATA_MARKS:
         raise ValueError(f"{name} is {number:g}, a logger's mark for no data")
     if not lowest <= number <= highest:

@@ -5,12 +5,13 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import tzinfo
 from itertools import islice, pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from msgspec import Struct
+import msgspec
+from msgspec import Meta, Struct
 
 from minewater.errors import quote
-from minewater.quantities import Value, parse_value, plain_range, quantity_name
+from minewater.quantities import Value
 from minewater.times import (
     DAY_S,
     MINUTE_S,
@@ -20,6 +21,7 @@ from minewater.times import (
     parse_time,
     site_day,
 )
+from minewater.values import parse_values, standard_name
 
 MAX_VALUES = 256
 CLOCK_SKEW_S = 5 * MINUTE_S
@@ -27,6 +29,24 @@ BELIEVED_AHEAD_S = 30.0
 FORECAST_HORIZON_S = 366 * DAY_S
 
 Cause: TypeAlias = Literal["format", "station", "time", "future", "value", "size", "internal"]
+
+
+class Reported(Struct, frozen=True):
+    """A lab's result as it wrote it."""
+
+    result: Annotated[str, Meta(max_length=200)]
+    unit: Annotated[str, Meta(max_length=200)] = ""
+
+
+class Details(Struct):
+    """What a record may say besides its station, time and values."""
+
+    sample_id: Annotated[str, Meta(max_length=200)] = ""
+    units: dict[str, Annotated[str, Meta(max_length=200)]] = {}
+    reported: dict[str, Reported] = {}
+
+
+_DETAILS, _NO_DETAILS = frozenset(Details.__struct_fields__), Details()
 
 
 class Reading(Struct, tag="reading", omit_defaults=True):
@@ -42,6 +62,10 @@ class Reading(Struct, tag="reading", omit_defaults=True):
     undated: bool = False  # it was retained with no time, so `time` is only when it arrived
     # QARTOD: quantity → check → 3 for suspect or 4 for fail. What passed is left out.
     flags: dict[str, dict[str, int]] = {}
+    # These are None when empty, since a million empty dicts take time to make.
+    units: dict[str, str] | None = None  # of values outside the registry, where they were stated
+    reported: dict[str, Reported] | None = None
+    sample_id: str = ""
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         when = (
@@ -52,8 +76,9 @@ class Reading(Struct, tag="reading", omit_defaults=True):
         record: dict[str, Any] = {"station": self.station, "time": when, "values": self.values}
         if self.flags:
             record["flags"] = self.flags
-        if self.undated:
-            record["undated"] = True
+        if self.units or self.reported or self.sample_id or self.undated:
+            extras = {key: getattr(self, key) for key in ("undated", *Details.__struct_fields__)}
+            record |= msgspec.to_builtins({key: own for key, own in extras.items() if own})
         return record | {"forecast": True} if self.forecast else record
 
 
@@ -157,12 +182,22 @@ class Gate:
         except ValueError as error:
             return self._refuse("time", str(error), station, raw)
 
-        values, faults = parse_values(raw)
+        details = _NO_DETAILS
+        if not _DETAILS.isdisjoint(record):
+            try:
+                given = {key: record[key] for key in _DETAILS if record.get(key) is not None}
+                details = msgspec.convert(given, Details)
+            except msgspec.ValidationError as error:
+                return self._refuse("format", f"the reading is malformed: {error}", station, raw)
+        values, faults, units = parse_values(raw, details.units)
         time = earlier if earlier == later else self._repeated(station, earlier, later, values)
         received = self._received or 0.0
         reading = Reading(
             station, time, values, received, whole_day, forecast, self._history, bool(faults)
         )
+        if units or details is not _NO_DETAILS:
+            reading.units, reading.sample_id = units or None, details.sample_id
+            reading.reported = {n: r for n, r in details.reported.items() if n in values} or None
         ahead = self._received is not None and time > received
         if ahead and (early := too_early(reading, received, quote(stamp))):
             return None, early
@@ -206,23 +241,5 @@ class Gate:
         self, cause: Cause, reason: str, station: str | None = None, raw: object = None
     ) -> tuple[None, Rejected]:
         given = islice(raw, MAX_VALUES) if isinstance(raw, dict) else ()
-        names = tuple(filter(None, (plain_range(name)[0] for name in given)))
+        names = tuple(filter(None, (standard_name(name) for name in given)))
         return None, Rejected(cause, reason, station, self._received or 0.0, names)
-
-
-def parse_values(raw: dict[str, Any]) -> tuple[dict[str, Value], dict[str, str]]:
-    """Return the good values, and the reason for each bad one. A null is merely missing."""
-    values: dict[str, Value] = {}
-    faults = {}
-    for given, value in raw.items():
-        name, lowest, highest = plain_range(given)
-        if type(value) is float and lowest <= value <= highest:
-            values[name] = value
-        elif value is not None:
-            name = ""
-            try:
-                name = quantity_name(given)
-                values[name] = parse_value(name, value)
-            except ValueError as error:
-                faults[name] = str(error)
-    return values, faults

@@ -6,7 +6,9 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from minewater.events import Level
-from minewater.quantities import LARGEST, check_name, spelling
+from minewater.quantities import check_name
+from minewater.series.kinds import LARGEST
+from minewater.series.spellings import spelling
 from minewater.settings import Duration, Table
 
 

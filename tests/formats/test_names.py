@@ -1,10 +1,10 @@
 import pint
 import pytest
 
-from minewater.formats import units
 from minewater.formats.payload import Translator
 from minewater.hints import Hints
-from minewater.readings import parse_values
+from minewater.series import units
+from minewater.values import parse_values
 
 ONE_OF = {
     "Ca": {
@@ -112,7 +112,7 @@ def test_the_short_list_of_units_agrees_with_pints_own():
 def test_a_payload_loses_only_what_is_missing_or_wrong():
     raw = {"Flow (L/s)": 20, "Calcium": "<0.5", "Cl (mV)": 3, "pH": "NAN", "EC (mS/cm)": -9999}
     raw |= {"vibration": 2, "Na": [1], "SO4": "1,250"}
-    kept, refused = parse_values(Translator(Hints()).values(raw))
+    kept, refused, _ = parse_values(Translator(Hints()).values(raw))
     assert kept == {"flow_m3s": 0.02, "Ca": "<0.5", "vibration": 2}
     assert refused.keys() == {"Cl (mV)", "Na", "SO4"}
     assert "Cl cannot be in 'mv'" in refused["Cl (mV)"]

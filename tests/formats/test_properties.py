@@ -17,7 +17,8 @@ from minewater.formats.open_meteo import records
 from minewater.formats.payload import Translator
 from minewater.formats.samples import read_samples
 from minewater.hints import Hints
-from minewater.readings import Gate, parse_values
+from minewater.readings import Gate
+from minewater.values import parse_values
 
 SEEDS = {
     "bare": "",

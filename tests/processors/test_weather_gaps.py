@@ -4,13 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from minewater.formats.readings import read_readings
-from minewater.hints import Hints
 from minewater.inputs import HistoryEnd
-from minewater.processors.replay import replay
 from minewater.times import DAY_S
 from tests.processors.test_flow import DAYS, SEPTEMBER, forecast, gauging, live, met
-from tests.support.timeline import DAY, FLOW_SITE, ZERO, make_engine, seconds
+from tests.support.timeline import DAY, FLOW_SITE, ZERO, seconds
 
 COMING = '[[rules]]\nid = "coming"\nsignal = "flow.forecast.high"\nabove = 0.5\n'
 SITE = FLOW_SITE + "[builtin.silent]\nenabled = false\n" + COMING

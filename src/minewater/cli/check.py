@@ -11,7 +11,8 @@ def command(site_path: Path) -> None:
     """Validate a site file, with its models and secrets."""
     from minewater.daemon.setup import Setup
     from minewater.daemon.sinks.coverage import unrouted
-    from minewater.quantities import QUANTITIES, is_signal
+    from minewater.quantities import is_signal
+    from minewater.series.registry import QUANTITIES
     from minewater.settings import suggest
     from minewater.site import load_site
 

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from minewater.errors import UserError
 from minewater.formats.header import TIME_ROLES, Header
-from minewater.formats.vocabulary import ROLES, name_key
+from minewater.formats.vocabulary import ROLES
 from minewater.hints import IGNORE, Hints
+from minewater.series.spellings import name_key
 
 _ESDAT = re.compile(r"(.*?)(chemistry|sample|header)(\d\w?)?\.(?:csv|xml)", re.IGNORECASE)
 

@@ -20,11 +20,13 @@ from pyarrow import csv
 from minewater.formats.cells import MISSING, is_result
 from minewater.formats.chunks import clocks_change
 from minewater.formats.dates import Dates, stamp_of
+from minewater.formats.layout import Row
 from minewater.formats.numbers import Undecided
-from minewater.formats.units import ROUNDING, SAME
 from minewater.formats.wide import Wide
-from minewater.quantities import NO_DATA_MARKS, QUANTITIES, Quantity, Value
+from minewater.quantities import NO_DATA_MARKS, Value
 from minewater.readings import MAX_VALUES, Reading
+from minewater.series.registry import quantity_of
+from minewater.series.units import ROUNDING, SAME
 from minewater.times import DAY_S, HOUR_S
 
 if TYPE_CHECKING:
@@ -85,6 +87,13 @@ def read_in_bulk(
         odd |= not stations[0]
     values = _values(cells, layout, numeric, odd)
     readings = list(map(Reading, stations, times.tolist(), values))
+    stated = Row(0, {})
+    for column in numeric:
+        stated.put(layout.measured[column], 0.0)
+    for reading in readings if stated.units else ():
+        reading.units = {
+            name: unit for name, unit in stated.units.items() if name in reading.values
+        } or None
     return readings, set(np.flatnonzero(odd).tolist())
 
 
@@ -206,7 +215,7 @@ def _values(cells: list[Any], layout: Wide, numeric: list[int], odd: Any) -> lis
             with np.errstate(all="ignore"):
                 scale, offset = found.convert
                 numbers = np.rint((numbers * scale + offset) * ROUNDING) / ROUNDING
-        _, lowest, highest = QUANTITIES.get(found.name, Quantity(""))
+        lowest, highest = quantity_of(found.name).possible
         odd |= ~(missing | ((numbers >= lowest) & (numbers <= highest)))
         if column not in layout.numeric:  # its first numbers
             odd |= ~missing

@@ -6,10 +6,11 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from minewater.formats.names import Meaning
 from minewater.formats.numbers import DIGITS, NUMBER, Numbers
-from minewater.formats.units import MG_PER_MEQ, conversion
-from minewater.quantities import NO_DATA_MARKS, QUANTITIES, Value
+from minewater.quantities import NO_DATA_MARKS, Value
+from minewater.series.registry import QUANTITIES
+from minewater.series.spellings import Meaning
+from minewater.series.units import conversion, standard_unit
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "null", "none", "nan", "missing", "nr", "ns", "nt", "未测"}
@@ -75,7 +76,7 @@ def read_cell(
             return None if NOT_DETECTED.fullmatch(text) else _refused(cell)
         bound, digits, after = match[1] or bound, match[2], match[3]
         known = meaning.name in QUANTITIES
-        if after == "u" or (after == "l" and meaning.name in MG_PER_MEQ):
+        if after == "u" or (after == "l" and known and standard_unit(meaning.name) == "mg/L"):
             bound = "<"  # 0.5 U in America, and 0.5L in China
         elif known and after and (own := conversion(meaning.name, after, meaning.basis)):
             meaning = meaning._replace(convert=own)

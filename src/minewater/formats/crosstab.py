@@ -5,8 +5,9 @@ from collections.abc import Container, Iterable
 
 from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
 from minewater.formats.long import Long
-from minewater.formats.vocabulary import PLACES, name_key
+from minewater.formats.vocabulary import PLACES
 from minewater.hints import Hints
+from minewater.series.spellings import name_key
 
 _OF_SAMPLE = (*TIME_ROLES, "sample_id", "station", "place", "point", "source", "mine", "matrix")
 _OF_SAMPLE_OR_FLAG = (*_OF_SAMPLE, "sample_type", "status")

@@ -8,11 +8,12 @@ from itertools import islice
 
 from minewater.errors import UserError
 from minewater.formats.cells import MISSING, NOT_DETECTED
-from minewater.formats.names import hinted, is_quantity, meaning
+from minewater.formats.names import hinted, meaning
 from minewater.formats.numbers import NUMBER
-from minewater.formats.vocabulary import PLACES, ROLES, name_key
+from minewater.formats.vocabulary import PLACES, ROLES
 from minewater.hints import Hints, setting
 from minewater.readings import MAX_VALUES
+from minewater.series.spellings import is_quantity, name_key
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 100

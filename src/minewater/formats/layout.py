@@ -9,11 +9,13 @@ from minewater.errors import UserError, quote
 from minewater.formats.cells import NOT_DETECTED, verdict
 from minewater.formats.dates import stamp_of
 from minewater.formats.header import REPEATABLE_ROLES, Header, Line, roles_of
-from minewater.formats.names import Meaning
 from minewater.formats.numbers import Numbers, Undecided
-from minewater.formats.units import SAME, standard_unit
 from minewater.hints import Hints
 from minewater.quantities import Value
+from minewater.readings import Reported
+from minewater.series.registry import QUANTITIES
+from minewater.series.spellings import Meaning
+from minewater.series.units import SAME, standard_unit, unit_label
 
 MAX_NOTES = 1000
 
@@ -44,6 +46,16 @@ class Row:
     values: dict[str, Value] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # quantity → why it is refused
     passed_on: set[str] = field(default_factory=set)  # when the file was read before it grew
+    units: dict[str, str] = field(default_factory=dict)  # of the values outside the registry
+    reported: dict[str, Reported] = field(default_factory=dict)
+
+    def put(self, found: Meaning, value: Value, written: str = "", unit: str = "") -> None:
+        """`written` is a lab's result as it stands in the file, and `unit` its own."""
+        self.values[found.name] = value
+        if found.unit and found.name not in QUANTITIES:
+            self.units[found.name] = "mg/L" if found.convert != SAME else unit_label(found.unit)
+        if written:
+            self.reported[found.name] = Reported(written, unit or unit_label(found.unit))
 
 
 class Layout:

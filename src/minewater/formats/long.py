@@ -8,17 +8,19 @@ from minewater.errors import quote
 from minewater.formats.cells import MISSING, NOT_DETECTED, add_bicarbonate, read_cell
 from minewater.formats.header import Header
 from minewater.formats.layout import Layout, Row, bound_of, flagged_bad
-from minewater.formats.names import RANKS, Meaning, hinted, meaning
-from minewater.formats.units import conversion, unit_key
+from minewater.formats.names import hinted, meaning
 from minewater.hints import Hints
-from minewater.quantities import QUANTITIES, Value
+from minewater.quantities import Value
+from minewater.series.registry import QUANTITIES, quantity_of
+from minewater.series.spellings import DISSOLVED, RANKS, TOTAL, Meaning
+from minewater.series.units import conversion, unit_key
 
 # Exports sorted by analyte scatter each sample, so samples are held until there are this many.
 HOLD_SAMPLES = 50_000
 AMENDED_RANK = 2
 
 _OF_RESULT = ("analyte", "result", "unit", "fraction", "basis", "limit", "limit_unit", "matrix")
-_FRACTIONS = RANKS | {"d": 4, "f": 4, "t": -4, "n": 0, "recoverable": -4}
+_FRACTIONS = RANKS | {"d": DISSOLVED, "f": DISSOLVED, "t": TOTAL, "n": 0, "recoverable": TOTAL}
 
 
 class Long(Layout):
@@ -59,7 +61,10 @@ class Long(Layout):
             return
         if ranks.get(name) == rank and row.values[name] != value:
             self.note(f"a sample has {name} more than once: the last result replaces the others")
-        row.values[name], ranks[name] = value, rank
+        of_a_lab = labels.get("sample_id") or quantity_of(name).unit.startswith("mg/L")
+        written = f"{bound_of(said)}{labels['result'].lstrip('<>' * bool(bound_of(said)))}"
+        row.put(found, value, written if of_a_lab else "", labels.get("unit") or self._unit)
+        ranks[name] = rank
         row.faults.pop(name, None)
         if line < self.from_line:
             row.passed_on.add(name)
@@ -93,13 +98,13 @@ class Long(Layout):
         if word and word not in _FRACTIONS and word not in MISSING:
             analyte = f"{analyte}, {fraction}"  # suspended, or in the bed
             found = meaning(analyte, unit, self.hints)
-        elif not found.rank:
-            found = found._replace(rank=_FRACTIONS.get(word, 0))
+        else:
+            found = found.in_fraction(_FRACTIONS.get(word, 0))
         if found.name == "alkalinity" and not found.remark:
             self._derives = True
         elif found.name and found.name not in QUANTITIES and unit_key(unit):
             # One name never holds two units: it is in mg/L, or else its unit is in its name.
-            if to_mg_l := conversion("TDS", unit):
+            if to_mg_l := conversion("", unit):
                 found = found._replace(convert=to_mg_l, unit=unit)
             elif not hinted(self.hints.columns, analyte):
                 found = found._replace(name=f"{found.name} ({unit})")

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from minewater.formats.cells import add_bicarbonate, read_cell
-from minewater.formats.names import Meaning, meaning
+from minewater.formats.names import meaning
 from minewater.formats.numbers import Numbers, Undecided
 from minewater.hints import Hints
-from minewater.quantities import NO_DATA_MARKS, Value, spelling
+from minewater.quantities import NO_DATA_MARKS, Value
+from minewater.series.spellings import Meaning, spelling
 
 
 class Translator:

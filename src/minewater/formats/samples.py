@@ -10,8 +10,8 @@ from minewater.formats.table import Fault, Table, sheet_tables
 from minewater.formats.text import MAX_WHOLE_BYTES, Place, check_size, open_text
 from minewater.formats.workbook import is_workbook
 from minewater.hints import Hints
-from minewater.readings import parse_values
 from minewater.samples import Sample
+from minewater.values import parse_values
 
 
 def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], list[str]]:
@@ -38,7 +38,7 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
         if len(tables) > 1 and not any(row.values for row in rows):
             continue  # a cover sheet
         for row in rows:
-            values, reasons = parse_values(row.values)
+            values, reasons, _ = parse_values(row.values)
             faults += [(row.line, why) for why in (row.faults | reasons).values()]
             label = row.labels.get
             name = label("sample_id") or str(len(samples) + 1)

@@ -12,11 +12,11 @@ from minewater.formats.crosstab import Crosstab
 from minewater.formats.header import TIME_ROLES, Line, find_header, roles_of
 from minewater.formats.layout import QC_NAME, Layout
 from minewater.formats.long import Long
-from minewater.formats.names import is_quantity
 from minewater.formats.text import Block, Place, Text, check_size, open_text
-from minewater.formats.vocabulary import ROLES, name_key
+from minewater.formats.vocabulary import ROLES
 from minewater.formats.wide import Wide
 from minewater.hints import Hints
+from minewater.series.spellings import is_quantity, name_key
 
 FIRST_LINES = 200
 

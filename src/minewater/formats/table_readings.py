@@ -16,6 +16,7 @@ from minewater.formats.table import Fault, Table
 from minewater.formats.text import Block, Place
 from minewater.formats.wide import Wide
 from minewater.hints import setting
+from minewater.quantities import MAX_NAME_LENGTH
 from minewater.readings import Reading, Rejected
 
 # Below this, loading PyArrow takes longer than it saves.
@@ -161,6 +162,11 @@ class TableReadings:
             flag = {"forecast": _FLAGS.get(forecast.casefold(), forecast)}
             if reading := self.intake.admit(record | flag, where, chunk):
                 reading.trimmed |= bool(row.faults)
+                reading.sample_id = row.labels.get("sample_id", "")[:MAX_NAME_LENGTH]
+                reading.units = {n: row.units[n] for n in row.units if n in reading.values} or None
+                reading.reported = {
+                    n: row.reported[n] for n in row.reported if n in reading.values
+                } or None
                 by_line[row.line] = reading
         chunk.rows_left_out = self.layout.left_out.total()
         chunk.lost = dict(self.layout.lost)

@@ -1,74 +1,12 @@
-"""The names that labs, loggers and agencies give to quantities and to the other columns.
+"""The names that labs, loggers and agencies give to the columns that are no quantity.
 
 A new export is usually a few more words here. Letter case, spaces and punctuation do not count.
+The quantities' own names are in `series/registry.py`.
 """
 
-import re
-import unicodedata
-from functools import lru_cache
+from minewater.series.spellings import index
 
-from minewater.quantities import QUANTITIES
-
-
-@lru_cache(maxsize=4096)
-def name_key(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def _index(names: dict[str, str]) -> dict[str, str]:
-    return {name_key(word): ours for ours, words in names.items() for word in words.split(",")}
-
-
-# With no unit, these are in the standard one.
-NAMES = {name_key(name): name for name in QUANTITIES} | _index({
-    "Na": "sodium, 钠, 钠离子",
-    "K": "potassium, 钾, 钾离子",
-    "Na+K": "K+Na, sodium+potassium, sodium plus potassium, sodium and potassium, 钾钠, 钠钾",
-    "Ca": "calcium, 钙, 钙离子",
-    "Mg": "magnesium, 镁, 镁离子",
-    "Cl": "chloride, 氯化物, 氯离子",
-    "SO4": "sulfate, sulphate, 硫酸根, 硫酸盐, 硫酸根离子",
-    "HCO3": "bicarbonate, hydrogen carbonate, bicarbonate alkalinity, alkalinity bicarbonate,"
-    "重碳酸根, 碳酸氢根, 重碳酸盐, 碳酸氢盐, 碳酸氢根离子",
-    "CO3": "carbonate, carbonate alkalinity, alkalinity carbonate, 碳酸根, 碳酸盐, 碳酸根离子",
-    "TDS": "total dissolved solids, dissolved solids, solids total dissolved, residue filterable,"
-    "矿化度, 总矿化度, 溶解性总固体",
-    "hardness": "hardness Ca Mg, 总硬度, 硬度",
-    "alkalinity": "alkalinity, alk, alkalinity total 4.5, 总碱度, 碱度",
-    "pH": "pH值, 酸碱度",
-    "turbidity_ntu": "turbidity, turb, 浊度, 浑浊度",
-    "water_temp_c": "水温",
-    "air_temp_c": "气温",
-    "temp_mean_c": "平均气温, 日平均气温",
-    "temp_min_c": "最低气温, 日最低气温",
-    "temp_max_c": "最高气温, 日最高气温",
-    "precip_mm": "降水量",
-})  # fmt: skip
-
-# These come in several units, so one must be stated.
-NAMES_NEEDING_UNIT = _index({
-    "EC": "conductivity, electrical conductivity, specific conductance, specific conductivity,"
-    "conductance, cond, spcond, spc, 电导率",
-    "water_temp_c": "water temp, water temperature, temperature water, temp water, wtemp, waterT",
-    "level_m": "level, water level, stage, gage height, gauge height, water elevation, 水位",
-    "flow_m3s": "flow, flow rate, discharge, inflow, streamflow, Q, 流量, 涌水量, 排水量",
-    "air_temp_c": "air temp, air temperature, temperature air, airT, airTC, Tair, temperature 2m",
-    "temp_mean_c": "mean temp, mean temperature, temp mean, temperature mean, avg temp, tmean,"
-    "tavg, average temperature, mean air temperature, temperature 2m mean",
-    "temp_min_c": "min temp, min temperature, minimum temperature, temp min, temperature min,"
-    "tmin, min air temperature, temperature 2m min",
-    "temp_max_c": "max temp, max temperature, maximum temperature, temp max, temperature max,"
-    "tmax, max air temperature, temperature 2m max",
-    "precip_mm": "precip, precipitation, prcp, 降水",
-    "rain_mm": "rain, rainfall, 降雨量, 雨量",
-    "snow_cm": "snow, snowfall, 降雪量",
-    "snow_on_ground_cm": "snow on ground, snow on grnd, snow depth, snwd, 积雪深度",
-})  # fmt: skip
-
-# Of the air or of the water: only the user knows.
-TEMPERATURES = ("temp", "temperature", "温度")
-
-ROLES = _index({
+ROLES = index({
     "timestamp": "timestamp, datetime, date and time, sampled date time, sample date time,"
     "collection start, TimeStep, observed date time, 日期时间",
     "date": "date, sample date, sampling date, date sampled, collection date, date collected,"
@@ -115,7 +53,7 @@ ROLES = _index({
 })  # fmt: skip
 
 # Somebody else's name for the station. Where a table has several, the first here is used.
-PLACES = _index({
+PLACES = index({
     "place": "station name, station id, station code, station number, MonitoringLocationIdentifier,"
     "Location_Identifier, EMS_ID, monitoring location, location code, location id, Field_ID,"
     "client sample id (1st), client sample id, sample point, sampling point, sample location,"

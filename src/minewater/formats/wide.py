@@ -8,11 +8,11 @@ from minewater.errors import UserError, quote
 from minewater.formats.cells import MISSING, NOT_DETECTED, add_bicarbonate, is_result, read_cell
 from minewater.formats.header import TIME_ROLES, Header, Line, role_of
 from minewater.formats.layout import Layout, Row, bound_of, flagged_bad
-from minewater.formats.names import Meaning, as_written, hinted, meaning
-from minewater.formats.units import SAME, conversion, unit_key
-from minewater.formats.vocabulary import name_key
+from minewater.formats.names import as_written, hinted, meaning
 from minewater.hints import Hints, setting
-from minewater.quantities import QUANTITIES, spelling
+from minewater.series.registry import QUANTITIES, TRACE
+from minewater.series.spellings import Meaning, name_key, spelling
+from minewater.series.units import SAME, conversion, standard_unit, unit_key
 
 _FLAG = re.compile(r"(.+?)[ _.-]+(flag|qual|quality|qc|qualifier|status)", re.IGNORECASE)
 _UNIT = re.compile(r"[a-zµμ]+ ?/ ?[a-z]+|毫(?:摩尔|克当量)/升", re.IGNORECASE)
@@ -72,7 +72,7 @@ class Wide(Layout):
         found = meaning(title, "".join(self.header.units[column : column + 1]), self.hints)
         rival = found.name in self._plain and found.rank <= 0 and not self._is_plain(title)
         if rival and not hinted(self.hints.columns, title):
-            found = as_written(title, f"another column is {found.name}")
+            found = as_written(Meaning(title, remark=f"another column is {found.name}"))
         elif found.name in QUANTITIES and not found.unit and (unit := self._unit_above(found.name)):
             why = f"it has no unit, and a line above it mentions {quote(unit)}"
             found = Meaning("", remark=f"{why}: state its unit with {setting('units')}")
@@ -88,9 +88,9 @@ class Wide(Layout):
         text = " ".join(cell for _, cells in self.header.above for cell in cells)
         units = {unit: conversion(quantity, unit) for unit in _UNIT.findall(text)}
         others = [unit for unit, found in units.items() if found and found != SAME]
-        if SAME in units.values():  # as in "mg/L, and metals in µg/L"
+        if SAME in units.values() and quantity not in TRACE:  # as in "mg/L, and metals in µg/L"
             others = [unit for unit in others if unit_key(unit) != "ugl"]
-        return others[0] if others and "_" not in quantity else ""
+        return others[0] if others and standard_unit(quantity) == "mg/L" else ""
 
     def _settle_rivals(self) -> None:
         """Dissolved outranks total. Between equals only the user can choose."""
@@ -158,7 +158,8 @@ class Wide(Layout):
             elif flag := said.get("bad") or of_row.get("bad"):
                 row.faults[found.name] = flagged_bad(found.name, flag)
             elif found.name:
-                row.values[found.name], ranks[found.name] = value, found.rank
+                row.put(found, value, cell if labels.get("sample_id") else "")
+                ranks[found.name] = found.rank
         if self.derives:
             add_bicarbonate(row.values)
         if "amended" in of_row:

@@ -11,8 +11,8 @@ from minewater.processors.rulebook import Rulebook
 from minewater.processors.state import Handling, States, StationState
 from minewater.processors.trigger import Turn
 from minewater.processors.wording import explain
-from minewater.quantities import unit_of
 from minewater.rules import Rule
+from minewater.series.registry import unit_of
 from minewater.times import MINUTE_S, NEVER
 
 # If `send --history` dies halfway, what it left standing is announced after this long.

@@ -16,8 +16,9 @@ from minewater.processors.rulebook import Rulebook
 from minewater.processors.sensors import Sensors
 from minewater.processors.spans import span_at, with_span
 from minewater.processors.state import Fault, StationState
-from minewater.quantities import format_value, is_pegged, unit_of
+from minewater.quantities import format_value, is_pegged
 from minewater.readings import Reading, believed
+from minewater.series.registry import unit_of
 from minewater.times import DAY_S, HOUR_S, INSTANT_S, format_duration
 
 FROZEN_S = 2 * HOUR_S  # `stuck` can fail within minutes, which is too soon to send anyone

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from minewater.errors import quote
 from minewater.processors.state import StationState
-from minewater.quantities import QUANTITIES, Value
+from minewater.quantities import Value
 from minewater.readings import Reading, Rejected
+from minewater.series.registry import QUANTITIES
 
 MAX_QUANTITIES = 512
 

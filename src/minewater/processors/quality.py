@@ -7,26 +7,15 @@ import numpy as np
 from numba import njit
 
 from minewater.processors.packing import ABOVE, BELOW, EXACT, PLAN
-from minewater.quantities import QUANTITIES, is_pegged
+from minewater.quantities import is_pegged
 from minewater.readings import Reading
+from minewater.series.registry import QUANTITIES, quantity_of
 from minewater.times import DAY_S, MINUTE_S
 
 CHECKS = RANGE, SPIKE, RATE, STUCK = range(4)
 CHECK_NAMES = "range", "spike", "rate", "stuck"
 SUSPECT, FAIL = 3, 4
 FLAG_BITS = 4  # a value's flags are packed in one integer
-
-# Possible, but more often a probe that is dry, fouled or miswired.
-PLAUSIBLE = {
-    "pH": (1.0, 13.0),
-    "EC": (5.0, 200_000.0),
-    "TDS": (1.0, 600_000.0),
-    "water_temp_c": (-2.0, 80.0),
-    "turbidity_ntu": (-1.0, 4000.0),
-    **dict.fromkeys(("air_temp_c", "temp_mean_c", "temp_min_c", "temp_max_c"), (-60.0, 55.0)),
-}
-# These rest and leap by nature, so only their range is checked.
-SHOWERY = frozenset({"precip_mm", "rain_mm", "snow_cm", "snow_on_ground_cm"})
 
 LEARNING_STEPS = 10
 JUMP = 3.0  # times the largest usual step
@@ -54,10 +43,10 @@ def limits(
     name: str, sensor_range: tuple[float, float] | None, least_flow_m3s: float
 ) -> tuple[float, ...]:
     """The last five fields of a row of PLAN."""
-    least = least_flow_m3s if name == "flow_m3s" else -inf
-    lowest, highest = sensor_range or PLAUSIBLE.get(name, (least, inf))
+    quantity = quantity_of(name)
+    plausible = (least_flow_m3s, inf) if name == "flow_m3s" else quantity.plausible
     flag = FAIL if sensor_range else SUSPECT
-    return lowest, highest, flag, name not in SHOWERY, name not in QUANTITIES
+    return *(sensor_range or plausible), flag, not quantity.showery, name not in QUANTITIES
 
 
 def failed(reading: Reading) -> list[str]:

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from minewater.events import Signals
 from minewater.processors import change, quality
 from minewater.processors.packing import PLAN, Packed, pack, with_failed
-from minewater.quantities import AIR_TEMPERATURE, QUANTITIES
 from minewater.readings import Reading, believed
+from minewater.series.registry import quantity_of
 from minewater.site import Sensor
 
-WEATHER = quality.SHOWERY | {name for name, kind in QUANTITIES.items() if kind is AIR_TEMPERATURE}
 LAYOUT = 1
 MOST_NAMED = 6
 
@@ -92,7 +91,11 @@ def _plan(
     slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(known + given))}
     range_of = dict(ranges)
     rows = [
-        (slot_of[n], n not in WEATHER, *quality.limits(n, range_of.get(n), least_flow_m3s))
+        (
+            slot_of[n],
+            not quantity_of(n).weather,
+            *quality.limits(n, range_of.get(n), least_flow_m3s),
+        )
         for n in given
     ]
     return tuple(slot_of), np.array(rows, PLAN).tobytes()

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from minewater.processors.state import Cadence, Hearing, StationState
 from minewater.readings import Reading, believed
+from minewater.series.registry import quantity_of
 from minewater.settings import Duration
 from minewater.site import Station
 from minewater.times import DAY_S, HOUR_S, MINUTE_S, NEVER, format_duration
@@ -16,8 +17,6 @@ SAME_DELIVERY_S = 5.0
 FIRST_WORD_S = DAY_S
 RESTART_GRACE_S = 15 * MINUTE_S
 WHOLE = ""  # the station, among its quantities
-# Weather services leave these out when there is none. `weather-gap` watches what a model needs.
-SEASONAL = frozenset({"precip_mm", "rain_mm", "snow_cm", "snow_on_ground_cm"})
 
 
 def hear(state: StationState, reading: Reading, station: Station) -> bool:
@@ -140,7 +139,8 @@ def _expected_s(name: str, cadence: Cadence, station: Station) -> float:
         # A flow station need have no gauge. Its weather station is watched in its own right.
         gaugeless = name == WHOLE and station.flow_model and not station.source_model
         return NEVER if gaugeless else FIRST_WORD_S / MISSED_INTERVALS
-    if name in SEASONAL and not sensor:
+    # Weather services leave these out when there is none. `weather-gap` watches what a model needs.
+    if quantity_of(name).showery and not sensor:
         return NEVER
     if stated and (sensor or len(gaps) >= LEARN_FROM_GAPS) and max(gaps) <= 1.5 * stated.seconds:
         return stated.seconds

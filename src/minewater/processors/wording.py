@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from minewater.events import Cause, Doubt
-from minewater.quantities import unit_of
+from minewater.series.registry import unit_of
 from minewater.times import format_duration
 
 DOUBTS: dict[Doubt | None, str] = {

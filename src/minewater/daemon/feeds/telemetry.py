@@ -13,8 +13,8 @@ from minewater.formats.dates import Dates
 from minewater.formats.names import hinted
 from minewater.formats.payload import Translator
 from minewater.inputs import Input
-from minewater.quantities import QUANTITIES
 from minewater.readings import Gate, Rejected
+from minewater.series.registry import QUANTITIES
 from minewater.site import Site
 from minewater.times import format_time
 

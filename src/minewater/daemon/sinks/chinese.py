@@ -7,7 +7,7 @@ from typing import NamedTuple
 from minewater.built_in import BUILT_IN, DISK_RULE
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.events import Alarm, Cause, Doubt
-from minewater.quantities import QUANTITIES
+from minewater.series.registry import QUANTITIES
 from minewater.times import format_duration
 
 WORDS = {

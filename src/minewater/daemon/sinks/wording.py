@@ -8,7 +8,8 @@ from minewater.daemon.outbox import CALLS
 from minewater.daemon.sinks import chinese
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.events import SITE_STATION, Alarm
-from minewater.quantities import QUANTITIES, format_value
+from minewater.quantities import format_value
+from minewater.series.registry import QUANTITIES
 from minewater.site import Site
 
 HEADING_BYTES = 200  # kept free for the first line of a burst

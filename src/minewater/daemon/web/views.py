@@ -23,7 +23,7 @@ from minewater.events import LEVELS
 from minewater.models.source.chemistry import MAJOR_IONS
 from minewater.models.source.figures import piper
 from minewater.processors.state import StationState
-from minewater.quantities import QUANTITIES, unit_of
+from minewater.series.registry import QUANTITIES, unit_of
 from minewater.times import parse_duration
 
 CARDS = 12

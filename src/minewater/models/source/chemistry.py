@@ -9,20 +9,12 @@ import numpy as np
 
 from minewater.models.stored import Floats
 from minewater.quantities import Value, as_number
+from minewater.series.kinds import CACO3_MG_PER_MEQ
+from minewater.series.registry import QUANTITIES
 
-# Milligrams in one milliequivalent. Na+K is reported as sodium.
-MG_PER_MEQ = {
-    "Na+K": 22.990,
-    "Ca": 20.039,
-    "Mg": 12.153,
-    "Cl": 35.453,
-    "SO4": 48.031,
-    "HCO3": 61.017,
-    "CO3": 30.004,
-}
-CACO3_MG_PER_MEQ = 50.043
 CATIONS = ("Na+K", "Ca", "Mg")
 ANIONS = ("Cl", "SO4", "HCO3", "CO3")
+MG_PER_MEQ = {ion: QUANTITIES[ion].mg_per_meq for ion in (*CATIONS, *ANIONS)}
 MAJOR_IONS = (*CATIONS, *ANIONS[:3])
 MIN_IONS = 3  # fewer major ions than this say too little to train on
 ANALYTES = (*CATIONS, *ANIONS, "Na", "K", "pH", "TDS", "EC", "hardness")

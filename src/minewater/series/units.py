@@ -5,13 +5,9 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from minewater.models.source import chemistry
-from minewater.models.source.chemistry import CACO3_MG_PER_MEQ
-from minewater.quantities import CONCENTRATION, QUANTITIES
+from minewater.series.kinds import CONCENTRATION
+from minewater.series.registry import QUANTITIES
 
-MG_PER_MEQ = chemistry.MG_PER_MEQ | {"Na": 22.990, "K": 39.098}
-SULFATE_PER_SULFUR = 96.06 / 32.06
-AS_CACO3 = ("hardness", "alkalinity")
 # Converted values are rounded to this many parts, so that 1.1 mS/cm is 1100 and no more.
 ROUNDING = 1e12
 
@@ -22,12 +18,16 @@ micro- = 1e-6 = u-
 milli- = 1e-3 = m-
 centi- = 1e-2 = c-
 deci- = 1e-1 = d-
+hecto- = 1e2
+kilo- = 1e3
 mega- = 1e6
 meter = [length] = m
 gram = [mass] = g
 second = [time] = s
 mole = [substance] = mol
 siemens = [conductance] = S
+volt = [potential] = V
+pascal = [pressure] = Pa
 kelvin = [temperature]; offset: 0 = K
 degC = kelvin; offset: 273.15
 degF = 5 / 9 * kelvin; offset: 233.15 + 200 / 9
@@ -39,9 +39,10 @@ foot = 12 * inch = ft
 liter = meter ** 3 / 1000
 gallon = 231 * inch ** 3
 imperial_gallon = 4.54609 * liter
+bar = 1e5 * pascal
+psi = 6894.757293168 * pascal
+meter_H2O = 9806.65 * pascal
 """
-
-_DIVALENT = ("Ca", "Mg", "SO4", "CO3", "hardness")
 
 
 def _spelt(**units: str) -> dict[str, str]:
@@ -61,7 +62,7 @@ _MASS |= {"ppm": "mg/liter", "ppb": "ug/liter"}
 _MOLES = _per(_spelt(mol="mol", mmol="mmol 毫摩尔", umol="umol"), _VOLUME)
 _CHARGES = _per(_spelt(mol="eq", mmol="meq mval mmolc 毫克当量", umol="ueq"), _VOLUME)
 _LENGTH = _spelt(
-    mm="mm 毫米", cm="cm 厘米", inch="in inch inches", ft="ft feet foot fth2o",
+    mm="mm millimetres millimeters 毫米", cm="cm centimetres centimeters 厘米", inch="in inch inches", ft="ft feet foot fth2o",
     m="m metre metres meter meters masl mahd mrl mh2o 米",
 )  # fmt: skip
 _FLOW = _per(
@@ -78,7 +79,11 @@ _FLOW = _per(
 }
 _CONDUCTANCE = _per(
     _spelt(S="s", dS="ds", mS="ms mmho mmhos", uS="us umho umhos"), _spelt(cm="cm", m="m")
-)
+) | {"us": "uS/cm"}  # as In-Situ's loggers write it
+_PRESSURE = _spelt(
+    Pa="pa", hectopascal="hpa mbar", kilopascal="kpa 千帕", megapascal="mpa 兆帕", bar="bar barg",
+    psi="psi psig", meter_H2O="mh2o",
+)  # fmt: skip
 _TEMPERATURE = _spelt(
     degC="c degc degreec degreesc celsius oc", degF="f degf degreef degreesf fahrenheit", K="k"
 )
@@ -88,10 +93,19 @@ _KINDS = {
     "µS/cm": ("uS/cm", _CONDUCTANCE),
     "°C": ("degC", _TEMPERATURE),
     "m³/s": ("m**3/s", _FLOW),
+    "kPa": ("kilopascal", _PRESSURE),
+    "mV": ("mV", _spelt(mV="mv millivolts 毫伏", V="v volts")),
+    "%": ("", dict.fromkeys(("%", "%sat", "%saturation", "percent", "pct", "%airsat"), "")),
+    "‰": ("", dict.fromkeys(("‰", "permil", "permille", "mil", "mille"), "")),
     "NTU": ("", dict.fromkeys(("ntu", "fnu", "ntru"), "")),
-    "pH": ("", dict.fromkeys(("ph", "phunit", "phunits", "su", "stdunits", "units", "无量纲"), "")),
+    "pH": ("", _spelt(**{"": "ph phunit phunits su stdunits standardunits units 无量纲"})),
     **{unit: (unit, _LENGTH) for unit in ("m", "cm", "mm")},
 }
+
+_PRINTED = (
+    "mg/L µg/L ng/L g/L meq/L mmol/L µmol/L µS/cm mS/cm mS/m dS/m °C °F m³/s m³/min m³/h m³/d L/s "
+    "L/min L/h ML/d kPa MPa mV"
+)
 
 
 class Conversion(NamedTuple):
@@ -108,40 +122,59 @@ SAME = Conversion()
 
 
 def standard_unit(quantity: str) -> str:
-    return "mg/L" if quantity in AS_CACO3 else QUANTITIES.get(quantity, CONCENTRATION).unit
+    """Without what it is weighed as."""
+    return QUANTITIES.get(quantity, CONCENTRATION).unit.partition(" ")[0]
 
 
 def unit_key(unit: str) -> str:
     """One spelling for m³/h, M3_H, m3 h-1 and m^3 per h."""
     text = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u")
-    return re.sub(r"[-\u2212]1\b|\bper\b|_per_|[^\w%\ufffd]|_", "", text)
+    return re.sub(r"[-\u2212]1\b|\bper\b|_per_|[^\w%‰\ufffd]|_", "", text)
 
 
-def is_per_charge(unit: str) -> bool:
-    return unit_key(unit) in _CHARGES
+_LABELS = {unit_key(unit): unit for unit in _PRINTED.split()} | {"degc": "°C", "degf": "°F"}
 
 
-@lru_cache(maxsize=1024)
+def unit_label(unit: str) -> str:
+    """As it is printed: m³/h for m3/h, and µg/L for ug/l."""
+    return _LABELS.get(unit_key(unit), unit.strip())
+
+
+def is_per_amount(unit: str) -> bool:
+    """Moles and charges need no word of what was weighed."""
+    return unit_key(unit) in _CHARGES or unit_key(unit) in _MOLES
+
+
+def is_concentration(unit: str) -> bool:
+    return unit_key(unit) in _MASS
+
+
+@lru_cache(maxsize=4096)
 def conversion(quantity: str, unit: str, basis: str = "") -> Conversion | None:
     """From a unit, and a basis such as "caco3". None if the quantity cannot be in that unit."""
-    key, (target, spellings) = unit_key(unit), _KINDS[standard_unit(quantity)]
-    mg_per_meq = CACO3_MG_PER_MEQ if quantity in AS_CACO3 else MG_PER_MEQ.get(quantity)
-    if mg_per_meq and (key in _MOLES or key in _CHARGES):
-        if quantity == "alkalinity" and key in _MOLES and basis:
+    kind, key = QUANTITIES.get(quantity, CONCENTRATION), unit_key(unit)
+    if mg_each := kind.mg_per_meq * (key in _CHARGES) + kind.mg_per_mmol * (key in _MOLES):
+        if quantity in ("alkalinity", "acidity") and key in _MOLES and basis:
             return None  # millimoles of acid, or of CaCO3 at twice the charge
-        charge = 2 if key in _MOLES and quantity in _DIVALENT else 1
-        factor = _between((_MOLES | _CHARGES)[key], "mmol/liter").scale
-        return Conversion(factor * charge * mg_per_meq)
+        return Conversion(_between((_MOLES | _CHARGES)[key], "mmol/liter").scale * mg_each)
+    target, spellings = _KINDS[standard_unit(quantity)]
+    if quantity == "TDS":  # of a trace substance, it may as well be parts per trillion
+        spellings = spellings | {"ppt": "g/liter"}
     if key not in spellings:
         return None
     found = _between(spellings[key], target)
-    if basis in ("", quantity.casefold()) or (basis == "caco3" and quantity in AS_CACO3):
+    if basis in ("", quantity.casefold(), kind.substance.casefold()):
         return found
-    if basis == "caco3" and mg_per_meq:
-        return Conversion(found.scale * mg_per_meq / CACO3_MG_PER_MEQ)
-    if (quantity, basis) == ("SO4", "s"):
-        return Conversion(found.scale * SULFATE_PER_SULFUR)
-    return None
+    return Conversion(found.scale * kind.bases[basis]) if basis in kind.bases else None
+
+
+@lru_cache(maxsize=1024)
+def between(unit: str, target: str) -> Conversion | None:
+    """For a quantity outside the registry. None unless both units are known to be of one kind."""
+    one, other = unit_key(unit), unit_key(target)
+    kinds = (own for _, own in (*_KINDS.values(), ("", _MOLES)) if one in own and other in own)
+    kind = next(kinds, None)
+    return SAME if one == other else _between(kind[one], kind[other]) if kind else None
 
 
 def _between(unit: str, target: str) -> Conversion:
