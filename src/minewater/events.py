@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from minewater.quantities import Value, format_value, is_signal
 from minewater.readings import Reading, Rejected
+from minewater.series.display import Display, display
 from minewater.times import format_time
 
 Level: TypeAlias = Literal["advisory", "warning", "critical"]
@@ -72,19 +73,31 @@ class Cause(Struct, omit_defaults=True):
     span_s: float | None = None
     among: int | None = None
     doubt: Doubt | None = None
+    shown_in: str | None = None  # the unit that people see. `value` and `limit` are in the standard
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record = {name: value for name, value in asdict(self).items() if value is not None}
         return record | {"time": format_time(self.time, zone)}
 
     @property
+    def display(self) -> Display:
+        return display(self.signal, self.shown_in or "")
+
+    @property
     def shown(self) -> str:
-        """A model's seventh digit means nothing, unless only that parts it from the limit."""
-        if is_signal(self.signal) and not isinstance(self.value, str):
-            rounded = float(f"{self.value:.3g}")
-            if (rounded - self.limit) * (self.value - self.limit) > 0:
-                return format_value(rounded)
-        return format_value(self.value)
+        """A model's fourth digit means nothing."""
+        return self.display.text(self.value, self.limit, digits=3 * is_signal(self.signal))
+
+    @property
+    def shown_limit(self) -> float:
+        plain = self.kind == "value" or (self.kind == "count" and not self.span_s)
+        return self.limit if self.kind == "ratio" else self.display.number(self.limit, not plain)
+
+    @property
+    def shown_figure(self) -> float:
+        return (
+            self.display.number(self.figure or 0, True) if self.kind == "rate" else self.figure or 0
+        )
 
 
 class Alarm(Struct, tag="alarm", omit_defaults=True):

@@ -39,6 +39,7 @@ class Condition(Table, kw_only=True):
     clear_count: Annotated[int, Meta(ge=0)] = 0
     raise_for: Duration | None = field(name="for", default=None)
     clear_for: Duration | None = None
+    shown_in: str | None = None  # the unit of its messages, which `limits.py` works out
 
     def __post_init__(self) -> None:
         if not self.signal:

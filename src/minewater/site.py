@@ -14,8 +14,11 @@ from minewater.channels import Delivery
 from minewater.errors import UserError, quote
 from minewater.events import SITE_STATION
 from minewater.feeds import Feeds
+from minewater.limits import standardised
 from minewater.quantities import check_name, quantity_name
 from minewater.rules import Role, Rule
+from minewater.series.display import Display, display
+from minewater.series.registry import fractions_of, measured_as
 from minewater.settings import Days, Duration, Table, is_loopback, split_address, suggest
 from minewater.times import parse_duration, parse_zone
 
@@ -29,6 +32,7 @@ class About(Table):
     keep_days: Days = 30
     keep_alarm_days: Days = 36500
     role: str = ""  # for rules that name none
+    units: dict[str, str] = {}  # how people see each quantity; those of the rules are filled in
 
     def __post_init__(self) -> None:
         parse_zone(self.timezone)
@@ -179,8 +183,15 @@ class Site(Delivery, kw_only=True):
 
     @property
     def watched(self) -> frozenset[str]:
-        """The signals that the site's own rules name."""
-        return frozenset(signal for rule in self.rules for signal in rule.signals)
+        """The signals that the site's own rules name, with their other fractions."""
+        return frozenset(
+            n for rule in self.rules for signal in rule.signals for n in fractions_of(signal)
+        )
+
+    def display(self, name: str) -> Display:
+        """How people at this site see a series."""
+        units = self.about.units
+        return display(name, units.get(name) or units.get(measured_as(name), ""))
 
     def all_rules(self) -> list[Rule]:
         """The site's own rules, then the built-in ones that it leaves on, as it tunes them."""
@@ -243,6 +254,7 @@ def parse_site(document: dict[str, Any], folder: Path) -> Site:
         except msgspec.ValidationError as error:
             raise UserError(_explain(str(error), kind, place)) from None
 
+    document = standardised(document)
     # msgspec's own message would not name the station, the role or the built-in rule.
     for section, kind in (("stations", Station), ("roles", Role), ("builtin", Tuning)):
         if isinstance(document.get(section), dict):

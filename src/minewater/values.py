@@ -43,17 +43,9 @@ def parse_values(raw: Mapping[str, Any], units: Mapping[str, str] = {}) -> Parse
     return Parsed(values, faults, stated)
 
 
-def renamed(values: Mapping[str, Value]) -> tuple[dict[str, Value], dict[str, str]] | None:
-    """Stored values and their units, if they have names that the registry has since learned."""
-    if not (moves := name_changes(tuple(values))):
-        return None
-    units = {m.name: unit_label(m.unit) for m in moves.values() if m.name not in QUANTITIES}
-    pairs = ((moves.get(name) or Meaning(name), value) for name, value in values.items())
-    return {found.name: converted(value, found.convert) for found, value in pairs}, units
-
-
 @lru_cache(maxsize=4096)
 def name_changes(names: tuple[str, ...]) -> dict[str, Meaning]:
+    """Those of a stored reading's names that now mean another."""
     meanings = _meanings(names, ())
     return {name: found for name, found in meanings.items() if found.name not in ("", name)}
 

@@ -11,8 +11,12 @@ def command(site_path: Path) -> None:
     """Validate a site file, with its models and secrets."""
     from minewater.daemon.setup import Setup
     from minewater.daemon.sinks.coverage import unrouted
+    from minewater.errors import UserError, quote
+    from minewater.formats.names import meaning
+    from minewater.hints import Hints
     from minewater.quantities import is_signal
     from minewater.series.registry import QUANTITIES
+    from minewater.series.spellings import read_name
     from minewater.settings import suggest
     from minewater.site import load_site
 
@@ -21,11 +25,25 @@ def command(site_path: Path) -> None:
     for name, model in setup.catalog.source.items():
         if model.uses_mine and not site.stations[name].mine:
             warn([f"stations.{name}: its model answers better when it is given the `mine`"])
+    declared = {name for own in site.stations.values() for name in (*own.measures, *own.sensors)}
     for rule in site.rules:
         for name in rule.signals:
-            if name not in QUANTITIES and not is_signal(name):
-                hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
-                warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
+            if name in QUANTITIES or is_signal(name) or name in declared:
+                continue
+            if meant := read_name(name).resembles:
+                raise UserError(
+                    f"rule {quote(rule.id)} may never raise: a column {quote(name)} becomes {meant} "
+                    f'once its unit is known. Write signal = "{meant}", and give the limit its unit. '
+                    "If a feed sends that very name, list it in the station's `measures`"
+                )
+            hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
+            warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
+    for feed_name, feed in site.feeds.named():
+        for theirs in feed.columns if isinstance(feed, Hints) else ():
+            if isinstance(feed, Hints) and (remark := meaning(theirs, "", feed).remark):
+                warn(
+                    [f"the feed {feed_name}, unless its data say more of {quote(theirs)}: {remark}"]
+                )
     for gap in unrouted(site):
         click.echo(gap, err=True)
     print(f"{site.about.name} is valid.")

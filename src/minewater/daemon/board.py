@@ -84,6 +84,15 @@ class Board:
             "why_resettable": why,
         }
 
+    def as_shown(self, station: dict[str, Any]) -> dict[str, Any]:
+        """A station's listing with its values in the site's units, for the page."""
+        shown = {name: self.site.display(name) for name in station["values"]}
+        kept = self.state(station["station"]).units
+        return station | {
+            "values": {name: shown[name].value(value) for name, value in station["values"].items()},
+            "units": {name: own.unit or kept.get(name, "") for name, own in shown.items()},
+        }
+
     def station(self, name: str, state: StationState) -> dict[str, Any]:
         latest = {**state.measured, **state.signals}
         stamps = {time: format_time(time, self.zone) for time in {t for t, _ in latest.values()}}

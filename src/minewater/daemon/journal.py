@@ -12,6 +12,7 @@ from minewater.daemon.schema import DATABASE, connect
 from minewater.daemon.store import damage_reported
 from minewater.errors import UserError
 from minewater.events import Alarm, Event, Signals, decode_alarm, decode_events
+from minewater.processors import renaming
 from minewater.readings import Reading
 
 LAST_SEQ = 2**63 - 1
@@ -38,9 +39,9 @@ def read_journal(folder: Path, alarms_only: bool) -> Iterator[Event]:
     with opened(folder) as db:
         if not alarms_only:
             for (events,) in db.execute("SELECT events FROM journal ORDER BY seq"):
-                yield from decode_events(events)
+                yield from map(_renamed, decode_events(events))
         for (alarm,) in db.execute("SELECT alarm FROM alarms ORDER BY seq"):
-            yield decode_alarm(alarm)
+            yield renaming.of_alarm(decode_alarm(alarm))
 
 
 def alarm_steps(
@@ -51,7 +52,7 @@ def alarm_steps(
     mark = _pack("station") if station is None else _station_mark(station)
     with opened(folder) as db:
         rows = db.execute(f"{query} LIMIT ?", (before, mark, most))
-        return [(seq, decode_alarm(alarm)) for seq, alarm in rows]
+        return [(seq, renaming.of_alarm(decode_alarm(alarm))) for seq, alarm in rows]
 
 
 def raised(folder: Path, after: int) -> tuple[int, list[Alarm]]:
@@ -71,7 +72,12 @@ def events_of(station: str, row: bytes) -> Iterator[Reading | Signals]:
         start, following = found - _TAG_BYTES, _EVENT.search(row, found)
         end = following.start() - 1 if following else len(row)
         if _EVENT.match(row, start + 1):  # and not a rejection that names the station
-            yield _decode_values(row[start:end])
+            event = _decode_values(row[start:end])
+            yield renaming.of_reading(event) if isinstance(event, Reading) else event
+
+
+def _renamed(event: Event) -> Event:
+    return renaming.of_reading(event) if isinstance(event, Reading) else event
 
 
 def _station_mark(station: str) -> bytes:

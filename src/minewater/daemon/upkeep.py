@@ -93,6 +93,7 @@ def _signals_that_no_station_sends(board: Board, now: float) -> str:
             (trigger.rule.id, test.signal)
             for trigger in (Trigger(rule) for rule in board.site.rules if not rule.stations)
             for test in trigger.tests
-            if not is_signal(test.signal) and not any(test.signal in s.measured for s in states)
+            if not is_signal(test.signal)
+            and not any(name in s.measured for s in states for name in test.speaks_for_it)
         ]
     )

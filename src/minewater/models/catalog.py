@@ -10,6 +10,7 @@ from minewater.models.flow.model import FlowModel, load_flow_model
 from minewater.models.source.model import SourceModel
 from minewater.quantities import is_share, is_signal, model_of
 from minewater.rules import Rule
+from minewater.series.registry import fractions_of
 from minewater.settings import suggest
 from minewater.site import Site
 
@@ -67,7 +68,7 @@ class Catalog:
         return (
             signal in self.signals(station)
             if is_signal(signal)
-            else not measures or signal in measures
+            else not measures or not set(fractions_of(signal)).isdisjoint(measures)
         )
 
     def _check_rule(self, rule: Rule, site: Site) -> None:

@@ -12,7 +12,7 @@ from minewater.processors.state import Handling, States, StationState
 from minewater.processors.trigger import Turn
 from minewater.processors.wording import explain
 from minewater.rules import Rule
-from minewater.series.registry import unit_of
+from minewater.series.registry import QUANTITIES, measured_as, unit_of
 from minewater.times import MINUTE_S, NEVER
 
 # If `send --history` dies halfway, what it left standing is announced after this long.
@@ -81,7 +81,9 @@ class Annunciator:
             "message": turn.remark or remark or explain(turn.causes, turn.state == "raised"),
             "signal": cause.signal,
             "value": cause.value,
-            "unit": unit_of(cause.signal),
+            "unit": unit_of(cause.signal)
+            if measured_as(cause.signal) in QUANTITIES
+            else cause.display.unit,
             "causes": turn.causes,
             "model_version": self._book.catalog.version(station, [c.signal for c in turn.causes]),
         }

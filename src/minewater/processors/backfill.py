@@ -34,6 +34,8 @@ def judge(
         test: test.observe(own.setdefault(test.key, test.new_watch()), value, evidence)
         for test, value in values.items()
     }
+    for test in values:
+        own[test.key].read_as = state.watches[test.key].read_as
     for test in (test for test in values if own[test.key].breach_since is not None):
         test.remember(state.watches[test.key], evidence.time, values[test])
     own.setdefault(rule.id, Watch(""))

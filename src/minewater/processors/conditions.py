@@ -15,6 +15,7 @@ from minewater.processors.thresholds import Limit, Transition
 from minewater.quantities import Value, as_number, is_pegged, is_signal
 from minewater.readings import BELIEVED_AHEAD_S, believed
 from minewater.rules import Condition
+from minewater.series.registry import fractions_of
 from minewater.times import DAY_S, INSTANT_S
 
 
@@ -44,6 +45,9 @@ class Test:
         self._safe_from, self._safe_to = (inf, -inf) if self.shape or for_s else safe
         self._observe_late = late.observe_in_group if needs_others else late.observe_breach
         self._measured = not is_signal(self.signal)
+        self.reads = _reads(self.signal, condition.sign, bool(span))
+        either = self.signal != self.reads[0]
+        self.speaks_for_it = self.reads if either else (self.signal,)
 
     def new_watch(self) -> Watch:
         return Watch(self.signal, self.shape, version=self.version)
@@ -113,11 +117,15 @@ class Test:
             return is_pegged(value) or thresholds.is_unbounded(self.own, value)
         return not (thresholds.breaches(self.own, value) or thresholds.is_safe(self.own, value))
 
-    def cause(self, time: float, value: Value, figure: Value | None, doubt: Doubt | None) -> Cause:
+    def cause(
+        self, watch: Watch, time: float, value: Value, figure: Value | None, doubt: Doubt | None
+    ) -> Cause:
         condition = self.condition
         side: Literal["above", "below"] = "above" if condition.sign > 0 else "below"
-        cause = Cause(self.signal, time, value, side, condition.limit, span_s=self.span_s)
-        cause.doubt = doubt
+        cause = Cause(
+            watch.read_as or self.signal, time, value, side, condition.limit, span_s=self.span_s
+        )
+        cause.doubt, cause.shown_in = doubt, condition.shown_in
         if self.shape and figure is not None:
             cause.kind = "count" if condition.count else "rate" if condition.rate_over else "ratio"
             cause.figure, cause.among = as_number(figure), condition.of_last
@@ -239,3 +247,13 @@ class Test:
         hits = watch.late_hits if same_backlog else ()
         watch.late_hits = figures.with_hit(self.own, hits, time, figure, among)
         return sum(hit for _, hit in watch.late_hits)
+
+
+def _reads(signal: str, sign: int, over_time: bool) -> tuple[str, ...]:
+    """The series that can show a breach of a limit on this one, the one that says most first."""
+    order = fractions_of(signal)[::sign]
+    if len(order) == 1 or signal == order[1]:
+        return order
+    if over_time:  # two fractions make no trend
+        return (signal,)
+    return order if signal == order[0] else (signal, order[1])

@@ -26,7 +26,17 @@ from minewater.inputs import (
     Tick,
 )
 from minewater.models.catalog import Catalog
-from minewater.processors import answers, faults, flow, intrusion, measurements, sensors, source
+from minewater.processors import (
+    answers,
+    faults,
+    flow,
+    intrusion,
+    measurements,
+    renaming,
+    sensors,
+    source,
+    units,
+)
 from minewater.processors.alarms import Alarms
 from minewater.processors.annunciator import Annunciator
 from minewater.processors.evidence import Evidence, doubts_of, slow_clocks
@@ -86,6 +96,7 @@ class Engine:
         self._watched = site.watched
         self._watches_intruders = any(s.startswith("source.intruder.") for s in self._watched)
         self._least_flow_m3s = {name: self.rulebook.least_flow_m3s(name) for name in site.stations}
+        self._declared = {n: frozenset([*s.measures, *s.sensors]) for n, s in site.stations.items()}
         self._flow = flow.Flow(site, catalog)
 
     def apply(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:
@@ -170,10 +181,15 @@ class Engine:
         settings = self.site.stations.get(station)
         if settings is None:  # stored before the site file changed
             return (Rejected("station", f"{station} was removed", None, given.received),)
+        given = renaming.of_reading(
+            given
+        )  # it may have waited in an inbox or topic since an upgrade
         if given.forecast:
             return (Taken(given, {}, flows=self._flow.take_in(states, given, {})),)
         state = states[station]
-        reading, late, refused = measurements.take_in(state, given, self._watched)
+        given, refused = self._in_known_units(state, given)
+        reading, late, surplus = measurements.take_in(state, given, self._watched)
+        refused += surplus
         if reading is None:
             return refused
         if reading.undated:  # with no true time it can teach nothing
@@ -193,6 +209,17 @@ class Engine:
         self._ask_source(state, taken, packed)
         return (taken, *refused)
 
+    def _in_known_units(
+        self, state: StationState, reading: Reading
+    ) -> tuple[Reading, list[Rejected]]:
+        station, refused = reading.station, list[Rejected]()
+        if reading.units:
+            reading, refused = units.in_station_units(state, reading, self.site.about.units)
+        ruled, declared = self.rulebook.ruled[station], self._declared[station]
+        for name, why in units.lookalikes(tuple(reading.values), ruled, declared):
+            refused.append(Rejected("value", why, station, reading.received, (name,)))
+        return reading, refused
+
     def _ask_source(self, state: StationState, taken: Taken, packed: Packed) -> None:
         if model := self._catalog.source.get(station := taken.reading.station):
             mine = self.site.stations[station].mine
@@ -201,7 +228,8 @@ class Engine:
             )
 
     def _latest(self, states: States, station: str) -> Latest:
-        state, doubts, found = states.look(station), dict[str, Doubt](), {}
+        units.follow_site(states[station], self.site.about.units)
+        state, doubts, found = states[station], dict[str, Doubt](), {}
         flags = state.sensors.flags()
         for name, (time, value) in state.measured.items():
             if name in flags or isinstance(value, str):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from minewater.built_in import SENSOR_FAULT
 from minewater.events import Doubt
+from minewater.processors import fractions
 from minewater.processors.annunciator import Annunciator
 from minewater.processors.evidence import Evidence
 from minewater.processors.quality import FAIL
@@ -16,9 +17,8 @@ from minewater.processors.rulebook import Rulebook
 from minewater.processors.sensors import Sensors
 from minewater.processors.spans import span_at, with_span
 from minewater.processors.state import Fault, StationState
-from minewater.quantities import format_value, is_pegged
+from minewater.quantities import is_pegged
 from minewater.readings import Reading, believed
-from minewater.series.registry import unit_of
 from minewater.times import DAY_S, HOUR_S, INSTANT_S, format_duration
 
 FROZEN_S = 2 * HOUR_S  # `stuck` can fail within minutes, which is too soon to send anyone
@@ -34,10 +34,17 @@ def find(
     for name, value in reading.values.items():
         if name not in book.needs[station] or not (name in doubts or isinstance(value, str)):
             continue
-        shown = f"{name} is {format_value(value)} {unit_of(name)}".strip()
+        display = book.site.display(name)
+        shown = f"{display.name} is {display.text(value)} {display.unit}".strip()
         checks, doubt = reading.flags.get(name, {}), doubts.get(name)
-        tests = book.tests[station][""]
-        blind = [t.rule.id for t, test in tests if test.signal == name and test.cannot_judge(value)]
+        blind = [
+            trigger.rule.id
+            for trigger, test in book.tests[station][""]
+            if name in test.speaks_for_it
+            and (choice := fractions.choose(test, reading.values))
+            and choice.name == name
+            and test.cannot_judge(value)
+        ]
         if doubt == "slow-clock":
             behind = format_duration(reading.received - reading.time)
             found[name] = f"{name} is stamped {behind} before it arrives: its clock is wrong"

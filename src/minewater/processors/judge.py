@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from minewater.built_in import WEATHER_GAP
 from minewater.events import Doubt
-from minewater.processors import backfill, flow, thresholds
+from minewater.processors import backfill, flow, fractions, thresholds
 from minewater.processors.annunciator import Annunciator, Timer
 from minewater.processors.conditions import Test
 from minewater.processors.evidence import Evidence
 from minewater.processors.rulebook import Rulebook
-from minewater.processors.state import Lapse, StationState
+from minewater.processors.state import Lapse, StationState, Watch
 from minewater.processors.thresholds import Transition
 from minewater.processors.trigger import Trigger, Turn
 from minewater.quantities import Value, is_about_intrusion
@@ -37,28 +37,34 @@ class Judge:
     def apply(
         self, station: str, state: StationState, model: str, evidence: Evidence, remark: str
     ) -> None:
-        values, watches = evidence.values, state.watches
+        watches = state.watches
         moved: dict[Trigger, dict[Test, Sequence[Transition]]] = {}
         old: dict[Trigger, dict[Test, Value]] = {}
+        views: dict[Trigger, Evidence] = {}  # for the rules on a substance with fractions
         for trigger, test in self._book.tests[station][model]:
-            if (value := values.get(test.signal)) is None:
+            own = evidence
+            if len(test.reads) > 1:
+                if (view := fractions.view(test, watches, views.get(trigger, own))) is None:
+                    continue
+                own = views[trigger] = view
+            if (value := own.values.get(test.signal)) is None:
                 continue
             if (watch := watches.get(test.key)) is None:
                 watch = watches[test.key] = test.new_watch()
-            if evidence.history and evidence.time < (watch.newest or 0):
-                test.learn(watch, value, evidence)
+            if own.history and own.time < (watch.newest or 0):
+                test.learn(watch, value, own)
                 # For an old sonde reading, these are only how the water is now.
-                if not (evidence.restated or (is_about_intrusion(test.signal) and watch.raised_at)):
+                if not (own.restated or (is_about_intrusion(test.signal) and watch.raised_at)):
                     old.setdefault(trigger, {})[test] = value
-            elif (own := test.observe(watch, value, evidence)) or (
+            elif (steps := test.observe(watch, value, own)) or (
                 watch.raised_at is not None and not trigger.rule.signal
             ):
-                moved.setdefault(trigger, {})[test] = own
-        for trigger, steps in moved.items() if moved else ():
-            for turn in trigger.turns(watches, steps, evidence):
+                moved.setdefault(trigger, {})[test] = steps
+        for trigger, taken in moved.items() if moved else ():
+            for turn in trigger.turns(watches, taken, views.get(trigger, evidence)):
                 self._turn(station, state, trigger, turn, evidence.history, remark)
         for trigger, past in old.items() if old else ():
-            backfill.judge(station, state, trigger, past, evidence, self._out)
+            backfill.judge(station, state, trigger, past, views.get(trigger, evidence), self._out)
 
     def review(self, station: str, state: StationState, latest: Latest) -> None:
         """Judge the latest values by each condition that is new or has changed."""
@@ -67,14 +73,27 @@ class Judge:
         doubts = latest.doubts | flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
         for rule_id, trigger in self._book.at[station].items():
             came = False
-            for test in (test for test in trigger.tests if test.signal in values):
+            for test in trigger.tests:
                 watch = watches.get(test.key)
-                if watch is None or watch.version != test.version:
-                    time, value = values[test.signal]
-                    watch = watches[test.key] = watch or test.new_watch()
-                    # As if it had arrived on time: silence since then contradicts nothing.
-                    evidence = Evidence(time, {}, min(time, now), doubts=doubts)
-                    came |= bool(test.review(watch, value, evidence))
+                known = {name: values[name] for name in test.reads if name in values}
+                if not known or (watch and watch.version == test.version):
+                    continue
+                if len(test.reads) > 1 and not known.keys().isdisjoint(test.reads[:-1]):
+                    watch = watches.get(test.key) or Watch(test.signal, test.shape)
+                    watch.has_better_fraction = True
+                    watches |= {test.key: watch} if known.keys() & test.speaks_for_it else {}
+                # As if it had arrived on time: silence since then contradicts nothing.
+                for time in sorted({time for time, _ in known.values()}, reverse=True):
+                    then = {name: value for name, (at, value) in known.items() if at == time}
+                    evidence = Evidence(time, then, min(time, now), doubts=doubts)
+                    if (
+                        view := fractions.view(test, watches, evidence)
+                        if len(test.reads) > 1
+                        else evidence
+                    ):
+                        watch = watches.setdefault(test.key, test.new_watch())
+                        came |= bool(test.review(watch, view.values[test.signal], view))
+                        break
             if not trigger.rule.signal:
                 waits = rule_id in watches and watches[rule_id].raise_due
                 came = not waits and bool(trigger.raise_if_due(watches, 0.0))

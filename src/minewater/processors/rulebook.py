@@ -16,6 +16,7 @@ from minewater.processors.state import StationState
 from minewater.processors.trigger import Trigger
 from minewater.quantities import is_signal, model_of
 from minewater.rules import Rule
+from minewater.series.registry import fractions_of
 from minewater.site import Site
 
 REVERSE_FLOW_SHARE = 0.1  # of a station's highest limit on flow
@@ -44,12 +45,15 @@ class Rulebook:
                 for model, pair in tests:
                     self.tests[station][model].append(pair)
                 measures = site.stations[station].measures
-                stated = all(is_signal(signal) or signal in measures for signal in rule.signals)
+                stated = all(
+                    is_signal(signal) or set(fractions_of(signal)) & set(measures)
+                    for signal in rule.signals
+                )
                 if rule.stations or (rule.id in own and stated):
                     self._promised[station] |= promises
         # The measurements that each station's rules judge, that its models read, and both.
         self.ruled = {
-            name: frozenset(test.signal for _, test in self.tests[name][""])
+            name: frozenset(n for _, test in self.tests[name][""] for n in test.speaks_for_it)
             for name in site.stations
         }
         self.ruled[SITE_STATION] = frozenset().union(*self.ruled.values())

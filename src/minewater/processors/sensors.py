@@ -39,6 +39,20 @@ class Sensors(Struct, omit_defaults=True):
             return {}
         return _named(self.names, np.frombuffer(self.quality_tracks, quality.TRACK)["flags"])
 
+    def rename(self, moves: Mapping[str, str]) -> None:
+        """A track whose new name is empty, or is already another's, is dropped."""
+        if moves and self.layout == LAYOUT:
+            slots = {name: slot for slot, name in enumerate(self.names) if name not in moves}
+            moved = {moves[name]: slot for slot, name in enumerate(self.names) if moves.get(name)}
+            self.names, kept = tuple(moved | slots), list((moved | slots).values())
+            self.quality_tracks, self.change_tracks = (
+                bytearray(np.frombuffer(tracks, kind)[kept].tobytes())
+                for tracks, kind in (
+                    (self.quality_tracks, quality.TRACK),
+                    (self.change_tracks, change.TRACK),
+                )
+            )
+
     def rested_s(self, name: str) -> float:
         """How long a quantity has read the same."""
         track = np.frombuffer(self.quality_tracks, quality.TRACK)[self.names.index(name)]

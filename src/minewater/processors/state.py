@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from minewater.events import Alarm, Doubt, Level, Signals
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
-from minewater.processors import answers, intrusion
+from minewater.processors import answers, intrusion, renaming
 from minewater.processors.sensors import Sensors
 from minewater.processors.sightings import Sightings
 from minewater.processors.spans import Spans
@@ -57,6 +57,8 @@ class Watch(Struct, omit_defaults=True, gc=False):
     raised_late: bool = False  # only late values hold it, and `episodes` has their times
     accepted_until: float = 0.0  # an operator called the values before this normal
     usual: float | None = None  # the latest sound value, from which a baseline can start again
+    read_as: str = ""  # the fraction that it last judged
+    has_better_fraction: bool = False  # than the one that says least
     streak: Streak | None = None
     late_spans: Spans = ()  # late breaches of a condition of an `all` rule
     seen: Sightings = ()  # the values of its episodes
@@ -150,6 +152,7 @@ class StationState(Struct, omit_defaults=True):
     weather: WeatherRecord | None = None
     gauge: GaugeRecord | None = None
     sensors: Sensors = field(default_factory=Sensors)
+    units: dict[str, str] = {}  # of the quantities outside the registry
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
 
     # Written while rules are applied.
@@ -174,6 +177,8 @@ class StationState(Struct, omit_defaults=True):
     backfill_alarms: dict[str, Alarm] = {}
     wake_at: float = NEVER  # a tick after this may have something to do
 
+    standard_names: bool = False  # formats 1 and 2 knew few spellings
+
     # How earlier formats stored `refusals`, `water` and `answers`. Each is emptied as it is read.
     rejections: int = 0
     rejected_quantity: str = ""
@@ -194,6 +199,10 @@ class StationState(Struct, omit_defaults=True):
             refusal = Refusal(self.rejections, self.rejected_at, "", told_at=told_at)
             self.refusals = {self.rejected_quantity: refusal}
             self.rejections, self.rejected_quantity, self.rejected_at = 0, "", 0.0
+        if not self.standard_names:
+            self.standard_names = True
+            if self.measured:
+                renaming.of_state(self)
 
     @property
     def signals(self) -> dict[str, tuple[float, float]]:

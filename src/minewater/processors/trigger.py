@@ -89,7 +89,7 @@ class Trigger:
                 if step.state == "raised":
                     yield Turn("raised", step.time, (_witness(test, watches),))
                 else:
-                    yield Turn("cleared", step.time, _cleared_by(test, step, evidence))
+                    yield Turn("cleared", step.time, _cleared_by(test, watches, step, evidence))
             return
 
         whole = watches.setdefault(self.rule.id, Watch(""))
@@ -113,7 +113,9 @@ class Trigger:
         for test, step in sorted(order, key=lambda pair: (pair[1].time, pair[1].state != first)):
             raised ^= {test}
             if whole.raised_at is not None and not self._holds(raised, True):
-                yield Turn("cleared", _clear(whole, step.time), _cleared_by(test, step, evidence))
+                yield Turn(
+                    "cleared", _clear(whole, step.time), _cleared_by(test, watches, step, evidence)
+                )
             elif whole.raised_at is not None or not self._holds(raised, False):
                 whole.raise_due = None
             elif evidence and self._is_behind(test, watches):
@@ -200,13 +202,15 @@ class Trigger:
 def _witness(test: Test, watches: Watches) -> Cause:
     watch = watches[test.key]
     time, value, figure = watch.witness or (watch.newest or 0, watch.breach_value or 0, None)
-    return test.cause(time, value, figure, watch.doubt)
+    return test.cause(watch, time, value, figure, watch.doubt)
 
 
-def _cleared_by(test: Test, step: Transition, evidence: Evidence | None) -> tuple[Cause]:
+def _cleared_by(
+    test: Test, watches: Watches, step: Transition, evidence: Evidence | None
+) -> tuple[Cause]:
     assert evidence, "no timer clears"
     value, doubt = evidence.values[test.signal], evidence.doubts.get(test.signal)
-    return (test.cause(evidence.time, value, step.value, doubt),)
+    return (test.cause(watches[test.key], evidence.time, value, step.value, doubt),)
 
 
 def _clear(whole: Watch, time: float) -> float:

@@ -157,7 +157,9 @@ def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False
     # Under a name that is the quantity's own, a value in another unit would pass for it.
     own = ours or (key == name_key(quantity) != "alkalinity")
     bare = spelling(header) == quantity
-    return Meaning("" if own or bare else header, remark=problem, resembles=quantity)
+    # Nor may it pass for it when it is read again, without the unit that stood apart from it.
+    kept = f"{header} ({stated})" if apart and read_name(header).name == quantity else header
+    return Meaning("" if own or bare else kept, remark=problem, resembles=quantity)
 
 
 def _left_unsaid(quantity: str, key: str, unit: str, basis: str) -> str:

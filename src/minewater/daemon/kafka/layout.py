@@ -91,6 +91,13 @@ def fingerprint(site: Site) -> str:
     def plain(value: Duration | Path) -> object:
         return value.seconds if isinstance(value, Duration) else model_digest(value)
 
-    parts = version("minewater"), site.about.name, site.about.timezone, site.stations, site.roles
+    parts = (
+        version("minewater"),
+        site.about.name,
+        site.about.timezone,
+        site.about.units,
+        site.stations,
+        site.roles,
+    )
     text = msgspec.json.encode([parts, site.all_rules()], enc_hook=plain, order="deterministic")
     return hashlib.sha256(text).hexdigest()[:12]

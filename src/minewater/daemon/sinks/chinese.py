@@ -7,7 +7,7 @@ from typing import NamedTuple
 from minewater.built_in import BUILT_IN, DISK_RULE
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.events import Alarm, Cause, Doubt
-from minewater.series.registry import QUANTITIES
+from minewater.series.registry import label_of
 from minewater.times import format_duration
 
 WORDS = {
@@ -36,18 +36,6 @@ WORDS = {
     "… (cut short)": "…（已截短）",
 }
 
-QUANTITY_NAMES = {
-    "flow_m3s": "流量",
-    "level_m": "水位",
-    "water_temp_c": "水温",
-    "turbidity_ntu": "浊度",
-    "EC": "电导率",
-    "TDS": "溶解性总固体",
-    "hardness": "硬度",
-    "air_temp_c": "气温",
-    "precip_mm": "降水量",
-    "rain_mm": "降雨量",
-}
 _DOUBTS: dict[Doubt | None, str] = {
     "failed": "传感器可能有故障",
     "late": "该读数迟到：可能是补传，也可能是时钟有误",
@@ -135,13 +123,11 @@ def why(alarm: Alarm) -> str:
 
 
 def _cause(cause: Cause) -> str:
-    name = QUANTITY_NAMES.get(cause.signal, cause.signal)
-    unit = QUANTITIES[cause.signal].unit if cause.signal in QUANTITIES else ""
-    unit = f" {unit}" if unit and unit != name else ""
+    name, unit = label_of(cause.signal, "zh"), f" {cause.display.unit}".rstrip()
     now = f"{name} 为 {cause.shown}{unit}"
-    past = f"{'高于' if cause.side == 'above' else '低于'}限值 {cause.limit:g}"
+    past = f"{'高于' if cause.side == 'above' else '低于'}限值 {cause.shown_limit:g}"
     duration = format_duration(cause.span_s or 0)
-    span, figure = f"{duration[:-1]} {_TIME_UNITS[duration[-1]]}", cause.figure or 0
+    span, figure = f"{duration[:-1]} {_TIME_UNITS[duration[-1]]}", cause.shown_figure
     match cause.kind:
         case "rate":
             return f"{now}，{span}内变化 {figure:+.4g}{unit}，{past}{unit}"

@@ -8,8 +8,7 @@ from minewater.daemon.outbox import CALLS
 from minewater.daemon.sinks import chinese
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.events import SITE_STATION, Alarm
-from minewater.quantities import format_value
-from minewater.series.registry import QUANTITIES
+from minewater.series.registry import label_of
 from minewater.site import Site
 
 HEADING_BYTES = 200  # kept free for the first line of a burst
@@ -36,7 +35,7 @@ class Wording:
     def __init__(self, site: Site, language: str) -> None:
         self.link = site.messages.link
         self._site = site.about.name
-        self._zone = site.zone
+        self._zone, self._display = site.zone, site.display
         self._chinese = language == "zh"
 
     def title(self, alarm: Alarm) -> str:
@@ -89,11 +88,11 @@ class Wording:
         if alarm.value is None:
             return ""
         signal = alarm.signal or ""
-        name = chinese.QUANTITY_NAMES.get(signal, signal) if self._chinese else signal
-        unit = alarm.unit or (QUANTITIES[signal].unit if signal in QUANTITIES else "")
-        shown = [c.shown for c in alarm.causes if (c.signal, c.value) == (signal, alarm.value)]
-        figure = shown[0] if shown else format_value(alarm.value)
-        return f"{name} {figure} {'' if unit == name else unit}"
+        own = [c for c in alarm.causes if (c.signal, c.value) == (signal, alarm.value)]
+        shown = own[0].display if own else self._display(signal)
+        figure = own[0].shown if own else shown.text(alarm.value)
+        name = label_of(signal, "zh") if self._chinese else shown.name
+        return f"{name} {figure} {shown.unit or alarm.unit}"
 
     def _why(self, alarm: Alarm) -> str:
         return chinese.why(alarm) if self._chinese else alarm.message

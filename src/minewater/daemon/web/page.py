@@ -10,6 +10,7 @@ from aiohttp import web
 from minewater.daemon.web import live, sessions
 from minewater.daemon.web.access import STATIC, Denied
 from minewater.daemon.web.replies import Host
+from minewater.series.registry import label_of
 from minewater.times import format_time
 
 FILES = Path(__file__).parent / "static"
@@ -63,7 +64,8 @@ class Page:
                 faults=faults,
                 alarms=live.alarms(board, troubled, "en"),
                 shelves=board.shelves(),
-                stations=board.stations(),
+                stations=map(board.as_shown, board.stations()),
+                label_of=label_of,
             )
 
         return web.Response(text=await asyncio.to_thread(render), content_type="text/html")

@@ -23,7 +23,8 @@ from minewater.events import LEVELS
 from minewater.models.source.chemistry import MAJOR_IONS
 from minewater.models.source.figures import piper
 from minewater.processors.state import StationState
-from minewater.series.registry import QUANTITIES, unit_of
+from minewater.series.registry import QUANTITIES, label_of
+from minewater.series.units import SAME
 from minewater.times import parse_duration
 
 CARDS = 12
@@ -87,8 +88,14 @@ class Views:
                     if rule.observation
                 ],
                 "spans": list(SPANS_S),
-                "units": {name: unit_of(name) for name in QUANTITIES},
-                "chinese": chinese.WORDS | chinese.QUANTITY_NAMES,
+                "units": {
+                    name: daemon.site.display(name).unit
+                    for name in (*QUANTITIES, *daemon.site.about.units)
+                },
+                "labels": {
+                    name: {"en": label_of(name), "zh": label_of(name, "zh")} for name in QUANTITIES
+                },
+                "chinese": chinese.WORDS,
             }
         )
 
@@ -105,11 +112,11 @@ class Views:
         return as_json(_in_full(board, name))
 
     async def trends(self, request: web.Request) -> web.Response:
-        _, name = self._asked(request)
+        board, name = self._asked(request)
         if (span_s := SPANS_S.get(request.query.get("span", ""))) is None:
             raise Denied(400, f"give `span` as one of {', '.join(SPANS_S)}")
         asked = name, span_s, self._host.daemon.clock(), request.query.get("only")
-        return as_json(await self._read(lambda: self._trends.read(*asked)))
+        return as_json(await self._read(lambda: _in_site_units(board, self._trends.read(*asked))))
 
     async def piper(self, request: web.Request) -> web.Response:
         board, name = self._asked(request)
@@ -167,20 +174,35 @@ def _in_full(board: Board, name: str) -> dict[str, Any]:
     """A station's values, and what its charts need."""
     state, settings = board.state(name), board.site.stations[name]
     limits = [
-        {"rule": trigger.rule.id, "signal": condition.signal, "limit": condition.limit}
+        {
+            "rule": trigger.rule.id,
+            "signal": own,
+            "limit": board.site.display(own).number(test.own.limit),
+        }
         for trigger in board.rulebook.at.get(name, {}).values()
-        for condition in trigger.rule.conditions
-        if not (condition.rate_over or condition.baseline)
+        for test in trigger.tests
+        for own in test.speaks_for_it
+        if not test.span_s
     ]
     gap_s = median(state.cadence.reading_gaps_s or [SPANS_S["24h"]])
     least_s = MONTH_S if settings.flow_model else gap_s * READINGS_IN_VIEW
     source = board.rulebook.catalog.source.get(name)
-    return board.station(name, state) | {
+    return board.as_shown(board.station(name, state)) | {
         "limits": limits,
         "sources": source.spec.sources if source else [],
         "has_flow_model": settings.flow_model is not None,
         "span": next((span for span in SPANS_S if least_s <= SPANS_S[span] <= MONTH_S), "30d"),
     }
+
+
+def _in_site_units(board: Board, trends: dict[str, Any]) -> dict[str, Any]:
+    for name, series in trends["series"].items():
+        if (shown := board.site.display(name)).to_standard != SAME:
+            series["values"] = [shown.number(value) for value in series["values"]]
+    flow = board.site.display("flow_m3s")
+    for day in trends["flow_days"]:  # its time, flow, band and freshet
+        day[1:4] = (None if m3s is None else flow.number(m3s) for m3s in day[1:4])
+    return trends
 
 
 def _trouble(state: StationState) -> int:

@@ -4,7 +4,8 @@ import { mine } from "./daemon.js";
 import { entry, t } from "./words.js";
 
 export const seconds = (iso) => Date.parse(iso) / 1000;
-export const unitOf = (name) => entry(mine.site.units, name) ?? "";
+/** The daemon gives the page its values in the site's units. */
+export const unitOf = (name, station) => entry(station?.units, name) ?? entry(mine.site.units, name) ?? "";
 
 /** No model is ever sure. */
 export const percent = (share) => (share > 0.99 ? ">99%" : `${Math.round(100 * share)}%`);

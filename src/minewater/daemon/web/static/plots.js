@@ -25,7 +25,7 @@ export function plotsOf(station, trends) {
       .map((name) => ({
         key: `measured ${name}`,
         title: quantityName(name),
-        unit: unitOf(name),
+        unit: unitOf(name, station),
         limits: limitsOn(name),
         lines: measured(trends, name, quantityName(name)),
       })),
@@ -116,7 +116,7 @@ function hydrograph(station, trends, limitsOn) {
   return {
     key: "hydrograph",
     title: t("Hydrograph"),
-    unit: "m³/s",
+    unit: unitOf("flow_m3s"),
     size: "whole",
     to: Math.max(trends.now, ahead.at(-1)?.[0] ?? 0),
     now: trends.now,

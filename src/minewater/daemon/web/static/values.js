@@ -30,7 +30,7 @@ export function valueRow(station, name, withAge, brief) {
   return h("tr",
     h("th", quantityName(name), " ", flags),
     h("td.figure", number(station.values[name])),
-    h("td.unit", unitOf(name)),
+    h("td.unit", unitOf(name, station)),
     withAge(name) && h("td.age", ago(seconds(station.times[name]))));
 }
 
@@ -52,7 +52,7 @@ function outlook(station, line) {
     return line("Outlook", t("expired: no weather since {}", made.slice(0, 10)));
   }
   const usual = assumesUsualWeather(station) ? t(", assuming usual weather") : "";
-  return line("Next 7 days", t("up to {} m³/s", Number(high.toPrecision(2))) + usual);
+  return line("Next 7 days", t("up to {} {}", Number(high.toPrecision(2)), unitOf("flow_m3s")) + usual);
 }
 
 export const assumesUsualWeather = (station) => !(station.values["flow.forecast_days"] >= 7);

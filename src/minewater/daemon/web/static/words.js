@@ -21,26 +21,4 @@ export function t(phrase, ...parts) {
   return (chinese || phrase).replaceAll("{}", () => parts.shift());
 }
 
-const QUANTITIES = {
-  flow_m3s: "Flow",
-  level_m: "Level",
-  water_temp_c: "Water temperature",
-  turbidity_ntu: "Turbidity",
-  air_temp_c: "Air temperature",
-  temp_mean_c: "Mean temperature",
-  temp_min_c: "Lowest temperature",
-  temp_max_c: "Highest temperature",
-  precip_mm: "Precipitation",
-  rain_mm: "Rain",
-  snow_cm: "Snowfall",
-  snow_on_ground_cm: "Snow on the ground",
-  SO4: "SO₄",
-  HCO3: "HCO₃",
-  CO3: "CO₃",
-};
-
-export function quantityName(name) {
-  const known = entry(mine.site.units, name) !== undefined;
-  const chinese = known && language === "zh" && entry(mine.site.chinese, name);
-  return chinese || (entry(QUANTITIES, name) ? t(QUANTITIES[name]) : name);
-}
+export const quantityName = (name) => entry(mine.site.labels, name)?.[language] ?? name;
