@@ -1,7 +1,7 @@
 """Which of a substance's fractions a condition judges.
 
-What is dissolved is part of the total. So a dissolved result can prove the total too high, but never
-low enough, and a result with no fraction stated proves nothing about either.
+What is dissolved is part of the total. So a dissolved result can prove the total too high, but
+never low enough, and a result with no fraction stated proves nothing about either.
 """
 
 from collections.abc import Mapping

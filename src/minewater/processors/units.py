@@ -49,7 +49,7 @@ def follow_site(state: StationState, wanted: Mapping[str, str]) -> None:
 def lookalikes(
     names: tuple[str, ...], ruled: frozenset[str], declared: frozenset[str]
 ) -> tuple[tuple[str, str], ...]:
-    """Each signal that a rule would have had from these names if a unit had been stated, and why."""
+    """Each signal that these names would have given a rule, had they a unit, and what to do."""
     found = []
     for signal in sorted(ruled.difference(names)):
         meant = read_name(signal).resembles if signal not in declared else ""

@@ -1,4 +1,4 @@
-"""Values as people see them, in the site's units. JSON, metrics and InfluxDB keep the standard ones."""
+"""Values as people see them, in the site's units. JSON, metrics and InfluxDB stay standard."""
 
 from functools import lru_cache
 from typing import NamedTuple
