@@ -139,7 +139,7 @@ def test_a_resting_pump_or_a_switch_is_no_fault(timeline, name, values):
     ("name", "keys", "blind", "plain"),
     [
         ("EC", "above = 2500", ">2000", 1900),
-        ("Se", "above = 0.05", "<0.2", "<0.01"),
+        ("Se", 'above = "0.05 mg/L"', "<0.2", "<0.01"),
         ("level_m", "below = 2", "<5", ">3"),
         ("EC", 'above = 500\nrate_over = "1h"', ">2000", 1900),
     ],

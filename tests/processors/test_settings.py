@@ -124,7 +124,7 @@ def test_a_new_or_renamed_baseline_rule_is_not_blind(timeline):
     assert line.told("renamed") == ["raised"]
 
 
-SELENIUM = site("above = 0.05", signal="Se")
+SELENIUM = site('above = "50 ug/L"', signal="Se")
 
 
 @pytest.mark.parametrize("text", [SELENIUM, SELENIUM + "latch = true"])
@@ -152,7 +152,9 @@ def test_amending_an_older_result_allows_no_reset_while_a_newer_one_breaches(tim
 
 
 def test_a_late_result_or_a_group_s_can_be_amended_and_reset_too(timeline):
-    group = '[[rules]]\nid = "g"\nany = [{signal = "As", above = 1}, {signal = "pH", below = 4}]'
+    group = (
+        '[[rules]]\nid = "g"\nany = [{signal = "As", above = "1 mg/L"}, {signal = "pH", below = 4}]'
+    )
     line = timeline(SELENIUM + group)
     line.read(10, Se=0.001, As=5, pH=7)
     line.read(0, received=11, Se=0.72)

@@ -88,6 +88,25 @@ def test_a_format_2_site_goes_on_where_it_was_killed(reopen, receiver):
     assert running.values("drain")["flow.missing_days"] == 0
 
 
+def test_what_was_stored_under_a_lab_s_spellings_moves_to_the_standard_names(reopen):
+    running = reopen(FORMAT_2.with_name("format-2-names"))
+
+    def standing():
+        return {a["rule"]: (a["signal"], a["value"]) for a in running.get("/api/alarms")}
+
+    assert standing().items() >= {("sulfate", ("SO4", 620)), ("selenium", ("Se", 0.072))}
+    latest = {"SO4": 640, "Se": 0.075, "turbidity_ntu": 4.1}
+    assert running.values("sump").items() >= latest.items()
+    assert "Sulfate" not in running.values("sump")
+    journal = [event for event in cli_json("journal", running.site) if "type" not in event]
+    assert len(journal) == 14 and all(own["values"].keys() == latest.keys() for own in journal)
+    assert journal[0]["values"]["Se"] == 0.01
+
+    # The feed goes on as it was, and the baseline is not learned again.
+    running.post(reading(3600 * 14, **{"Sulfate": 1, "Selenium (ug/L)": 9, "Turbidity (NTU)": 40}))
+    until(lambda: standing().keys() & {"sulfate", "selenium", "turbid"} == {"turbid"})
+
+
 @pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=lambda folder: folder.name)
 def test_a_partition_s_snapshot_still_knows_its_alarms_and_its_usual_water(folder):
     snapshot, line = (

@@ -32,9 +32,9 @@ def command(site_path: Path) -> None:
                 continue
             if meant := read_name(name).resembles:
                 raise UserError(
-                    f"rule {quote(rule.id)} may never raise: a column {quote(name)} becomes {meant} "
-                    f'once its unit is known. Write signal = "{meant}", and give the limit its unit. '
-                    "If a feed sends that very name, list it in the station's `measures`"
+                    f"rule {quote(rule.id)} may never raise: a column {quote(name)} becomes "
+                    f'{meant} once its unit is known. Write signal = "{meant}", and give the limit '
+                    "its unit. If a feed sends that very name, list it in the station's `measures`"
                 )
             hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
             warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])

@@ -40,7 +40,12 @@ def _named(name: str) -> Json:
 
 SCHEMAS = {
     "Reading": _record(
-        {"forecast": FLAG},
+        {
+            "forecast": FLAG,
+            "units": _by_name(TEXT),
+            "sample_id": TEXT,
+            "reported": _by_name(_record({"unit": TEXT}, result=TEXT)),
+        },
         station=TEXT,
         time=TEXT | {"description": "ISO 8601. A bare date is that day; no offset is site time."},
         values=_by_name(VALUE),
