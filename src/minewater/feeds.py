@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
 from msgspec import Meta, field
 
 from minewater.channels import Address
 from minewater.errors import quote
 from minewater.hints import Hints
-from minewater.settings import Duration, Table, split_address
+from minewater.settings import Duration, Table, split_address, suggest
 
 TOPIC_SLOTS = ("{station}", "{quantity}")
 LEAST_WEATHER_GAP_S = 60.0
@@ -34,9 +37,17 @@ class Mqtt(Telemetry, kw_only=True):
     username: str | None = None
     password_env: str | None = None
     password_file: Path | None = None
+    # JMESPath expressions, for a nested payload.
+    records_path: str | None = None
+    values_path: str | None = None
+    time_path: str | None = None
+    station_path: str | None = None
+    quality_path: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for key, path in self.paths().items():
+            _check_path(key, path)
         if not split_address("broker", self.broker)[1]:
             raise ValueError("`broker` needs a port other than 0")
         if self.tls is False and (self.ca_file or self.cert_file):
@@ -51,6 +62,33 @@ class Mqtt(Telemetry, kw_only=True):
                     f"the topic {quote(topic)} is not usable: +, {{station}} and {{quantity}} "
                     "each fill a level, and # the last"
                 )
+
+    def paths(self) -> dict[str, str]:
+        keys = (key for key in self.__struct_fields__ if key.endswith("_path"))
+        return {key: path for key in keys if (path := getattr(self, key)) is not None}
+
+
+def _check_path(key: str, path: str) -> None:
+    try:
+        nodes: list[Any] = [jmespath.compile(path).parsed]
+    except (JMESPathError, RecursionError):
+        raise ValueError(
+            f"`{key}`: {quote(path)} is not JMESPath: write it like data.readings[0].time, "
+            'with no $ before it, and "double quotes" round a key that has other signs'
+        ) from None
+    # The library would find a wrong function only when a message came.
+    functions: dict[str, Any] = Functions.FUNCTION_TABLE
+    for node in nodes:
+        nodes += [child for child in node["children"] if isinstance(child, dict)]
+        if node["type"] != "function_expression":
+            continue
+        name, given = node["value"], len(node["children"])
+        if name not in functions:
+            hint = suggest(name, list(functions)) or "use one of its own"
+            raise ValueError(f"`{key}`: JMESPath has no function {quote(name)}: {hint}")
+        takes = functions[name]["signature"]
+        if given < len(takes) or (given > len(takes) and not takes[-1].get("variadic")):
+            raise ValueError(f"`{key}`: give {name}() {len(takes)} argument(s), not {given}")
 
 
 class LineProtocol(Telemetry, kw_only=True):

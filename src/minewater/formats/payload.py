@@ -1,57 +1,108 @@
 """One live payload's names, units and missing values, treated as a table's are."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from minewater.errors import quote
 from minewater.formats.cells import add_bicarbonate, read_cell
-from minewater.formats.names import meaning
+from minewater.formats.names import hinted, meaning
 from minewater.formats.numbers import Numbers, Undecided
-from minewater.hints import Hints
+from minewater.hints import Hints, setting
 from minewater.quantities import NO_DATA_MARKS, Value
-from minewater.series.spellings import Meaning, spelling
+from minewater.series.registry import QUANTITIES, quantity_of
+from minewater.series.spellings import Meaning, read_name, spelling
+from minewater.series.units import SAME, between
+
+
+class Translation(NamedTuple):
+    values: dict[str, object]  # under our names, and in its standard unit if a quantity has one
+    units: dict[str, str]  # only of quantities outside the registry, which are not converted
+    refused: dict[str, Meaning]  # by their names. Each one's remark says why
 
 
 class Translator:
     """Turns {"Flow (L/s)": 20} into {"flow_m3s": 0.02}.
 
-    A missing value is dropped. One that cannot be converted becomes text that says why, so the
-    gate rejects it with that reason and keeps the others.
+    A missing value is dropped. One that cannot be read stays text, so the gate rejects it and
+    keeps the others.
     """
 
-    def __init__(self, hints: Hints) -> None:
-        self._meaning = lru_cache(4096)(lambda name, unit: meaning(name, unit, hints))
+    def __init__(self, hints: Hints, many_senders: bool = False) -> None:
+        """With `many_senders`, a hint must not overrule the unit that one of them states."""
+        self.meaning = lru_cache(4096)(self._meaning)
+        self._hints = hints
+        self._without_units = replace(hints, units={}) if many_senders and hints.units else None
         self._numbers = Numbers(hints.decimal)
-
-    def remark(self, name: str, unit: str = "") -> str:
-        """Why a name is refused, or is not taken for the quantity that it resembles."""
-        return self._meaning(name, unit).remark
+        self._marks = NO_DATA_MARKS | {_as_mark(mark) for mark in hints.no_data}
 
     def values(self, raw: dict[str, object], units: Mapping[str, str] = {}) -> dict[str, object]:
-        """`units` are those that are stated apart from the names."""
-        meanings = {given: self._meaning(given, units.get(given, "")) for given in raw}
+        """`units` are stated apart from the names. A refused name's value says why it is."""
+        found = self.translate((n, v, self.meaning(n, units.get(n, ""))) for n, v in raw.items())
+        return {name: why.remark for name, why in found.refused.items()} | found.values
+
+    def translate(self, cells: Iterable[tuple[str, object, Meaning]]) -> Translation:
+        """Each cell is a name as it was given, its value, and the name's meaning."""
         values: dict[str, Value] = {}
         ranks: dict[str, tuple[int, bool]] = {}
+        units: dict[str, str] = {}
         others: dict[str, object] = {}
-        for given, cell in raw.items():
-            found = meanings[given]
+        refused: dict[str, Meaning] = {}
+        doubtful_alkalinity = False
+        for given, cell, found in cells:
             name = found.name
-            if cell is None or not (name or found.remark):
+            doubtful_alkalinity |= name == "alkalinity" and bool(found.remark)
+            if self.is_missing(cell) or not (name or found.remark):
                 continue
             if not name:
-                others[given] = found.remark
+                refused[given] = found
             elif isinstance(cell, bool) or not isinstance(cell, str | int | float):
                 others[name] = cell
             elif (value := self._value(cell, found)) is not None:
                 rank = found.rank, spelling(given) == name  # of equals, its own name wins
-                if ranks.get(name) == rank and values[name] != value:
+                unit = "" if name in QUANTITIES else found.unit
+                if ranks.get(name) == rank and (values[name], units[name]) != (value, unit):
                     value = "given twice, with different values"
                 if rank >= ranks.get(name, rank):
-                    values[name], ranks[name] = value, rank
-        if "alkalinity" in values and not any(
-            found.name == "alkalinity" and found.remark for found in meanings.values()
-        ):
+                    values[name], ranks[name], units[name] = value, rank, unit
+        if "alkalinity" in values and not doubtful_alkalinity:
             add_bicarbonate(values)
-        return {**others, **values}
+        return Translation({**others, **values}, {n: u for n, u in units.items() if u}, refused)
+
+    def is_missing(self, cell: object) -> bool:
+        if isinstance(cell, bool) or not isinstance(cell, str | int | float):
+            return cell is None
+        mark = _as_mark(cell)
+        return mark != mark or mark in self._marks
+
+    def _meaning(self, name: str, unit: str = "", fraction: str = "") -> Meaning:
+        """`unit` and `fraction` are those that are stated apart from the name."""
+        found = meaning(name, unit, self._hints)
+        # A hint for the whole of "Flow (L/s)" is there to correct that name.
+        if self._without_units and (unit or not hinted(self._hints.units, name)):
+            own = meaning(name, unit, self._without_units)
+            if own.unit and own.name == found.name and _differ(own, found):
+                why = f"it came in {quote(own.unit)}, but {setting('units')} says otherwise"
+                return _refusal(found, why)
+        if found.name and found.name not in QUANTITIES:
+            return self._outside_registry(name, found)
+        return _in_fraction(found, fraction) if fraction else found
+
+    def _outside_registry(self, given: str, found: Meaning) -> Meaning:
+        """The gate reads the name again, and must come to the same quantity and unit."""
+        again = read_name(found.name)
+        if again.name == found.name:
+            renamed = found.name != given and not found.unit
+            return found._replace(unit=read_name(given).unit) if renamed else found
+        if found.remark or again.name in QUANTITIES or not again.name:
+            why = found.remark or f"say what it is with {setting('columns')}"
+            return Meaning("", remark=why, resembles=found.resembles or again.name)
+        if found.unit and _differ(again, found) and not hinted(self._hints.units, given):
+            both = f"{quote(again.unit)} and in {quote(found.unit)}"
+            return _refusal(again, f"it is said to be both in {both}")
+        return again._replace(unit=found.unit or again.unit)
 
     def _value(self, cell: str | float, found: Meaning) -> Value | None:
         if isinstance(cell, str):
@@ -59,6 +110,35 @@ class Translator:
                 return read_cell(cell, found, self._numbers)
             except Undecided:
                 return f"{cell}, whose comma could mark decimals or thousands"
-        if cell != cell or cell in NO_DATA_MARKS:
-            return None
         return found.convert(float(cell)) if abs(cell) < 1e100 else "too large"
+
+
+def _in_fraction(found: Meaning, fraction: str) -> Meaning:
+    quantity = quantity_of(found.name)
+    if not quantity.substance or quantity.fraction:
+        return found
+    if quantity_of(name := read_name(f"{found.name} {fraction}").name).fraction:
+        return found._replace(name=name)
+    why = f"its fraction is {quote(fraction)}: send total or dissolved"
+    return Meaning("", remark=why, resembles=found.name)
+
+
+def _differ(one: Meaning, other: Meaning) -> bool:
+    """Whether two units are both understood, and are not the same."""
+    if quantity_of(one.name).unit:
+        return one.convert != other.convert
+    return between(one.unit, other.unit) not in (SAME, None)
+
+
+def _refusal(found: Meaning, why: str) -> Meaning:
+    return Meaning("", remark=f"{why}: correct one of the two", resembles=found.name)
+
+
+def _as_mark(cell: str | float) -> str | float:
+    """One form for -888, "-888.0" and for "Err", "ERR"."""
+    try:
+        number = float(cell)
+    except (ValueError, OverflowError):
+        return cell.strip().casefold() if isinstance(cell, str) else cell
+    # A PLC's 32-bit float turns -999.9 into -999.9000244.
+    return number if number.is_integer() else float(f"{number:.7g}")

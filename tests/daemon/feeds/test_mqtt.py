@@ -1,9 +1,12 @@
 import resource
+import time
+from datetime import datetime
 
 import pytest
 
 from tests.support.daemon import HIGH_INFLOW, cli_json, reading
 from tests.support.mosquitto import PASSWORD, USER, Mosquitto
+from tests.support.payloads import chirpstack, kepware, things_stack
 from tests.support.waiting import until
 
 TOPIC = "water/sump/data"
@@ -106,3 +109,35 @@ def test_a_wrong_password_and_an_unknown_certificate_are_named_and_no_secret_is(
     for words in ("mqtt-1: the broker refuses the connection", "certificate verify failed"):
         until(lambda words=words: words in running.log.read_text())
     assert "not-this-one" not in running.log.read_text()
+
+
+def test_nested_payloads_are_read_and_neither_a_mark_nor_a_join_clears_an_alarm(daemon, mosquitto):
+    table = f'[[feeds.mqtt]]\nbroker = "127.0.0.1:{mosquitto.port}"\n'
+    products = table + 'topics = ["products/#", "plc/{station}/{quantity}"]\nno_data = [-888]\n'
+    paths = 'topics = ["own"]\nvalues_path = "d"\ntime_path = "h.w"\nstation_path = "h.s"\n'
+    then = int(time.time()) - 7200
+    own = {"h": {"w": then, "s": "weir"}, "d": {"Selenium (ug/L)": 72}}
+    mosquitto.publish("own", own, retain=True)
+    running = daemon(f"[stations.weir]\n{HIGH_INFLOW}{products}{table}{paths}")
+    until(lambda: running.values("weir").get("Se") == 0.072)
+    subscribed(running, mosquitto)
+    mosquitto.publish(
+        "products/all",
+        kepware({"Plc.Sump.flow_m3s": 0.07}, then),
+        kepware({"Plc.Sump.flow_m3s": -999999}, then + 1),
+        kepware({"Plc.Sump.flow_m3s": -888}, then + 2),
+        things_stack(then, join_accept={}),
+        things_stack(then + 1, uplink_message={"f_cnt": 7, "decoded_payload": {"EC": 910}}),
+        chirpstack(then + 2, margin=6, batteryLevel=75),
+        chirpstack(then + 3, fCnt=7, dr=5, object={"EC": 920}),
+    )
+    until(lambda: running.values("weir").get("EC") == 920)
+    events = cli_json("journal", running.site)
+    weir = [e for e in events if {"Se", "EC"} & e.get("values", {}).keys()]
+    assert [(datetime.fromisoformat(e["time"]).timestamp() - then, e["values"]) for e in weir] == [
+        (0, {"Se": 0.072}),
+        (1, {"EC": 910}),
+        (3, {"EC": 920}),
+    ]
+    assert [(a["rule"], a["value"]) for a in running.get("/api/alarms")] == [("high-inflow", 0.07)]
+    assert running.metric("feed_rejected_total") == 0

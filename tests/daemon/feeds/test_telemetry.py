@@ -172,3 +172,30 @@ def test_a_feed_s_station_names_and_date_order_are_those_of_a_file():
     keys = 'station_names = {"Sump 3" = "sump"}\ndate_order = "dmy"'
     (reading,) = interpret({"station": "SUMP 3", "time": "01/06/2026 00:00", "EC": 1}, keys)
     assert (reading.station, reading.time) == ("sump", ZERO)
+
+
+def test_lines_give_selenium_as_one_series_with_its_fractions_and_other_units_as_stated():
+    body = (
+        b"Selenium,station=sump,unit=ug/L value=72\n"
+        b"sump Selenium\\ (mg/L)=0.072\n"
+        b"sump,Se_unit=ug/L Se=72,pH=7\n"
+        b"Se,station=sump,unit=ug/L,fraction=dissolved value=41\n"
+        b"sump Foo\\ (ug/L)=5\n"
+        b"sump flow_m3s=-999999"
+    )
+    intake = LINES.take(body, "s", ZERO)
+    assert [(given.values, given.units) for given in intake.inputs] == [
+        ({"Se": 0.072}, None),
+        ({"Se": 0.072}, None),
+        ({"Se": 0.072, "pH": 7}, None),
+        ({"Se_dissolved": 0.041}, None),
+        ({"Foo": 5}, {"Foo": "µg/L"}),
+    ]
+    assert intake.status == 204
+
+
+def test_a_line_s_fields_and_tags_may_hold_its_time_and_quality():
+    body = b'sump EC=1,date_time="2026-05-31T23:00:00Z" 1780272000\nsump,q=0 EC=1\nsump EC=1,q=f'
+    reading, *rejected = LINES.take(body, "s", ZERO).inputs
+    assert (reading.time, reading.values) == (ZERO - 3600, {"EC": 1})
+    assert [given.quantities for given in rejected] == [("EC",), ("EC",)]

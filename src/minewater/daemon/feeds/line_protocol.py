@@ -7,7 +7,9 @@ from typing import Any
 
 from minewater.daemon import ingest
 from minewater.daemon.feeds.feed import Feed
-from minewater.daemon.feeds.telemetry import QUALITY_KEYS, UNIT_KEYS, Interpreter
+from minewater.daemon.feeds.points import Context, Message
+from minewater.daemon.feeds.stamps import Rank, Stamp
+from minewater.daemon.feeds.telemetry import Interpreter
 from minewater.errors import quote
 from minewater.feeds import LineProtocol
 from minewater.readings import Reading, Rejected
@@ -64,19 +66,20 @@ class LineProtocolFeed(Feed):
                 continue
             measurement = _unescape(measurement)
             labels = {_unescape(key): _unescape(value) for key, value in _PAIR.findall(tags)}
-            message: dict[str, Any] = {
-                key: value
-                for key, value in labels.items()
-                if key.casefold() in QUALITY_KEYS + UNIT_KEYS
-            }
+            station = labels.pop(self._settings.station_tag, None)
+            station = station or (None if self._settings.station else measurement)
+            describes = self._interpreter.splitter.describes
+            body: dict[str, Any] = {k: v for k, v in labels.items() if describes(k, v)}
             for key, value in _FIELD.findall(fields):
-                message[measurement if key == "value" else _unescape(key)] = _value(value)
-            station = labels.get(self._settings.station_tag)
-            message["station"] = station or (None if self._settings.station else measurement)
-            seconds = int(stamp) / per_second if stamp else now
+                body[measurement if key == "value" else _unescape(key)] = _value(value)
+            body.pop("station", None)
+            if not stamp:
+                yield Message(body, Context(station))
             # A wrong precision puts a point in 1970, where it would pass for a late one.
-            if 1e8 < seconds < 1e11:
-                yield message | {"time": format_time(seconds, UTC)}
+            elif 1e8 < (seconds := int(stamp) / per_second) < 1e11:
+                # Telegraf stamps what it relays, so a time among the fields comes first.
+                sent = Stamp(Rank.RECEIVED, format_time(seconds, UTC))
+                yield Message(body, Context(station, stamp=sent))
             else:
                 reason = f"the time {stamp} is implausible: check the request's `precision`"
                 yield Rejected("time", reason, received=now)

@@ -2,23 +2,28 @@
 
 import asyncio
 import hashlib
+import logging
 import sys
 import threading
 from collections import deque
 from typing import Any, NamedTuple
 
+import msgspec
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
+from minewater.daemon.feeds.envelopes import Opener, decode
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.telemetry import Interpreter
 from minewater.daemon.tls import tls_context
 from minewater.errors import quote
 from minewater.feeds import TOPIC_SLOTS, Mqtt
 from minewater.inputs import Input
-from minewater.readings import Rejected, decode_json
+from minewater.readings import MAX_VALUES, Cause, Rejected
 from minewater.settings import is_loopback, split_address
 from minewater.site import Site
+
+log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 20
 LONGEST_RECONNECT_S = 10
@@ -37,6 +42,7 @@ class MqttFeed(Feed):
     def __init__(self, name: str, settings: Mqtt, site: Site) -> None:
         super().__init__(name, site)
         self._interpreter = Interpreter(settings, site)
+        self._opener = Opener(settings, self._interpreter)
         self._address = split_address("broker", settings.broker)
         self._patterns = {topic: _filter(topic) for topic in settings.topics}
         # The broker keeps the session under this id, so it must outlive restarts.
@@ -127,29 +133,41 @@ class MqttFeed(Feed):
         return [
             given
             for message, at, _ in batch
-            if message.payload  # an empty one only erases what the broker has retained
-            for given in self._interpreter.inputs(self._unwrap(message, at), at, message.retain)
+            for given in self.read(message.topic, bytes(message.payload), at, message.retain)
         ]
 
-    def _unwrap(self, message: MQTTMessage, now: float) -> list[object]:
-        topic = message.topic
+    def read(self, topic: str, payload: bytes, now: float, retained: bool = False) -> list[Input]:
+        """Never raises: the broker would only send the same message again."""
         pattern = next((p for p, f in self._patterns.items() if topic_matches_sub(f, topic)), None)
-        if pattern is None:  # the session remembers a topic that the site file has dropped
+        # The session may remember a topic that the site file has dropped. An empty payload only
+        # erases what the broker has retained.
+        if pattern is None or not payload:
             return []
         slots = dict(zip(pattern.split("/"), topic.split("/"), strict=False))
         station, quantity = (slots.get(slot) for slot in TOPIC_SLOTS)
+        names, document = self._interpreter.names, None
+        cause: Cause = "format"
         try:
-            if len(message.payload) > MAX_PAYLOAD_BYTES:
+            if len(payload) > MAX_PAYLOAD_BYTES:
                 raise ValueError(f"a message may hold {MAX_PAYLOAD_BYTES >> 20} MiB: split it")
-            document = decode_json(message.payload)
+            if quantity and names.translator.is_missing(payload.decode(errors="replace")):
+                return []  # a bare mark such as ERR, which is not JSON
+            document = decode(payload)
+            messages = self._opener.messages(document, station, quantity, now)
+            inputs = self._interpreter.inputs(messages, now, retained)
+            msgspec.json.encode(inputs)  # JSON can spell half a character, which cannot be stored
+            return inputs
+        except UnicodeError:
+            reason = "it holds text that is not valid Unicode"
         except ValueError as error:
-            known = self._interpreter.known(station)
-            names = self._interpreter.quantities(quantity) if quantity else ()
-            return [Rejected("format", f"on {quote(topic)}: {error}", known, now, names)]
-        parts = document if isinstance(document, list) else [document]
-        parts = [{quantity: part} for part in parts] if quantity else parts
-        named = {"station": station} if station else {}
-        return [part | named if isinstance(part, dict) else part for part in parts]
+            reason = str(error)
+        except Exception as error:
+            log.exception("%s: a message on %s could not be read", self.name, quote(topic))
+            cause, reason = "internal", f"it could not be read ({type(error).__name__})"
+        lost = (names.quantity(quantity),) if quantity else names.within(document)
+        known = names.known(names.station(station))
+        reason = f"on {quote(topic)}: {reason}"
+        return [Rejected(cause, reason, known, now, tuple(filter(None, lost))[:MAX_VALUES])]
 
 
 def _filter(pattern: str) -> str:

@@ -1,162 +1,189 @@
-"""Messages as plant systems send them: their own names, times and verdicts on quality."""
+"""Messages as plant systems send them, with their own names, times and verdicts, as readings."""
 
 import logging
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
+from minewater.daemon.feeds.names import Names
+from minewater.daemon.feeds.points import Context, Message, Point, Splitter
+from minewater.daemon.feeds.stamps import Rank
 from minewater.errors import quote
 from minewater.feeds import Telemetry
-from minewater.formats.dates import Dates
-from minewater.formats.names import hinted
-from minewater.formats.payload import Translator
 from minewater.inputs import Input
-from minewater.readings import Gate, Rejected
+from minewater.readings import MAX_VALUES, Cause, Gate, Rejected
 from minewater.series.registry import QUANTITIES
+from minewater.series.spellings import Meaning
 from minewater.site import Site
 from minewater.times import format_time
 
 log = logging.getLogger(__name__)
 
-TIME_KEYS = ("time", "timestamp", "ts", "datetime")
-QUALITY_KEYS = ("quality",)
-UNIT_KEYS = ("unit", "units")
-_ABOUT_A_VALUE = TIME_KEYS, QUALITY_KEYS, UNIT_KEYS
-_QUALITY_OF = re.compile(r"(.+)[ _.-]quality", re.IGNORECASE)
-# OPC DA's good is 192 to 219. A bare 0 is bad there and good in OPC UA, so the site must say.
-_GOOD = re.compile(r"(?:status)?good|ok\b|pass|true$|19[2-9]$|2[01]\d$|.*\(0x0+\)$")
-# An inrush past a sensor's range is "uncertain", and must be heard. A held value must not.
-_DOUBTFUL = re.compile(r"(?:status)?uncertain|suspect|.*\(0x4[0-9a-f]{7}\)$")
-_NOT_MEASURED = re.compile(r"last|substitute|initial")
+MOST_REASONS = 8
+_NO_STATION = "no station is named: use {station} in the topic, `station` or `station_path`"
+_NO_VALUES = "the reading has no values: if they are nested, give the feed a `values_path`"
 
-Record = dict[str, Any]
+
+class Sample(NamedTuple):
+    """The values that become one reading."""
+
+    station: str | None
+    context: Context
+    points: list[Point]
+
+
+class Fault(NamedTuple):
+    reason: str
+    quantities: tuple[str, ...] = ()
 
 
 class Interpreter:
     def __init__(self, settings: Telemetry, site: Site) -> None:
-        self._settings = settings
-        self._translator = Translator(settings)
-        self._zone = settings.zone or site.zone
-        self._stations, self._watched = site.stations, site.watched
-        self._good = {code.casefold() for code in settings.good_quality}
-        self._bad = {code.casefold() for code in settings.bad_flags}
-        self._dates = Dates(settings.date_order)
+        self.names = Names(settings, site)
+        self.splitter = Splitter(settings, site, self.names)
+        self._zone, self._stations = settings.zone or site.zone, site.stations
+        self._tags: dict[tuple[str, str], list[str]] = {}  # the first two for each quantity
 
     def inputs(self, messages: Iterable[object], now: float, retained: bool = False) -> list[Input]:
-        """Each message is an object of values, flat or under "values", or already a rejection.
+        """Each message is an object of values, a `Message` that holds one, or a rejection.
 
         With `retained`, a broker has held them for an unknown time, so their arrival dates nothing.
         """
         gate, inputs = Gate(self._zone, self._stations, now), list[Input]()
-        for message in messages:
-            for record in self._records(message, now) if isinstance(message, dict) else [message]:
-                if isinstance(record, Rejected):
-                    inputs.append(record)
-                    continue
-                reading, rejected = gate.admit(record)
-                if reading and retained and isinstance(record, dict):
-                    reading.retained, reading.undated = True, not record["stamped"]
-                inputs += filter(None, (reading, rejected))
+        for sample in self._samples(messages, now):
+            if isinstance(sample, Rejected):
+                inputs.append(sample)
+            else:
+                inputs += self._admit(sample, gate, now, retained)
         return inputs
 
-    def _records(self, message: Record, now: float) -> Iterator[Record | Rejected]:
-        rest = dict(message)
-        forecast, named = rest.pop("forecast", False), _take(rest, ("station",))
-        station = self._station(named)
-        shared = [_take(rest, keys) for keys in _ABOUT_A_VALUE]
-        by_time: dict[tuple[str, bool], Record] = {}
-        given = dict(rest["values"] if type(rest.get("values")) is dict else rest)
-        names = {name.casefold(): name for name in given}
-        verdicts = {
-            names[about[1].casefold()]: given.pop(key, verdict)
-            for key, verdict in (rest | given).items()
-            if (about := _QUALITY_OF.fullmatch(key)) and about[1].casefold() in names
-        }
-        units: dict[str, str] = {}
-        for name, value in given.items():
-            stamp, quality, unit = shared
-            if type(value) is dict and "value" in map(str.casefold, own := dict(value)):
-                stamp, quality, unit = (
-                    fallback if (found := _take(own, keys)) is None else found
-                    for keys, fallback in zip(_ABOUT_A_VALUE, shared, strict=True)
-                )
-                value = _take(own, ("value",))
-            units[name], quality = str(unit or ""), verdicts.get(name, quality)
-            if self._is_good(quality):
-                values = by_time.setdefault((self._time(stamp, now), stamp is not None), {})
-                values[name] = int(value) if type(value) is bool else value
+    def _samples(self, messages: Iterable[object], now: float) -> Iterable[Sample | Rejected]:
+        samples: list[Sample | Rejected] = []
+        lists: dict[object, Sample] = {}
+        for message in messages:
+            if isinstance(message, Rejected):
+                samples.append(message)
+                continue
+            body, outer = message if isinstance(message, Message) else Message(message)
+            if not isinstance(body, dict):
+                if not isinstance(body, Fault):
+                    body = Fault(f"{quote(body)} is not a reading object")
+                samples.append(self._rejection("format", [body], self._station(outer), now))
+                continue
+            for points in self.splitter.points(body, outer, now):
+                open_samples = lists if points[0].listed else {}
+                for point in map(self._untagged, points):
+                    context, station = point.context, self._station(point.context)
+                    key = station, context.stamp[1:], bool(context.forecast), context.sample_id
+                    if key not in open_samples:
+                        open_samples[key] = Sample(station, context, [])
+                        samples.append(open_samples[key])
+                    open_samples[key].points.append(point)
+        return samples
+
+    def _station(self, context: Context) -> str | None:
+        return self.names.station(context.fixed_station or context.station, context.device)
+
+    def _untagged(self, point: Point) -> Point:
+        if not point.listed:
+            return point
+        name, unit, device = self.names.tag(point.name, point.context.unit)
+        context = point.context._replace(unit=unit, device=point.context.device or device)
+        if name == point.name:
+            return point._replace(context=context)
+        if station := self.names.known(self._station(context)):
+            tags = self._tags.setdefault((station, self.names.quantity(name, unit)), [])
+            if point.name not in tags and len(tags) < 2:
+                tags.append(point.name)
+        return point._replace(name=name, context=context, shortened=True)
+
+    def _admit(self, sample: Sample, gate: Gate, now: float, retained: bool) -> Iterator[Input]:
+        station, context = sample.station, sample.context
+        values, units, faults = self._values(sample)
+        if values and (context.stamp.question or not station):
+            fault = Fault(context.stamp.question or _NO_STATION, tuple(values))
+            cause: Cause = "time" if context.stamp.question else "station"
+            yield self._rejection(cause, [fault, *faults], station, now)
+            return
+        if faults:
+            yield self._rejection("value", faults, station, now)
+        if not values:
+            return
+        undated = context.stamp.rank is Rank.ARRIVAL
+        time = format_time(now, UTC) if undated else context.stamp.text
+        record = {"station": station, "time": time, "values": values, "forecast": context.forecast}
+        details = {"units": units, "sample_id": context.sample_id, "reported": context.reported}
+        reading, rejected = gate.admit(record | {key: own for key, own in details.items() if own})
+        if reading:
+            reading.retained, reading.undated = retained, retained and undated
+            reading.trimmed |= bool(faults)
+        yield from filter(None, (reading, rejected))
+
+    def _rejection(
+        self, cause: Cause, faults: list[Fault], station: str | None, now: float
+    ) -> Rejected:
+        reason = "; ".join(list(dict.fromkeys(fault.reason for fault in faults))[:MOST_REASONS])
+        lost = {name: None for fault in faults for name in fault.quantities if name}
+        names = sorted(lost, key=lambda name: name not in self.names.watched)[:MAX_VALUES]
+        return Rejected(cause, reason, self.names.known(station), now, tuple(names))
+
+    def _values(self, sample: Sample) -> tuple[dict[str, object], dict[str, str], list[Fault]]:
+        """What goes on to the gate, its units, and what is refused here."""
+        translator, faults = self.names.translator, list[Fault]()
+        cells: list[tuple[str, object, Meaning]] = []
+        explained = False  # whether it is known why a message might have no values
+        for point in sample.points:
+            name, value, context = point[:3]
+            if self.names.is_left_out(name):
+                explained = True
+                continue
+            found = translator.meaning(name, context.unit, context.fraction)
+            value = int(value) if type(value) is bool else value
+            if not name or self._is_label(name, value, found):
+                if hidden := self.names.within(value):
+                    reason = f"{quote(name)} holds {hidden[0]}: give the feed a `values_path`"
+                    faults.append(Fault(reason, hidden))
+                explained |= context.enveloped and not (value and isinstance(value, dict | list))
+            elif reason := self._objection(point, found, sample.station):
+                lost = found.name or found.resembles, found.resembles
+                faults.append(Fault(f"{quote(name)} {reason}", lost))
             else:
-                reason = (
-                    f"{quote(name)} came with the quality {quote(quality)}: "
-                    "mend the sensor, or add the code to the feed's `good_quality`"
-                )
-                yield Rejected(
-                    "value", reason, self.known(named), now, self.quantities(name, units)
-                )
-        for (when, stamped), raw in by_time.items():
-            found = self._translator.values(raw, units).items()
-            values = {n: v for n, v in found if self._counts(n, units.get(n, ""), v)}
-            record = {"station": station, "time": when, "values": values, "forecast": forecast}
-            yield record | {"stamped": stamped}
+                cells.append((name, value, found))
+                if found.name and found.remark:
+                    _say_once(f"a feed's {quote(name)}: {found.remark}")
+        values, units, refused = translator.translate(cells)
+        faults += (Fault(f"{quote(n)}: {m.remark}", (m.resembles,)) for n, m in refused.items())
+        if not (cells or faults or explained):
+            faults.append(Fault(_NO_VALUES))
+        return values, units, faults
 
-    def known(self, given: object) -> str | None:
-        """The site's station that a message names, if there is one."""
-        return station if (station := self._station(given)) in self._stations else None
-
-    def _station(self, given: object) -> str | None:
-        station = self._settings.station if given is None else str(given)
-        return hinted(self._settings.station_names, station or "") or station
-
-    def quantities(self, name: str, units: Mapping[str, str] = {}) -> tuple[str, ...]:
-        """Ours, for one of the feed's names."""
-        return tuple(self._translator.values({name: 1.0}, units))
-
-    def _time(self, stamp: object, now: float) -> str:
-        text = _iso(stamp, now)
-        return self._dates.iso(text) if self._settings.date_order else text
-
-    def _counts(self, name: str, unit: str, value: object) -> bool:
+    def _is_label(self, name: str, value: object, found: Meaning) -> bool:
         """A label such as "device": "A7" is passed over, but text in place of a flow is a fault."""
-        if remark := self._translator.remark(name, unit):
-            _say_once(f"a feed's {quote(name)}: {remark}")
-        if isinstance(value, float) or name in QUANTITIES or name in self._watched or remark:
-            return True
-        if isinstance(value, dict):  # quantities in an envelope that we cannot be sure of
-            return not QUANTITIES.keys().isdisjoint(self._translator.values(value))
-        return isinstance(value, str) and value.startswith(("<", ">"))
-
-    def _is_good(self, quality: object) -> bool:
-        if quality is None:
-            return True
-        words = str(quality).casefold().strip().removesuffix(".0")
-        if words in self._bad:
+        if found.name in QUANTITIES or found.name in self.names.watched:
             return False
-        if words in self._good or _GOOD.match(words):
-            return True
-        return bool(_DOUBTFUL.match(words)) and not _NOT_MEASURED.search(words)
+        if isinstance(value, dict | list):
+            return bool(found.name)
+        if not isinstance(value, str) or found.remark or value.startswith(("<", ">")):
+            return False
+        read = self.names.translator.translate([(name, value, found)]).values
+        return isinstance(read.get(found.name), str)
+
+    def _objection(self, point: Point, found: Meaning, station: str | None) -> str:
+        context = point.context
+        if verdict := context.bad_by_path or context.bad:
+            fix = "mend the sensor, or add the code to the feed's `good_quality`"
+            return f"came with the quality {verdict}: {fix}"
+        tags = self._tags.get((station or "", found.name or found.resembles), [])
+        if point.shortened and len(tags) > 1:  # neither is kept, lest one clear the other's alarm
+            both = " and ".join(map(quote, tags))
+            return f"is the end of both {both}: name each in the feed's `columns`"
+        watched = self.names.watched
+        if context.unit and found.name not in watched and found.resembles in watched:
+            return f"is not usable, as {found.remark}"
+        return ""
 
 
 @lru_cache(maxsize=4096)
 def _say_once(remark: str) -> None:
     log.warning("%s", remark)
-
-
-def _take(message: Record, keys: tuple[str, ...]) -> Any:
-    """Remove every such key, in any letter case, and return the first one's value."""
-    taken = [message.pop(key) for key in list(message) if key.casefold() in keys]
-    return taken[0] if taken else None
-
-
-def _iso(stamp: object, now: float) -> str:
-    """A number counts from 1970, in whichever of s, ms, µs and ns puts it after 2001."""
-    if isinstance(stamp, str) and not re.fullmatch(r"\d{10,19}(\.\d+)?", stamp):
-        return stamp
-    seconds = now if stamp is None else stamp
-    if isinstance(seconds, str | int | float):
-        for per_second in (1, 10**3, 10**6, 10**9):
-            number = float(seconds) if isinstance(seconds, str) else seconds
-            if 10**9 * per_second <= number < 10**10 * per_second:
-                return format_time(number / per_second, UTC)
-    return str(stamp)[:100]

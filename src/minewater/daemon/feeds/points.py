@@ -1,0 +1,207 @@
+"""Takes a message apart into its values, each with all that the message says about it."""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from minewater.daemon.feeds.names import LONGEST_TEXT, NAME_KEYS, Names
+from minewater.daemon.feeds.stamps import Rank, Stamp, Stamps
+from minewater.daemon.feeds.verdicts import Verdicts
+from minewater.feeds import Telemetry
+from minewater.series.spellings import name_key
+from minewater.site import Site
+
+_ROLES = {
+    **dict.fromkeys(("unit", "units", "uom", "engunit", "engunits"), "unit"),
+    **{word: word for word in ("station", "forecast", "fraction")},
+    "sampleid": "sample_id",
+}
+_ABOUT_ANOTHER = re.compile(r"(.+)[ _.-](quality|q|units?|uom|time|timestamp|ts)", re.IGNORECASE)
+
+Fields = dict[str, Any]
+
+
+class Context(NamedTuple):
+    """What is said about a value. An object passes it on to those inside it."""
+
+    fixed_station: str | None = None  # by the topic or `station_path`, whatever the message says
+    station: str | None = None
+    device: str | None = None  # stands for the station if nothing else names one
+    stamp: Stamp = Stamp(Rank.ARRIVAL)
+    bad: str = ""  # its quality, unless that is good
+    bad_by_path: str = ""  # the same from `quality_path`, which no inner verdict overrules
+    unit: str = ""
+    fraction: str = ""
+    forecast: object = False
+    sample_id: str = ""
+    reported: object = None
+    by_name: ChainMap[str, Fields] = ChainMap()  # from keys such as EC_quality, and "units"
+    enveloped: bool = False  # its sender also has things to say that are no readings
+
+
+class Message(NamedTuple):
+    body: object
+    context: Context = Context()
+
+
+class Point(NamedTuple):
+    name: str
+    value: object
+    context: Context
+    listed: bool = False  # it came as {"id": …, "v": …}, so its sample's other values came apart
+    shortened: bool = False  # its name is only the last part of its tag
+
+
+class Splitter:
+    def __init__(self, settings: Telemetry, site: Site, names: Names) -> None:
+        self._names = names
+        self.verdicts = Verdicts(settings)
+        self.stamps = Stamps(settings.zone or site.zone, settings.date_order, names.is_explained)
+
+    def points(self, body: Fields, outer: Context, now: float) -> Iterator[list[Point]]:
+        """The values of each object in a message."""
+        if point := self._named(body, outer, now):
+            yield [point]
+            return
+        context, rest = self.context(body, outer, now)
+        inner = rest.get("values")
+        if isinstance(inner, dict):
+            yield from self.points(inner, context, now)
+        elif isinstance(inner, list) and all(isinstance(one, dict) for one in inner):
+            for one in inner:
+                yield from self.points(one, context._replace(enveloped=True), now)
+        else:
+            names = set(map(str.casefold, rest)) if context.by_name else set()
+            yield [
+                self._point(name, value, context, now)
+                for name, value in rest.items()
+                if not (names and self._about(name, value)[0] in names)
+            ] or [Point("", {}, context)]
+
+    def context(
+        self, fields: Fields, outer: Context, now: float, of_point: bool = False
+    ) -> tuple[Context, Fields]:
+        """What an object says about its values, and the keys that are left."""
+        said: Fields = {}
+        times: Fields = {}
+        rest: Fields = {}
+        by_name: dict[str, Fields] = {}
+        for key, value in fields.items():
+            key = key[:LONGEST_TEXT]
+            role = self._role(key, value, of_point)
+            if role == "quality" and key == "q" and not of_point and self._is_alone(key, fields):
+                role = ""
+            if not role:
+                rest[key] = value
+                name, word = self._about(key, value)
+                if name:
+                    by_name.setdefault(name, {})[word] = value
+            elif value is None:
+                continue
+            elif role == "time":
+                times[key] = value
+            elif role == "quality":
+                said["bad"] = said.get("bad") or self.verdicts.bad(value)
+            elif role == "unit" and isinstance(value, dict):
+                for name, unit in value.items():
+                    by_name.setdefault(name.casefold(), {})["unit"] = unit
+            else:
+                said.setdefault(role, value if role == "forecast" else str(value)[:LONGEST_TEXT])
+        if by_name:
+            own = {name: outer.by_name.get(name, {}) | by_name[name] for name in by_name}
+            said["by_name"] = outer.by_name.new_child(own)
+        if isinstance(rest.get("values"), dict) and "reported" in rest:
+            said["reported"] = rest["reported"]
+        return outer._replace(stamp=self.stamps.of(times, rest, outer.stamp, now), **said), rest
+
+    def describes(self, key: str, label: str) -> bool:
+        """Whether a label gives the unit, quality or fraction of values."""
+        key = key[:LONGEST_TEXT]
+        role = self._role(self._about(key, label)[1] or key, label)
+        return role in ("unit", "quality", "fraction")
+
+    def _role(self, key: str, value: object, of_point: bool = False) -> str:
+        """What a key says about the values beside it, or "" if it is a value itself."""
+        word = name_key(key)
+        if self._names.is_ignored(key):
+            return ""
+        if self.stamps.is_time(key, value):
+            return "time"
+        if of_point and word in ("q", "u"):
+            return "quality" if word == "q" else "unit"
+        if self._names.is_claimed(key) and word not in ("q", "quality", "unit", "units", "station"):
+            return ""
+        if self.verdicts.is_verdict(word, value):
+            return "quality"
+        if key == "q" and _is_whole(value) and not self._names.is_claimed(key):
+            return "quality"
+        return _ROLES.get(word, "") if word != "fraction" or isinstance(value, str) else ""
+
+    def _is_alone(self, key: str, fields: Fields) -> bool:
+        """With no value beside it to judge, a number under q is a flow."""
+        others = (self._role(k[:LONGEST_TEXT], v) for k, v in fields.items() if k != key)
+        return _is_whole(fields[key]) and all(others)
+
+    def _about(self, key: str, value: object) -> tuple[str, str]:
+        """For a key such as EC_quality, the name that it speaks for, and its last word."""
+        name, word = _split(key)
+        if not name or self._names.is_claimed(key):
+            return "", ""
+        if word.startswith("t"):  # pump_time may be hours run
+            fits = self.stamps.is_time("t", value)
+        else:
+            fits = word != "q" or self.verdicts.is_verdict(word, value)
+        return (name, word) if fits else ("", "")
+
+    def _point(self, name: str, value: object, context: Context, now: float) -> Point:
+        if isinstance(value, dict) and (key := _value_key(value)):
+            rest = {k: v for k, v in value.items() if k != key}
+            if self._names.is_wanted(name) or not self._names.within(_without_short_keys(rest)):
+                value, context = value[key], self.context(rest, context, now, True)[0]
+        if said := context.by_name.get(name.casefold()):
+            context = self.context(said, context, now, True)[0]
+        return Point(name, value, context)
+
+    def _named(self, body: Fields, outer: Context, now: float) -> Point | None:
+        """The one value of an object such as {"id": "EC", "v": 910}."""
+        if not (key := _value_key(body)) or self._names.is_claimed(key):
+            return None
+        texts = {name_key(k[:20]): k for k, v in body.items() if isinstance(v, str) and v}
+        if not (named := next((texts[word] for word in NAME_KEYS if word in texts), "")):
+            return None
+        name, rest = body[named][:LONGEST_TEXT], {k: body[k] for k in body if k not in (key, named)}
+        if any(map(self._names.is_wanted, _without_short_keys(rest))):
+            return None  # a device's id and its battery's volts, beside its readings
+        context, left = self.context(rest, outer, now, True)
+        if key != "value" and not outer.enveloped and any(map(_is_number, left.values())):
+            return None
+        return self._point(name, body[key], context, now)._replace(listed=True)
+
+
+def _without_short_keys(fields: Fields) -> Fields:
+    """Beside a value, Q is no flow and U no uranium."""
+    return {key: value for key, value in fields.items() if key not in ("q", "Q", "u", "U")}
+
+
+def _value_key(fields: Fields) -> str:
+    return next((key for key in ("value", "Value", "VALUE", "v") if key in fields), "")
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _is_whole(value: object) -> bool:
+    return (
+        type(value) is int
+        or (isinstance(value, float) and value.is_integer())
+        or (isinstance(value, str) and value.isdecimal())
+    )
+
+
+@lru_cache(maxsize=4096)
+def _split(key: str) -> tuple[str, str]:
+    found = _ABOUT_ANOTHER.fullmatch(key)
+    return (found[1].casefold(), found[2].casefold()) if found else ("", "")
