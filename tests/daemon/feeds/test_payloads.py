@@ -68,6 +68,11 @@ def test_only_a_message_with_no_time_is_stamped_on_arrival():
     assert (reading.retained, reading.undated) == (True, False)
 
 
+def test_labels_under_the_message_s_own_time_are_no_empty_reading():
+    message = {"ts": ZERO, "device": "A7", "EC": {"value": 910, "ts": T}}
+    assert kept(message) == [("sump", T, {"EC": 910})]
+
+
 def test_a_key_that_says_utc_is_not_in_the_feed_s_zone():
     message = {"EC": 910, "time_utc": "2026-05-31 22:00"}
     assert kept(message, 'timezone = "+08:00"') == [("sump", T, {"EC": 910})]

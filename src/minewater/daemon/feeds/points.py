@@ -1,7 +1,6 @@
 """Takes a message apart into its values, each with all that the message says about it."""
 
 import re
-from collections import ChainMap
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -37,7 +36,7 @@ class Context(NamedTuple):
     forecast: object = False
     sample_id: str = ""
     reported: object = None
-    by_name: ChainMap[str, Fields] = ChainMap()  # from keys such as EC_quality, and "units"
+    by_name: tuple[dict[str, Fields], ...] = ()  # from keys such as EC_quality, outermost first
     enveloped: bool = False  # its sender also has things to say that are no readings
 
 
@@ -110,8 +109,7 @@ class Splitter:
             else:
                 said.setdefault(role, value if role == "forecast" else str(value)[:LONGEST_TEXT])
         if by_name:
-            own = {name: outer.by_name.get(name, {}) | by_name[name] for name in by_name}
-            said["by_name"] = outer.by_name.new_child(own)
+            said["by_name"] = (*outer.by_name, by_name)
         if isinstance(rest.get("values"), dict) and "reported" in rest:
             said["reported"] = rest["reported"]
         return outer._replace(stamp=self.stamps.of(times, rest, outer.stamp, now), **said), rest
@@ -160,8 +158,9 @@ class Splitter:
             rest = {k: v for k, v in value.items() if k != key}
             if self._names.is_wanted(name) or not self._names.within(_without_short_keys(rest)):
                 value, context = value[key], self.context(rest, context, now, True)[0]
-        if said := context.by_name.get(name.casefold()):
-            context = self.context(said, context, now, True)[0]
+        for by_name in context.by_name:
+            if said := by_name.get(name.casefold()):
+                context = self.context(said, context, now, True)[0]
         return Point(name, value, context)
 
     def _named(self, body: Fields, outer: Context, now: float) -> Point | None:

@@ -31,6 +31,7 @@ class Sample(NamedTuple):
     station: str | None
     context: Context
     points: list[Point]
+    may_be_empty: bool  # it is only a part of its message, and may hold nothing but labels
 
 
 class Fault(NamedTuple):
@@ -73,11 +74,12 @@ class Interpreter:
                 continue
             for points in self.splitter.points(body, outer, now):
                 open_samples = lists if points[0].listed else {}
+                part = points[0].listed or len({point.context.stamp[1:] for point in points}) > 1
                 for point in map(self._untagged, points):
                     context, station = point.context, self._station(point.context)
                     key = station, context.stamp[1:], bool(context.forecast), context.sample_id
                     if key not in open_samples:
-                        open_samples[key] = Sample(station, context, [])
+                        open_samples[key] = Sample(station, context, [], part)
                         samples.append(open_samples[key])
                     open_samples[key].points.append(point)
         return samples
@@ -132,7 +134,7 @@ class Interpreter:
         """What goes on to the gate, its units, and what is refused here."""
         translator, faults = self.names.translator, list[Fault]()
         cells: list[tuple[str, object, Meaning]] = []
-        explained = False  # whether it is known why a message might have no values
+        explained = sample.may_be_empty  # whether it is known why there might be no values
         for point in sample.points:
             name, value, context = point[:3]
             if self.names.is_left_out(name):
