@@ -10,6 +10,7 @@ from datetime import UTC
 from pathlib import Path
 
 import pytest
+from influxdb_client import InfluxDBClient
 
 from minewater.daemon import ingest
 from minewater.daemon.ingest import MAX_BODY_BYTES
@@ -200,3 +201,22 @@ def test_a_body_of_empty_objects_is_refused_before_it_fills_memory():
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert status == 413 and peak_bytes < 2**20
+
+
+def test_influxdb_s_clients_are_greeted_and_may_give_the_token_as_a_password(daemon):
+    tokens = {"FEED": "f" * 20, "VIEW": "v" * 20}
+    keys = 'feed_token_env = "FEED"\nview_token_env = "VIEW"'
+    running = daemon(HIGH_INFLOW, env=tokens, http_keys=keys)
+    with InfluxDBClient(running.url, token=tokens["FEED"]) as client:
+        assert client.ping() and client.version() == "1.8.0"
+    assert http(f"{running.url}/health")[1]["status"] == "pass"
+
+    def post(path, body, password=tokens["FEED"]):
+        form = {"Content-Type": "application/x-www-form-urlencoded"}
+        return http(f"{running.url}{path}?db=mine&u=plc&p={password}", body, form)[0]
+
+    assert post("/query", b"q=CREATE+DATABASE+%22mine%22") == 200
+    assert post("/query", b"q=SELECT+*+FROM+sump") == 400
+    assert post("/write", b"sump flow_m3s=1") == 204
+    assert post("/write", b"sump flow_m3s=1", tokens["VIEW"]) == post("/api/readings", b"{}") == 401
+    assert tokens["FEED"] not in running.log.read_text()

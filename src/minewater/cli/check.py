@@ -3,6 +3,13 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import site_argument, warn
+from minewater.errors import UserError, quote
+from minewater.hints import Hints
+from minewater.quantities import is_signal
+from minewater.series.registry import QUANTITIES
+from minewater.series.spellings import read_name
+from minewater.settings import suggest
+from minewater.site import Site, load_site
 
 
 @click.command("check")
@@ -12,21 +19,14 @@ def command(site_path: Path) -> None:
     from minewater.daemon.damage import examine
     from minewater.daemon.setup import Setup
     from minewater.daemon.sinks.coverage import unrouted
-    from minewater.errors import UserError
-    from minewater.quantities import QUANTITIES, is_signal
-    from minewater.settings import suggest
-    from minewater.site import load_site
 
     site = load_site(site_path)
     setup = Setup(site)
     for name, model in setup.catalog.source.items():
         if model.uses_mine and not site.stations[name].mine:
             warn([f"stations.{name}: its model answers better when it is given the `mine`"])
-    for rule in site.rules:
-        for name in rule.signals:
-            if name not in QUANTITIES and not is_signal(name):
-                hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
-                warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
+    _check_signals(site)
+    _check_columns(site)
     if why := examine(site.about.state_dir):
         raise UserError(
             f"the state in {site.about.state_dir} is damaged ({why}): "
@@ -38,3 +38,34 @@ def command(site_path: Path) -> None:
     print(f"Stations: {len(site.stations)}")
     print(f"Rules: {', '.join(rule.id for rule in site.all_rules())}")
     print(f"Sinks: {', '.join(sink.name for sink in setup.sinks) or 'none'}")
+
+
+def _check_signals(site: Site) -> None:
+    declared = {name for own in site.stations.values() for name in (*own.measures, *own.sensors)}
+    for rule in site.rules:
+        for name in rule.signals:
+            if name in QUANTITIES or is_signal(name) or name in declared:
+                continue
+            if meant := read_name(name).resembles:
+                raise UserError(
+                    f"rule {quote(rule.id)} may never raise: a column {quote(name)} becomes "
+                    f'{meant} once its unit is known. Write signal = "{meant}", and give the limit '
+                    "its unit. If a feed sends that very name, list it in the station's `measures`"
+                )
+            hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
+            warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
+
+
+def _check_columns(site: Site) -> None:
+    from minewater.formats.names import meaning
+
+    for name, feed in site.feeds.named():
+        if isinstance(feed, Hints):
+            remarks = {quote(theirs): meaning(theirs, "", feed).remark for theirs in feed.columns}
+            warn(
+                [
+                    f"the feed {name}, unless its data say more of {theirs}: {remark}"
+                    for theirs, remark in remarks.items()
+                    if remark
+                ]
+            )

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from minewater.events import Signals
 from minewater.processors import change, quality
 from minewater.processors.packing import PLAN, Packed, pack, with_failed
-from minewater.quantities import AIR_TEMPERATURE, QUANTITIES
 from minewater.readings import Reading, believed
+from minewater.series.registry import quantity_of
 from minewater.site import Sensor
 
-WEATHER = quality.SHOWERY | {name for name, kind in QUANTITIES.items() if kind is AIR_TEMPERATURE}
 LAYOUT = 1
 MOST_NAMED = 6
 
@@ -39,6 +38,20 @@ class Sensors(Struct, omit_defaults=True):
         if self.layout != LAYOUT:
             return {}
         return _named(self.names, np.frombuffer(self.quality_tracks, quality.TRACK)["flags"])
+
+    def rename(self, moves: Mapping[str, str]) -> None:
+        """A track whose new name is empty, or is already another's, is dropped."""
+        if moves and self.layout == LAYOUT:
+            slots = {name: slot for slot, name in enumerate(self.names) if name not in moves}
+            moved = {moves[name]: slot for slot, name in enumerate(self.names) if moves.get(name)}
+            self.names, kept = tuple(moved | slots), list((moved | slots).values())
+            self.quality_tracks, self.change_tracks = (
+                bytearray(np.frombuffer(tracks, kind)[kept].tobytes())
+                for tracks, kind in (
+                    (self.quality_tracks, quality.TRACK),
+                    (self.change_tracks, change.TRACK),
+                )
+            )
 
     def rested_s(self, name: str) -> float:
         """How long a quantity has read the same."""
@@ -92,7 +105,11 @@ def _plan(
     slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(known + given))}
     range_of = dict(ranges)
     rows = [
-        (slot_of[n], n not in WEATHER, *quality.limits(n, range_of.get(n), least_flow_m3s))
+        (
+            slot_of[n],
+            not quantity_of(n).weather,
+            *quality.limits(n, range_of.get(n), least_flow_m3s),
+        )
         for n in given
     ]
     return tuple(slot_of), np.array(rows, PLAN).tobytes()

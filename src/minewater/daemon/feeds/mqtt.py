@@ -2,29 +2,43 @@
 
 import asyncio
 import hashlib
+import logging
+import re
 import sys
 import threading
+import time
 from collections import deque
 from typing import Any, NamedTuple
 
+import msgspec
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
+from minewater.daemon.feeds.envelopes import Opener, decode
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.telemetry import Interpreter
 from minewater.daemon.tls import tls_context
 from minewater.errors import quote
 from minewater.feeds import TOPIC_SLOTS, Mqtt
 from minewater.inputs import Input
-from minewater.readings import Rejected, decode_json
+from minewater.readings import MAX_VALUES, Cause, Rejected
 from minewater.settings import is_loopback, split_address
 from minewater.site import Site
+
+log = logging.getLogger(__name__)
 
 KEEPALIVE_S = 20
 LONGEST_RECONNECT_S = 10
 MAX_PAYLOAD_BYTES = 2**20
 MOST_WAITING_BYTES = 8 * 2**20  # past this the socket is not read, and the broker must hold on
 MESSAGE_OVERHEAD_BYTES = 1000
+MANY_CUTS, CUTS_WITHIN_S = 4, 600
+CLOSED = "the broker closed the connection: check it, `tls` and `client_id`"
+TAKEN_OVER = (
+    "the connection keeps being closed, so another client with its `client_id` may be taking "
+    "the readings: stop any copy of this site"
+)
+_SHARED = re.compile(r"^\$(share/[^/]+|queue|exclusive)/")  # no message's own topic has this
 
 
 class Arrival(NamedTuple):
@@ -37,8 +51,9 @@ class MqttFeed(Feed):
     def __init__(self, name: str, settings: Mqtt, site: Site) -> None:
         super().__init__(name, site)
         self._interpreter = Interpreter(settings, site)
+        self._opener = Opener(settings, self._interpreter)
         self._address = split_address("broker", settings.broker)
-        self._patterns = {topic: _filter(topic) for topic in settings.topics}
+        self._patterns = {p: _filter(p) for p in (_SHARED.sub("", t) for t in settings.topics)}
         # The broker keeps the session under this id, so it must outlive restarts.
         digest = hashlib.sha256(repr((site.about.name, name)).encode()).hexdigest()
         client_id = settings.client_id or f"minewater{digest[:14]}"
@@ -52,7 +67,10 @@ class MqttFeed(Feed):
             client.tls_set_context(tls_context(settings))
         client.reconnect_delay_set(1, LONGEST_RECONNECT_S)
         self._client = client
+        self._filters = sorted({_filter(topic) for topic in settings.topics})
         self._connection = 0
+        self._fault = ""  # of the connection as it now is
+        self._cuts: deque[float] = deque(maxlen=MANY_CUTS)  # when it was last closed on us
         self._waiting: deque[Arrival] = deque()
         self._waiting_bytes = 0
         self._room = threading.Condition()
@@ -84,12 +102,12 @@ class MqttFeed(Feed):
 
     def _listen(self, loop: asyncio.AbstractEventLoop, wake: asyncio.Event, inlet: Inlet) -> None:
         """These run on the client's own thread."""
-        client, filters = self._client, sorted(set(self._patterns.values()))
-        refusal = ""
+        client, filters = self._client, self._filters
+        refusal, working = "", False
 
         def report(fault: str) -> None:
             if not self._stopping:
-                loop.call_soon_threadsafe(self.report, fault)
+                loop.call_soon_threadsafe(self._report_connection, fault)
 
         def connected(_: Client, __: Any, ___: Any, verdict: Any, ____: Any) -> None:
             nonlocal refusal
@@ -98,12 +116,17 @@ class MqttFeed(Feed):
                 client.subscribe([(topic, 1) for topic in filters])
 
         def subscribed(_: Client, __: Any, ___: int, verdicts: Any, ____: Any) -> None:
+            nonlocal working
+            working = True
             refused = [t for t, v in zip(filters, verdicts, strict=False) if v.is_failure]
             report(f"the broker refuses the topic {quote(refused[0])}" if refused else "")
 
         def lost(*_: Any) -> None:
-            self._connection += 1
-            report(refusal or "the broker closed the connection: check it, `tls` and `client_id`")
+            nonlocal working
+            if working:
+                self._cuts.append(time.monotonic())
+            self._connection, working = self._connection + 1, False
+            report(refusal or CLOSED)
 
         def unreachable(*_: Any) -> None:
             error = sys.exception()
@@ -123,33 +146,55 @@ class MqttFeed(Feed):
         client.on_connect, client.on_subscribe, client.on_message = connected, subscribed, arrived
         client.on_disconnect, client.on_connect_fail = lost, unreachable
 
+    def _report_connection(self, fault: str | None = None) -> None:
+        """Two clients with one id take the connection from each other, and share its messages."""
+        self._fault = self._fault if fault is None else fault
+        left_s = self._cuts[0] + CUTS_WITHIN_S - time.monotonic() if self._cuts else 0
+        taken_over = len(self._cuts) == MANY_CUTS and left_s > 0
+        if not self._stopping:
+            self.report(TAKEN_OVER if taken_over and self._fault in ("", CLOSED) else self._fault)
+        if taken_over and fault is not None:
+            asyncio.get_running_loop().call_later(left_s + 1, self._report_connection)
+
     def _read(self, batch: deque[Arrival]) -> list[Input]:
         return [
             given
             for message, at, _ in batch
-            if message.payload  # an empty one only erases what the broker has retained
-            for given in self._interpreter.inputs(self._unwrap(message, at), at, message.retain)
+            for given in self.read(message.topic, bytes(message.payload), at, message.retain)
         ]
 
-    def _unwrap(self, message: MQTTMessage, now: float) -> list[object]:
-        topic = message.topic
+    def read(self, topic: str, payload: bytes, now: float, retained: bool = False) -> list[Input]:
+        """Never raises: the broker would only send the same message again."""
         pattern = next((p for p, f in self._patterns.items() if topic_matches_sub(f, topic)), None)
-        if pattern is None:  # the session remembers a topic that the site file has dropped
+        # The session may remember a topic that the site file has dropped. An empty payload only
+        # erases what the broker has retained.
+        if pattern is None or not payload:
             return []
         slots = dict(zip(pattern.split("/"), topic.split("/"), strict=False))
         station, quantity = (slots.get(slot) for slot in TOPIC_SLOTS)
+        names, document = self._interpreter.names, None
+        cause: Cause = "format"
         try:
-            if len(message.payload) > MAX_PAYLOAD_BYTES:
+            if len(payload) > MAX_PAYLOAD_BYTES:
                 raise ValueError(f"a message may hold {MAX_PAYLOAD_BYTES >> 20} MiB: split it")
-            document = decode_json(message.payload)
+            if quantity and names.translator.is_missing(payload.decode(errors="replace")):
+                return []  # a bare mark such as ERR, which is not JSON
+            document = decode(payload)
+            messages = self._opener.messages(document, station, quantity, now)
+            inputs = self._interpreter.inputs(messages, now, retained)
+            msgspec.json.encode(inputs)  # JSON can spell half a character, which cannot be stored
+            return inputs
+        except UnicodeError:
+            reason = "it holds text that is not valid Unicode"
         except ValueError as error:
-            known = self._interpreter.known(station)
-            names = self._interpreter.quantities(quantity) if quantity else ()
-            return [Rejected("format", f"on {quote(topic)}: {error}", known, now, names)]
-        parts = document if isinstance(document, list) else [document]
-        parts = [{quantity: part} for part in parts] if quantity else parts
-        named = {"station": station} if station else {}
-        return [part | named if isinstance(part, dict) else part for part in parts]
+            reason = str(error)
+        except Exception as error:
+            log.exception("%s: a message on %s could not be read", self.name, quote(topic))
+            cause, reason = "internal", f"it could not be read ({type(error).__name__})"
+        lost = (names.quantity(quantity),) if quantity else names.within(document)
+        known = names.known(names.station(station))
+        reason = f"on {quote(topic)}: {reason}"
+        return [Rejected(cause, reason, known, now, tuple(filter(None, lost))[:MAX_VALUES])]
 
 
 def _filter(pattern: str) -> str:

@@ -15,7 +15,8 @@ MIN_TOKEN_LENGTH = 16
 ROLES = ("feed", "view", "operate")
 COMMANDS = "/api/commands/"
 STATIC = "/static/"
-OPEN_PATHS = ("/healthz", "/sign-in", "/sign-out")
+OPEN_PATHS = ("/healthz", "/health", "/ping", "/sign-in", "/sign-out")
+INFLUXDB_1_PATHS = ("/write", "/query")
 
 
 class Denied(Exception):
@@ -46,7 +47,8 @@ class Access:
         if writing and origin is not None and origin.partition("://")[2] != host:
             raise Denied(403, "a page from another site may not write here")
 
-        role = "operate" if request.path.startswith(COMMANDS) else "feed" if writing else "view"
+        feeds = writing or request.path in INFLUXDB_1_PATHS
+        role = "operate" if request.path.startswith(COMMANDS) else "feed" if feeds else "view"
         if not self.has_tokens:
             # A hostile name can be made to resolve to 127.0.0.1, but the browser still sends it.
             if not is_loopback(_hostname(host)):
@@ -83,7 +85,9 @@ def _hostname(host: str) -> str:
 
 
 def _offered_token(request: web.Request) -> bytes:
-    """A bearer token, InfluxDB's form of one, or a Basic password."""
+    """A bearer token, InfluxDB's forms of one, or a Basic password."""
+    if request.path in INFLUXDB_1_PATHS and (password := request.query.get("p")):
+        return password.encode(errors="replace")
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
     try:
         if scheme.lower() == "basic":

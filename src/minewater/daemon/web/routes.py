@@ -16,6 +16,7 @@ from minewater.daemon.runtime import Unavailable
 from minewater.daemon.web import openapi
 from minewater.daemon.web.access import COMMANDS, Access, Denied
 from minewater.daemon.web.commands import read_command
+from minewater.daemon.web.greetings import Greetings
 from minewater.daemon.web.page import Page
 from minewater.daemon.web.replies import HEADERS, Host, as_json
 from minewater.daemon.web.views import Views, read_seq
@@ -54,6 +55,7 @@ class Routes:
                 web.get("/healthz", self._health),
                 web.get("/metrics", self._metrics),
                 web.get("/api/openapi.json", self._description),
+                *Greetings(host).routes(),
                 *self._page.routes(),
                 *Views(host, self._page.edition).routes(),
             ]
