@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,24 @@ def timeline(request):
 def receiver():
     with Receiver() as server:
         yield server
+
+
+@pytest.fixture
+def proxy(tmp_path):
+    with services.Proxy(tmp_path / "proxy") as server:
+        yield server
+
+
+@pytest.fixture
+def only_loopback(monkeypatch):
+    """A request that passed the proxy by would fail here, and not ask a name server."""
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        assert host == "127.0.0.1"
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
-"""The real InfluxDB, Prometheus and Alertmanager, on loopback."""
+"""The real InfluxDB, Prometheus, Alertmanager and tinyproxy, on loopback."""
 
 import json
 import os
+import re
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 from urllib.parse import urlencode
@@ -55,9 +57,12 @@ class Service:
 
         def ready():
             assert self.process.poll() is None, (self.folder / "log").read_text()
-            return http(self.url + self.ready_path)[0] < 300
+            return self.answers()
 
         until(ready)
+
+    def answers(self):
+        return http(self.url + self.ready_path)[0] < 300
 
     def stop(self):
         self.process.terminate()
@@ -137,9 +142,16 @@ class Prometheus(Service):
 class Alertmanager(Service):
     ready_path = "/-/ready"
 
-    def __init__(self, folder):
+    def __init__(self, folder, webhook=None):
         super().__init__(folder, "alertmanager")
-        config = {"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]}
+        route = {
+            "receiver": "only",
+            "group_by": ["..."],
+            "group_wait": "0s",
+            "group_interval": "1s",
+        }
+        receiver = {"name": "only", "webhook_configs": [{"url": webhook}] if webhook else []}
+        config = {"route": route, "receivers": [receiver]}
         (folder / "config.yml").write_text(json.dumps(config))
         self.arguments = [
             f"--config.file={folder}/config.yml",
@@ -156,3 +168,29 @@ class Alertmanager(Service):
 
     def toml(self, keys=""):
         return f'\n[[alertmanager]]\nurl = "{self.url}"\n{keys}\n'
+
+
+class Proxy(Service):
+    """It wants a password, and reaches only this machine."""
+
+    PASSWORD = "pr0xy-word"
+
+    def __init__(self, folder):
+        super().__init__(folder, "tinyproxy")
+        self.port = int(self.address.partition(":")[2])
+        self.url = f"http://mine:{self.PASSWORD}@{self.address}"
+        (folder / "hosts").write_text("^127.0.0.1$\n")
+        (folder / "config").write_text(
+            f"Listen 127.0.0.1\nPort {self.port}\nBasicAuth mine {self.PASSWORD}\n"
+            f'LogLevel Connect\nFilter "{folder}/hosts"\nFilterDefaultDeny Yes\n'
+        )
+        self.arguments = ["-d", "-c", folder / "config"]
+
+    def answers(self):
+        socket.create_connection(("127.0.0.1", self.port)).close()
+        return True
+
+    def asked(self):
+        """The host and port of each request."""
+        log = (self.folder / "log").read_text()
+        return re.findall(r"Request \(.*?\): \w+ (?:http://)?([^/ ]+)", log)

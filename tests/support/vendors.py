@@ -25,7 +25,7 @@ class Vendor:
     limit = (10**6, 1)  # so many requests in so many seconds
     too_fast = (429, {"Retry-After": "1"}, "")
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.clock = time.monotonic
         self.faults, self.times, self.texts, self.bodies = [], [], [], []
         self.throttled = 0
@@ -49,7 +49,10 @@ class Vendor:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}/send?access_token=t0ken"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"{'https' if tls else 'http'}://{self.address}/send?access_token=t0ken"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
     def answer(self, query, raw):

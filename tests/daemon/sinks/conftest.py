@@ -3,6 +3,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from tests.support import services, vendors
+from tests.support.authority import Authority
 from tests.support.post import Post
 
 
@@ -28,6 +29,11 @@ def channel(opened, tmp_path):
         return vendor, post
 
     return make
+
+
+@pytest.fixture
+def authority(tmp_path):
+    return Authority(tmp_path / "authority")
 
 
 @pytest.fixture
