@@ -14,6 +14,7 @@ from minewater.settings import Days, Duration, Table, check_url, suggest
 
 LANGUAGES = ("en", "zh")
 LONGEST_LINK = 300  # it is never shortened, so it must leave room in the smallest message
+NO_PROXY = "none"
 
 
 class Messages(Table):
@@ -28,7 +29,21 @@ class Messages(Table):
             raise ValueError(f"`link` must be at most {LONGEST_LINK} characters")
 
 
-class Address(Table, kw_only=True):
+class Outbound(Table, kw_only=True):
+    """A table that the daemon calls out to."""
+
+    proxy: str | None = None
+    proxy_env: str | None = None
+    proxy_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.proxy is not None:
+            if self.has_secret("proxy"):
+                raise ValueError("give only one of `proxy`, `proxy_env` and `proxy_file`")
+            check_proxy(self.proxy, "`proxy`")
+
+
+class Address(Outbound, kw_only=True):
     """A URL, which may itself be a secret."""
 
     default_url: ClassVar[str] = ""
@@ -39,6 +54,7 @@ class Address(Table, kw_only=True):
     timeout: Duration = field(default_factory=lambda: Duration(10))
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         given = (self.url is not None) + self.has_secret("url")
         if given > 1 or not (given or self.default_url):
             raise ValueError("give exactly one of `url`, `url_env` and `url_file`")
@@ -115,6 +131,7 @@ class PagerDuty(Worded, kw_only=True):
 
 class Alertmanager(Worded, kw_only=True):
     every: Duration = field(default_factory=lambda: Duration(60))
+    shared: bool = False  # its failed notifications may then be other people's
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -124,6 +141,8 @@ class Alertmanager(Worded, kw_only=True):
 class Apprise(Worded, kw_only=True):
     def check(self, url: str) -> None:
         """Apprise has its own schemes, and judges the URL when the channel is built."""
+        if is_web(url):
+            check_url(url)
 
 
 class Heartbeat(Address, kw_only=True):
@@ -134,7 +153,7 @@ class Heartbeat(Address, kw_only=True):
         _check_every(self.every)
 
 
-class InfluxDB(Table):
+class InfluxDB(Outbound, kw_only=True):
     url: str
     bucket: str = "minewater"
     username: str | None = None
@@ -143,6 +162,7 @@ class InfluxDB(Table):
     backlog_days: Days = 7
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_name(self.bucket)
         check_url(self.url)
         if "@" in urlsplit(self.url).netloc:
@@ -184,6 +204,25 @@ class Delivery(Table, kw_only=True):
                             f"{key} #{number} names the unknown {kind} {quote(name)}: "
                             + (suggest(name, known) or f"add [{kind}s.{name}]")
                         )
+
+
+def is_web(url: str) -> bool:
+    return url.lower().startswith(("http:", "https:"))
+
+
+def check_proxy(proxy: str, place: str) -> None:
+    """The message never repeats the URL, which may hold a password."""
+    if proxy == NO_PROXY:
+        return
+    try:
+        check_url(proxy)
+        if "@" in proxy and "@" not in urlsplit(proxy).netloc:  # a / ? or # ended the host early
+            raise ValueError
+    except ValueError:
+        raise ValueError(
+            f"{place} must look like http://host:port or http://user:password@host:port, "
+            "with any punctuation in the password percent-encoded"
+        ) from None
 
 
 def _check_language(language: str) -> None:

@@ -1,14 +1,30 @@
 import asyncio
 import json
 import signal
+from contextlib import closing
+
+import pytest
 
 from minewater.daemon.sinks import build_sinks
+from minewater.daemon.sinks.sink import Unreachable
 from minewater.readings import Reading
 from tests.support.daemon import HIGH_INFLOW, reading
 from tests.support.post import step
 from tests.support.services import Influx
 from tests.support.timeline import ZERO, make_site
+from tests.support.vendors import Vendor
 from tests.support.waiting import http, until
+
+
+def write(url, events):
+    async def once():
+        try:
+            return await sink.send(events)
+        finally:
+            await sink.close()
+
+    (sink,) = build_sinks(make_site(f'{HIGH_INFLOW}[influxdb]\nurl = "{url}"'))
+    return asyncio.run(once())
 
 
 def test_awkward_text_stays_text_and_bounds_survive(daemon, influx):
@@ -64,10 +80,30 @@ def test_a_wrong_password_loses_nothing_and_a_small_body_limit_is_met(daemon, tm
 
 
 def test_the_worst_flag_and_the_operator_are_written(influx):
-    (sink,) = build_sinks(make_site(HIGH_INFLOW + influx.toml()))
     flagged = Reading("sump", ZERO, {"EC": 9.0, "pH": 7.0}, flags={"EC": {"spike": 3, "range": 4}})
     said = {"role": "shift", "by": "Li", "note": "on my way", "raised_id": "r1"}
-    asyncio.run(sink.send([flagged, step("acknowledged", **said)]))
+    write(influx.url, [flagged, step("acknowledged", **said)])
     (row,) = influx.query("SELECT * FROM readings")
     assert (row["EC.flag"], "pH.flag" in row) == (4, False)
     assert said.items() <= influx.query("SELECT * FROM alarms")[0].items()
+
+
+def test_a_line_that_influxdb_3_cannot_parse_is_set_aside_and_the_rest_land():
+    def answer(_, lines):
+        if b"Ca=" in lines:
+            why = {"error_message": "No fields were provided", "line_number": 1}
+            return 400, {}, {"error": "line protocol parsing error", "data": why}
+        stored.extend(lines.splitlines())
+        return 204, {}, ""
+
+    stored = []
+    with closing(Vendor()) as server:
+        server.answer = answer
+        readings = [Reading("sump", ZERO, {name: 1.0}) for name in ("Mg", "Ca", "Na", "K")]
+        assert (write(f"http://{server.address}", readings), len(stored)) == (1, 3)
+
+
+def test_a_sign_in_page_is_not_a_write():
+    with closing(Vendor()) as server, pytest.raises(Unreachable, match="not InfluxDB's"):
+        server.faults = [(200, {}, "<html>Sign in</html>")]
+        write(f"http://{server.address}", [step()])

@@ -24,11 +24,12 @@ def command(site_path: Path, hold_s: float) -> None:
     from minewater.daemon.sinks.drill import drill
     from minewater.site import load_site
 
-    def report(name: str, fault: str) -> None:
-        click.echo(f"{name}: FAILED: {fault}" if fault else f"{name}: accepted")
+    def report(name: str, outcome: str) -> None:
+        click.echo(f"{name}: {outcome}")
 
     site = load_site(site_path)
     if not (channels := build_channels(site)):
         raise UserError(f"{site_path} has no channel: add one, such as [[webhooks]]")
     if not asyncio.run(drill(site.about.name, channels, hold_s, report)):
         raise SystemExit(1)
+    click.echo("Each service took the test. Now check that it reached a person.", err=True)

@@ -160,8 +160,9 @@ def _cautions(site: Site) -> Iterator[str]:
             yield f"Not in the backup: {variable_in_words(str(value))} ({key})."
         elif isinstance(value, Path) and not key.endswith(FOLDER_KEYS):
             yield f"Not in the backup: {value} ({key})."
-        elif key.endswith(".url") and re.search(r"@|//[^/]*/.|\?", str(value)):
-            yield f"In the backup: {key}. If it holds a key, use url_env or url_file instead."
+        elif key.endswith((".url", ".proxy")) and re.search(r"@|//[^/]*/.|\?", str(value)):
+            name = key.rpartition(".")[2]
+            yield f"In the backup: {key}. If it holds a key, use {name}_env or {name}_file instead."
     if site.kafka:
         yield "Not in the backup: Kafka's topics, and any readings that still wait in them."
 

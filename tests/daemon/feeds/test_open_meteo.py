@@ -80,11 +80,31 @@ def test_failures_are_named_and_the_key_is_not(bench, service, data, monkeypatch
         (200, (data / "files" / "open_meteo_daily_with_nulls.json").read_bytes(), "no values"),
         (200, b"<html>Sign in</html>", "not usable"),
         (400, b'{"error": true, "reason": "a-paid-key is invalid"}', "HTTP 400"),
+        (303, b"", "give the final URL"),
         (429, b"", "HTTP 429"),
     ]:
         with pytest.raises((Refused, Unreachable), match=words) as failure:
             poll(bench)
         assert service.asked["apikey"] == ["a-paid-key"] and "paid" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("keys", "host"),
+    [
+        ("", "api.open-meteo.com"),
+        ('api_key_env = "KEY"', "customer-api.open-meteo.com"),
+        ('url = "https://api.open-meteo.com/v1/gem?apikey=k"', "customer-api.open-meteo.com"),
+        ('api_key_env = "KEY"\nurl = "https://own.example/v1/forecast"', "own.example"),
+    ],
+)
+@pytest.mark.usefixtures("only_loopback")
+def test_a_key_goes_straight_to_the_customer_host(keys, host, bench, service, proxy, monkeypatch):
+    """The proxy refuses each of these hosts, and notes which it was asked for."""
+    monkeypatch.setenv("KEY", "a-paid-key")
+    bench.start(f'{service.toml.partition("url =")[0]}proxy = "{proxy.url}"\n{keys}')
+    with pytest.raises(Unreachable, match="the proxy answers HTTP 403"):
+        poll(bench)
+    assert proxy.asked() == [f"{host}:443"]
 
 
 @pytest.mark.parametrize("runtime", ["embedded", "kafka"])

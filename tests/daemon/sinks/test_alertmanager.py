@@ -1,6 +1,8 @@
 from minewater.daemon.sinks.sink import Outlook
 from tests.support.daemon import HIGH_INFLOW, reading
 from tests.support.post import Post, after, step
+from tests.support.services import Alertmanager
+from tests.support.vendors import Vendor
 from tests.support.waiting import http, until
 
 HEARTBEAT = ("MinewaterHeartbeat", "none")
@@ -63,3 +65,40 @@ def test_news_of_an_alarm_is_a_new_alert_and_so_is_each_observation(alertmanager
     do("observe", note="roof dripping", level="critical")
     do("observe", note="men trapped", level="critical")
     until(lambda: len(alerts("observation")) == 2)
+
+
+def test_its_failures_reach_people_by_another_channel(daemon, receiver, opened, tmp_path):
+    refusing = opened(Vendor())
+    refusing.judge = lambda *_: (400, {}, "")
+    with Alertmanager(tmp_path / "alertmanager", refusing.url) as server:
+        running = daemon(HIGH_INFLOW + server.toml('every = "0.3s"') + receiver.toml())
+        until(lambda: receiver.alarms)
+        assert receiver.steps() == [("undelivered", "raised")]
+        assert "fails to send by webhook" in receiver.alarms[0]["message"]
+        assert running.metric("sink_up", sink="alertmanager-1") == 0
+
+        running.post(reading(0, flow_m3s=1))
+        until(lambda: ("high-inflow", "warning") in server.firing())
+
+
+def test_the_fault_outlasts_a_restart_of_either_and_ends_once_failures_have_stopped(
+    receiver, opened, tmp_path, monkeypatch
+):
+    def fault():
+        post.wait(60)
+        return post.courier.fault
+
+    receiver.answer = lambda _: (400, {})
+    with Alertmanager(tmp_path / "alertmanager", receiver.url) as server:
+        post = opened(Post(tmp_path / "state", server.toml()))
+        until(fault)
+        post = opened(Post(tmp_path / "restarted", server.toml()))
+        post.wait(0)
+        assert post.courier.overdue
+
+        receiver.answer = lambda _: (200, {})
+        server.stop()
+        server.start()
+        assert "fails to send" in fault()
+        monkeypatch.setattr("minewater.daemon.sinks.onward.FAILURE_LASTS_S", 0)
+        assert (fault(), post.courier.overdue) == ("", False)

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.support.post import after, step
-from tests.support.vendors import ALL, DingTalk, Feishu, PagerDuty, Slack, WeCom
+from tests.support.vendors import ALL, DingTalk, Feishu, PagerDuty
 
 LINK = '[messages]\nlink = "https://mine.example/board"'
 every_vendor = pytest.mark.parametrize("kind", ALL)
@@ -38,7 +38,7 @@ def test_errors_are_not_deliveries_and_retry_after_is_honoured(channel, kind, ca
     assert "t0ken" not in caplog.text
 
 
-@pytest.mark.parametrize("kind", [Slack, DingTalk, WeCom, Feishu, PagerDuty])
+@every_vendor
 def test_a_proxy_s_login_page_is_not_a_delivery(channel, kind):
     vendor, post = channel(kind)
     vendor.faults = [(200, {}, "<html>Log in</html>")]

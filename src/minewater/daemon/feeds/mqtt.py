@@ -12,7 +12,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.telemetry import Interpreter
-from minewater.daemon.tls import tls_context
+from minewater.daemon.tls import certificate_fault, tls_context
 from minewater.errors import quote
 from minewater.feeds import TOPIC_SLOTS, Mqtt
 from minewater.inputs import Input
@@ -107,7 +107,8 @@ class MqttFeed(Feed):
 
         def unreachable(*_: Any) -> None:
             error = sys.exception()
-            report(f"cannot connect to the broker ({getattr(error, 'strerror', None) or error})")
+            why = certificate_fault(error, "ca_file") or getattr(error, "strerror", None) or error
+            report(f"cannot connect to the broker ({why})")
 
         def arrived(_: Client, __: Any, message: MQTTMessage) -> None:
             arrival = Arrival(message, inlet.clock(), self._connection)

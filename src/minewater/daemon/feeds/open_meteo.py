@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from urllib.parse import urlsplit
 
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.sinks.http import Endpoint
@@ -15,6 +16,7 @@ from minewater.site import Site
 from minewater.times import DAY_S, HOUR_S, MINUTE_S
 
 DAILY = "temperature_2m_mean,temperature_2m_min,temperature_2m_max,precipitation_sum"
+FREE_HOST, CUSTOMER_HOST = "api.open-meteo.com", "customer-api.open-meteo.com"
 FORECAST_DAYS = 9  # today, the week after it, and a spare for the hours before the next poll
 FIRST_RETRY_S = MINUTE_S
 REMEMBERED_S = 100 * DAY_S
@@ -26,7 +28,11 @@ class WeatherFeed(Feed):
     def __init__(self, name: str, settings: OpenMeteo, site: Site) -> None:
         super().__init__(name, site)
         self._settings = settings
-        self._http = Endpoint(settings.read_url(), settings.timeout.seconds)
+        url, api_key = settings.read_url(), settings.secret("api_key")
+        # The free host answers a key with a redirect, which would not be followed.
+        if (api_key or "apikey=" in url) and urlsplit(url).hostname == FREE_HOST:
+            url = url.replace(FREE_HOST, CUSTOMER_HOST, 1)
+        self._http = Endpoint(url, settings, settings.timeout.seconds)
         query = {
             "latitude": settings.latitude,
             "longitude": settings.longitude,
@@ -35,7 +41,7 @@ class WeatherFeed(Feed):
             "past_days": settings.past_days,
             "forecast_days": FORECAST_DAYS,
             "timezone": getattr(site.zone, "key", "auto"),  # it takes names, and no offsets
-            "apikey": settings.secret("api_key"),
+            "apikey": api_key,
         }
         self._query = {key: str(value) for key, value in query.items() if value is not None}
 

@@ -1,5 +1,7 @@
 """Prometheus Alertmanager, by its API v2. It forgets, so what stands is said again and again."""
 
+import asyncio
+import logging
 import time
 from datetime import UTC
 from typing import Any
@@ -10,17 +12,20 @@ from minewater.channels import Alertmanager
 from minewater.daemon.outbox import CALLS
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.coverage import TEST_RULE
-from minewater.daemon.sinks.http import Endpoint
+from minewater.daemon.sinks.onward import Onward, failing
 from minewater.daemon.sinks.sink import Outlook, Unreachable
 from minewater.events import Alarm
 from minewater.site import Site
 from minewater.times import DAY_S, MINUTE_S, format_time
+
+log = logging.getLogger(__name__)
 
 HEARTBEAT = "MinewaterHeartbeat"
 HEARTBEATS_MISSED = 3
 # Long, so that a dead daemon does not look like an all-clear.
 ALARM_LASTS_S = DAY_S
 TEST_LASTS_S = 15 * MINUTE_S
+TEST_WATCH_S, TEST_LOOK_S = 3.0, 0.1
 DESCRIPTION_BYTES = 8000
 
 
@@ -37,7 +42,9 @@ class AlertmanagerChannel(Channel):
 
     def __init__(self, kind: str, settings: Alertmanager, site: Site) -> None:
         super().__init__(kind, settings, site)
-        self.http = Endpoint(f"{self.url.rstrip('/')}/api/v2/alerts", settings.timeout.seconds)
+        self.http = self.endpoint("/api/v2/alerts")
+        self._onward = Onward(self.endpoint("/metrics"))
+        self._shared = settings.shared
         self.refresh_s = self._every_s = settings.every.seconds
         self._ours = {"source": "minewater", "site": site.about.name}
 
@@ -58,6 +65,28 @@ class AlertmanagerChannel(Channel):
         if alerts:
             await self.http.call(alerts)
         await self._resolve_all_but([alert["labels"] for alert in alerts])
+        if not self._shared and (fault := await self._onward.fault()) != self.onward_fault:
+            log.warning("%s: %s", self.name, fault or "Alertmanager reports no more failures")
+            self.onward_fault = fault
+
+    async def test(self, alarm: Alarm, hold_s: float) -> str:
+        before = None if self._shared else await self._onward.tally()
+        await self.deliver([alarm])
+        began = time.monotonic()
+        await asyncio.sleep(hold_s)
+        while before and (now := await self._onward.tally()):
+            if failed := now.failed - before.failed:
+                raise Unreachable(failing(list(failed)))
+            if now.tried - before.tried:
+                return "Alertmanager has since sent a notification"
+            if time.monotonic() - began >= TEST_WATCH_S:
+                return "Alertmanager has told nobody: check its routes, and --hold past group_wait"
+            await asyncio.sleep(TEST_LOOK_S)
+        return "whether Alertmanager told anyone is not known"
+
+    async def close(self) -> None:
+        await super().close()
+        await self._onward.metrics.close()
 
     async def _resolve_all_but(self, wanted: list[dict[str, str]]) -> None:
         """Each call makes a new alert there, and leaves the old one behind."""

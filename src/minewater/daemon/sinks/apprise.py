@@ -1,16 +1,15 @@
 """Email, SMS and Apprise's other services."""
 
 import asyncio
-import logging
 
-from minewater.channels import Apprise
+from minewater.channels import NO_PROXY, Apprise
+from minewater.daemon.sinks.apprise_services import MAIL, OWN_TABLES, TRUSTED
 from minewater.daemon.sinks.channel import Chat
+from minewater.daemon.sinks.proxy import BY_PROXY, Proxies
 from minewater.daemon.sinks.sink import Unreachable
 from minewater.errors import UserError
 from minewater.site import Site
 
-# Apprise reports success when these reject a message.
-OWN_TABLES = {"dingtalk": "dingtalk", "wecombot": "wecom", "feishu": "feishu", "lark": "feishu"}
 LEAST_BYTES = 2048  # one alarm may take this much, in several texts if need be
 
 
@@ -20,16 +19,22 @@ class AppriseChannel(Chat):
     def __init__(self, kind: str, settings: Apprise, site: Site) -> None:
         import apprise  # slow, so only for a site that uses it
 
+        from minewater.daemon.sinks import apprise_network
+
         super().__init__(kind, settings, site)
-        log = logging.getLogger("apprise")
-        log.propagate, log.handlers = False, [logging.NullHandler()]  # it quotes the URL
+        apprise_network.install()
+        self._attempt, self._proxies = apprise_network.attempt, Proxies(settings)
         service = apprise.Apprise.instantiate(self.url)
         if service is None:
             raise UserError("Apprise cannot use the URL: see its documentation for the service")
-        if table := OWN_TABLES.get(type(service).__module__.rpartition(".")[2]):
-            raise UserError(f"Apprise hides this service's errors: use a [[{table}]] table")
+        plugin = type(service).__module__.removeprefix("apprise.plugins.").partition(".")[0]
+        _check_trusted(plugin)
+        if plugin == MAIL and self._proxies.own not in (None, NO_PROXY):
+            raise UserError("mail cannot use a web proxy: remove `proxy`, and name a mail relay")
         if len(service) > 1:  # one bad address would have the others told again without end
             raise UserError("give each recipient its own [[apprise]] table")
+        # Either could turn a failure into a success: a redirect may end at a sign-in page.
+        service.optional = service.redirects = False
         service.overflow_mode = apprise.OverflowMode.SPLIT
         self._service = apprise.Apprise()
         self._service.add(service)
@@ -40,6 +45,19 @@ class AppriseChannel(Chat):
 
     async def say(self, text: str) -> None:
         subject = text.partition("\n")[0] if self._has_subject else ""
-        # Declared as text, it is escaped for a service that takes HTML or Markdown.
-        if not await asyncio.to_thread(self._service.notify, text, subject, body_format="text"):
-            raise Unreachable("Apprise could not send it: check the server and the account")
+        with self._attempt(self._proxies) as attempt:
+            # Declared as text, it is escaped for a service that takes HTML or Markdown.
+            sent = await asyncio.to_thread(self._service.notify, text, subject, body_format="text")
+        if not sent:
+            why = attempt.fault or "check the server and the account"
+            raise Unreachable(f"Apprise could not send it{BY_PROXY * attempt.proxied}: {why}")
+
+
+def _check_trusted(plugin: str) -> None:
+    if table := OWN_TABLES.get(plugin):
+        raise UserError(f"Apprise hides this service's errors: use a [[{table}]] table")
+    if plugin not in TRUSTED:
+        raise UserError(
+            f"Apprise's {plugin} plugin is not known to report a refused message, so an alarm "
+            f"could be lost unseen: use one of {', '.join(sorted(TRUSTED))}"
+        )

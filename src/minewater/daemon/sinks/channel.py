@@ -1,5 +1,6 @@
 """A sink that tells people of alarms, and the kind that does so in grouped text."""
 
+import asyncio
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -20,11 +21,15 @@ class Channel(Sink):
         self.site = site
         self.url = settings.read_url()
         self.key = f"{kind}:{hashlib.sha256((self.url + account).encode()).hexdigest()[:16]}"
-        self.http = Endpoint(self.url, settings.timeout.seconds)
         language = settings.language if isinstance(settings, Worded) else None
         self.wording = Wording(site, language or site.messages.language)
         self._route = settings
+        self.http = self.endpoint()
         self._unfiltered = everyone_hears(site)
+
+    def endpoint(self, path: str = "") -> Endpoint:
+        url = self.url.rstrip("/") + path if path else self.url
+        return Endpoint(url, self._route, self._route.timeout.seconds)
 
     def wants(self, alarm: Alarm) -> bool:
         return alarm.rule in self._unfiltered or self._route.takes(
@@ -38,6 +43,12 @@ class Channel(Sink):
     @abstractmethod
     async def deliver(self, alarms: list[Alarm]) -> None:
         """Make one request, or raise Unreachable or Refused."""
+
+    async def test(self, alarm: Alarm, hold_s: float) -> str:
+        """Deliver a test and hold it. Return what more is known than that it was accepted."""
+        await self.deliver([alarm])
+        await asyncio.sleep(hold_s if self.hears_test_clear else 0)
+        return ""
 
     async def close(self) -> None:
         await self.http.close()

@@ -73,13 +73,15 @@ class Courier:
     @property
     def fault(self) -> str:
         """Why something is not getting through, if so."""
-        return str(self._error) if self._failures_in_a_row or self._refused else ""
+        failing = self._failures_in_a_row or self._refused
+        return str(self._error) if failing else self.sink.onward_fault
 
     @property
     def overdue(self) -> bool:
         """Whether it has failed for long enough to be an alarm."""
         patience_s = THROTTLED_PATIENCE_S if isinstance(self._error, Throttled) else PATIENCE_S
-        return self._clock() - min([self._down_since, *self._refused.values()]) >= patience_s
+        failing_s = self._clock() - min([self._down_since, *self._refused.values()])
+        return failing_s >= patience_s or bool(self.sink.onward_fault)
 
     def wake(self) -> None:
         self._read_at = 0.0

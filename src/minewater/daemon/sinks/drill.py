@@ -16,17 +16,16 @@ LONGEST_WAIT_S = 30.0
 async def drill(
     site_name: str, channels: list[Channel], hold_s: float, report: Callable[[str, str], None]
 ) -> bool:
-    """Report each channel's name and fault, which is empty if it worked. Say whether all did."""
+    """Report each channel's name and what came of its test. Say whether all accepted it."""
     place, now = (site_name, SITE_STATION, TEST_RULE), time.time()
     words = "this is a test, and not a real alarm", "No action is needed."
     # Critical, so that the receiver's own rules treat it as they would an inrush.
     raised = Alarm(alarm_id(*place, "raised", now), *place, "raised", "critical", now, *words)
 
     async def test(channel: Channel) -> bool:
-        fault = ""
+        fault = known = ""
         try:
-            await channel.deliver([raised])
-            await asyncio.sleep(hold_s if channel.hears_test_clear else 0)
+            known = await channel.test(raised, hold_s)
         except (Unreachable, Refused) as error:
             fault = str(error)
         finally:
@@ -35,7 +34,8 @@ async def drill(
                 left_open = await _clear(channel, raised, 1 if fault else CLEAR_ATTEMPTS)
                 fault = fault or left_open
             await channel.close()
-        report(channel.name, fault)
+        accepted = f"accepted ({known})" if known else "accepted"
+        report(channel.name, f"FAILED: {fault}" if fault else accepted)
         return not fault
 
     async with asyncio.TaskGroup() as tasks:

@@ -17,7 +17,7 @@ RETRY_S = 5.0
 class Pulse:
     def __init__(self, settings: Heartbeat) -> None:
         try:
-            self._http = Endpoint(settings.read_url(), settings.timeout.seconds)
+            self._http = Endpoint(settings.read_url(), settings, settings.timeout.seconds)
         except UserError as error:
             raise UserError(f"heartbeat: {error}") from None
         self._every_s = settings.every.seconds

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
 import aiohttp
 import msgspec
 from yarl import URL
 
+from minewater.channels import Outbound
+from minewater.daemon.sinks.proxy import BY_PROXY, Proxies
 from minewater.daemon.sinks.sink import Refused, Throttled, Unreachable
+from minewater.daemon.tls import certificate_fault, https_context
 
 MOST_REPLY_BYTES = 2**24
 
@@ -17,10 +21,19 @@ def _about_the_message(status: int) -> bool:
     return status in (400, 413, 422)
 
 
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    retry_after_s: float
+
+
 class Endpoint:
-    def __init__(self, url: str, timeout_s: float) -> None:
+    def __init__(self, url: str, table: Outbound, timeout_s: float) -> None:
         self._url = url
         self._timeout_s = timeout_s
+        self._proxy = Proxies(table).for_url(url)
+        secure = any(str(address).lower().startswith("https:") for address in (url, self._proxy))
+        self._tls = https_context() if secure else None
         self._session: aiohttp.ClientSession | None = None
 
     async def call(
@@ -31,6 +44,18 @@ class Endpoint:
         refusal: Callable[[int], bool] = _about_the_message,
     ) -> bytes:
         """POST a body as JSON, or GET if there is none. Return the answer to a 2xx."""
+        status, answer, wait_s = await self.request(body, query, headers)
+        if 200 <= status < 300:
+            return answer
+        if status == 429:
+            raise Throttled("HTTP 429", wait_s)
+        fault = self.describe(status)
+        raise Refused(fault) if refusal(status) else Unreachable(fault, wait_s)
+
+    async def request(
+        self, body: object, query: Mapping[str, str] | None, headers: Mapping[str, str] | None
+    ) -> Reply:
+        """Return any answer, or raise Unreachable if there is none."""
         self._session = self._session or aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(total=self._timeout_s)
         )
@@ -43,21 +68,28 @@ class Endpoint:
                 data=data,
                 headers={"Content-Type": "application/json", **(headers or {})},
                 allow_redirects=False,  # it would lead where the site file does not name
+                proxy=self._proxy,
+                ssl=self._tls or True,
             ) as reply:
-                status, wait_s = reply.status, _seconds(reply.headers.get("Retry-After", ""))
                 while len(answer) < MOST_REPLY_BYTES and (part := await reply.content.readany()):
                     answer += part
+                return Reply(reply.status, answer, _seconds(reply.headers.get("Retry-After", "")))
+        except aiohttp.ClientHttpProxyError as error:
+            fault = f"the proxy answers HTTP {error.status}: check its password and what it allows"
         except TimeoutError:
-            raise Unreachable(f"no answer in {self._timeout_s:g}s") from None
+            fault = f"no answer in {self._timeout_s:g}s{self._way}"
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise Unreachable(f"cannot connect ({type(error).__name__})") from None
-        if 200 <= status < 300:
-            return answer
-        if status == 429:
-            raise Throttled("HTTP 429", wait_s)
-        raise (
-            Refused(f"HTTP {status}") if refusal(status) else Unreachable(f"HTTP {status}", wait_s)
-        )
+            name = type(error).__name__
+            fault = certificate_fault(error) or f"cannot connect{self._way} ({name})"
+        raise Unreachable(fault)
+
+    def describe(self, status: int) -> str:
+        moved = ": redirects are not followed, so give the final URL" if status // 100 == 3 else ""
+        return f"HTTP {status}{self._way}{moved}"
+
+    @property
+    def _way(self) -> str:
+        return BY_PROXY if self._proxy else ""
 
     async def close(self) -> None:
         if session := self._session:

@@ -7,12 +7,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import urllib3
-from influxdb_client import InfluxDBClient, Point
-from influxdb_client.rest import ApiException
+from influxdb_client import Point
 
 from minewater.channels import InfluxDB
 from minewater.daemon.outbox import INFLUXDB
+from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Sink, Unreachable
 from minewater.errors import UserError, quote
 from minewater.events import Alarm, Event, Signals
@@ -25,7 +24,7 @@ TIMEOUT_S = 10
 _WHEN_GIVEN = ("role", "by", "note", "raised_id")
 # What InfluxDB says of a line that it can never take. Any other 400 is not the data's fault.
 _BAD_LINE = re.compile(
-    r"partial write|unable to parse|conflict|invalid (field|column)|parsing fail"
+    r"partial write|unable to parse|conflict|invalid (field|column)|parsing (fail|error)"
 )
 
 
@@ -36,9 +35,10 @@ class InfluxSink(Sink):
     def __init__(self, settings: InfluxDB, site_name: str) -> None:
         self._site_name = re.sub(r"[\\\s]+", " ", site_name)
         self._bucket = settings.bucket
-        self._client = InfluxDBClient(settings.url.rstrip("/"))
-        self._headers = {}
+        self._headers = {"Content-Type": "text/plain; charset=utf-8"}
         try:
+            self._writes = Endpoint(f"{settings.url.rstrip('/')}/write", settings, TIMEOUT_S)
+            self._queries = Endpoint(f"{settings.url.rstrip('/')}/query", settings, TIMEOUT_S)
             self._token = settings.secret("token")
         except UserError as error:
             raise UserError(f"influxdb: {error}") from None
@@ -52,51 +52,37 @@ class InfluxSink(Sink):
         return sum(1 for _ in events)
 
     async def send(self, events: list[Event]) -> int:
-        return await asyncio.to_thread(self._send, events)
+        lines = await asyncio.to_thread(lambda: [*filter(None, map(self._line, events))])
+        return await self._write(lines) if lines else 0
 
     async def close(self) -> None:
-        self._client.close()
+        await self._writes.close()
+        await self._queries.close()
 
-    def _send(self, events: list[Event]) -> int:
-        lines = [line for event in events if (line := self._line(event))]
-        try:
-            return self._write(lines) if lines else 0
-        except ApiException as error:
-            text = _text(error).replace(self._token, "…") if self._token else _text(error)
-            raise Unreachable(f"HTTP {error.status} {quote(text.strip(), 200)}") from None
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise Unreachable(f"cannot connect ({type(error).__name__})") from None
-
-    def _write(self, lines: list[str], may_create: bool = True) -> int:
+    async def _write(self, lines: list[str], may_create: bool = True) -> int:
         """Return how many lines were set aside. Retrying those would block all behind them."""
-        try:
-            self._post("/write", {"db": self._bucket, "precision": "ns"}, "\n".join(lines))
+        body, query = "\n".join(lines).encode(), {"db": self._bucket, "precision": "ns"}
+        status, answer, _ = await self._writes.request(body, query, self._headers)
+        text = answer.decode(errors="replace").strip()
+        text = text.replace(self._token, "…") if self._token else text
+        if 200 <= status < 300:
+            if text.startswith("<"):
+                raise Unreachable("the answer is not InfluxDB's: check the URL and any proxy")
             return 0
-        except ApiException as error:
-            status, text = error.status, _text(error)
-            if status == 404 and "database not found" in text and may_create:
-                name = self._bucket.replace('"', '\\"')
-                self._post("/query", {"q": f'CREATE DATABASE "{name}"'}, "")
-                return self._write(lines, may_create=False)
-            if status != 413 and not (status in (400, 422) and _BAD_LINE.search(text)):
-                raise
+        if status == 404 and "database not found" in text and may_create:
+            name = self._bucket.replace('"', '\\"')
+            await self._queries.request(b"", {"q": f'CREATE DATABASE "{name}"'}, self._headers)
+            return await self._write(lines, may_create=False)
+        if status != 413 and not (status in (400, 422) and _BAD_LINE.search(text)):
+            # A proxy's error page may quote the request, with the proxy's password.
+            words = "" if text.startswith("<") else f" {quote(text, 200)}"
+            raise Unreachable(self._writes.describe(status) + words)
         dropped = re.search(r"partial write.*dropped=([1-9]\d*)", text)
         if dropped or len(lines) == 1:
-            log.warning("InfluxDB set points aside: %s", quote(text.strip(), 300))
+            log.warning("InfluxDB set points aside: %s", quote(text, 300))
             return int(dropped[1]) if dropped else 1
         half = len(lines) // 2
-        return self._write(lines[:half]) + self._write(lines[half:])
-
-    def _post(self, path: str, query: dict[str, str], body: str) -> None:
-        # The client's own write_api uses a route that InfluxDB 1.6 lacks.
-        self._client.api_client.call_api(
-            path,
-            "POST",
-            query_params=list(query.items()),
-            header_params=self._headers | {"Content-Type": "text/plain; charset=utf-8"},
-            body=body.encode(),
-            _request_timeout=TIMEOUT_S * 1000,
-        )
+        return await self._write(lines[:half]) + await self._write(lines[half:])
 
     def _line(self, event: Event) -> str:
         tags = {"site": self._site_name, "station": event.station}
@@ -128,8 +114,3 @@ def _fields(values: Mapping[str, Value]) -> dict[str, Value]:
     """Always floats, or types would conflict. A bound keeps its text in a field beside it."""
     bounds = {f"{name}.reported": value for name, value in values.items() if isinstance(value, str)}
     return {name: as_number(value) for name, value in values.items()} | bounds
-
-
-def _text(error: ApiException) -> str:
-    body = error.body or ""
-    return body.decode(errors="replace") if isinstance(body, bytes) else str(body)

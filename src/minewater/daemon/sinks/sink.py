@@ -36,6 +36,7 @@ class Sink(ABC):
     hold_events = sys.maxsize  # how many waiting events are read from disk, to choose among
     refresh_s: float | None = None  # how often the receiver needs `refresh`
     incident_per_call = False  # see outbox.Addressee
+    onward_fault = ""  # why the receiver is not passing on what it takes, if `refresh` can tell
 
     def wants(self, alarm: Alarm) -> bool:
         return True

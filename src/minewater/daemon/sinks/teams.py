@@ -27,6 +27,8 @@ class Teams(Chat):
         }
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
         answer = await self.http.call({"type": "message", "attachments": [attachment]})
+        if b"<html" in answer.lower():
+            raise Unreachable("the answer is not Teams': check the URL and any proxy")
         # The older connector URLs report a failure inside HTTP 200.
         if failed := re.search(rb"HTTP error (\d{3})", answer):
             status = int(failed[1])

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
 
 import msgspec
 from standardwebhooks import Webhook as Signer
@@ -12,12 +13,21 @@ from minewater.errors import UserError
 from minewater.events import Alarm
 from minewater.site import Site
 
-BUSY_STATUSES = (408, 429, 502, 503, 504)
+BUSY_STATUSES = (407, 408, 429, 502, 503, 504)
+# These robots cannot read our JSON, and say so inside an HTTP 200.
+ROBOTS = {
+    "oapi.dingtalk.com": "dingtalk",
+    "qyapi.weixin.qq.com": "wecom",
+    "open.feishu.cn": "feishu",
+    "open.larksuite.com": "feishu",
+}
 
 
 class WebhookChannel(Channel):
     def __init__(self, kind: str, settings: Webhook, site: Site) -> None:
         super().__init__(kind, settings, site)
+        if table := ROBOTS.get(urlsplit(self.url).hostname or ""):
+            raise UserError(f"this robot would drop each alarm unseen: use a [[{table}]] table")
         secret = settings.secret("secret")
         self._signer = _signer(secret) if secret else None
 
