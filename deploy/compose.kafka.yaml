@@ -27,7 +27,8 @@ services:
     security_opt: ["no-new-privileges:true"]
     logging: {driver: local}
     healthcheck: {disable: true} # it has no port, and exits if it stalls
-    volumes: ["./site:/site:ro"]
+    env_file: [.env]
+    volumes: ["./site:/site:ro", "./authority:/authority:ro"]
     networks: [kafka]
 
   # It has no passwords, so it has no published port, and a network of its own.

@@ -12,6 +12,14 @@ x-confined: &confined
   tmpfs: [/tmp]
   cap_drop: [ALL]
 
+# Alertmanager and Grafana call the webhook too, so they need the mine's proxy and authority.
+x-way-out: &way-out
+  ALERT_WEBHOOK_URL: ${ALERT_WEBHOOK_URL:?run ./configure}
+  HTTP_PROXY: ${HTTP_PROXY:-}
+  HTTPS_PROXY: ${HTTPS_PROXY:-}
+  NO_PROXY: prometheus,influxdb,${NO_PROXY:-}
+  SSL_CERT_DIR: /etc/ssl/certs:/authority
+
 services:
   # It waits for no other service: alarms must not depend on dashboards.
   minewater:
@@ -20,12 +28,13 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile}
     init: true
     user: ${SITE_OWNER:?run ./configure}
-    environment:
+    env_file: [.env] # all of it, so that the site file can name any secret put there
+    environment: # these are named again so that none can be missing
       FEED_TOKEN: ${FEED_TOKEN:?run ./configure}
       VIEW_TOKEN: ${VIEW_TOKEN:?run ./configure}
       OPERATE_TOKEN: ${OPERATE_TOKEN:?run ./configure}
       INFLUX_WRITE_PASSWORD: ${INFLUX_WRITE_PASSWORD:?run ./configure}
-    volumes: ["./site:/site", "./backups:/backups"]
+    volumes: ["./site:/site", "./backups:/backups", "./authority:/authority:ro"]
     ports: ["127.0.0.1:8750:8750"]
     stop_grace_period: 1m
 
@@ -66,15 +75,18 @@ services:
     image: prom/alertmanager:v0.34.1
     entrypoint: [sh, /etc/alertmanager/start]
     command: [--storage.path=/alertmanager, --cluster.listen-address=]
-    environment:
-      ALERT_WEBHOOK_URL: ${ALERT_WEBHOOK_URL:?run ./configure}
-    volumes: ["./alertmanager:/etc/alertmanager:ro", "alertmanager:/alertmanager"]
+    environment: *way-out
+    volumes:
+      - ./alertmanager:/etc/alertmanager:ro
+      - ./authority:/authority:ro
+      - alertmanager:/alertmanager
     ports: ["127.0.0.1:9093:9093"]
 
   grafana:
     <<: *confined
     image: grafana/grafana:13.2.3
     environment:
+      <<: *way-out
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:?run ./configure}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/alarms.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
@@ -87,8 +99,8 @@ services:
       PROMETHEUS_URL: http://prometheus:9090
       INFLUX_URL: http://influxdb:8086
       INFLUX_READ_PASSWORD: ${INFLUX_READ_PASSWORD:?run ./configure}
-      ALERT_WEBHOOK_URL: ${ALERT_WEBHOOK_URL:?run ./configure}
     volumes:
+      - ./authority:/authority:ro
       - ./grafana/provisioning:/etc/grafana/provisioning:ro
       - ./grafana/dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana

@@ -17,6 +17,6 @@ scrape_configs:
     static_configs:
       - targets: ["minewater:8750"]
 
-  - job_name: alertmanager # so that Grafana can tell when alerts have no way out
+  - job_name: alertmanager # so that rules can tell when alerts have no way out
     static_configs:
       - targets: ["alertmanager:9093"]

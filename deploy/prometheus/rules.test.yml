@@ -83,6 +83,20 @@ tests:
           - exp_labels: {sink: influxdb, severity: warning}
             exp_annotations: {summary: InfluxDB and its dashboards are 16m 0s behind.}
 
+  - name: Alertmanager gives up on notifications, and is mended
+    interval: 1m
+    input_series:
+      - {series: 'alertmanager_notifications_failed_total{integration="webhook"}', values: 7 7 8 9x15}
+      - {series: 'alertmanager_notifications_failed_total{integration="email"}', values: 0x18}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: MinewaterAlertsFailing}
+      - eval_time: 2m
+        alertname: MinewaterAlertsFailing
+        exp_alerts:
+          - exp_labels: {integration: webhook, severity: critical}
+            exp_annotations: {summary: Alertmanager fails to send by webhook. Alerts may be lost.}
+      - {eval_time: 14m, alertname: MinewaterAlertsFailing}
+
   - name: only a critical alarm that nobody answers
     interval: 1m
     input_series:

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: Alarms are not reaching {{ $labels.sink }}. Pass them on by hand.
 
+      # It gets out only if another receiver works, so the daemon and Grafana also watch for this.
+      - alert: MinewaterAlertsFailing
+        expr: sum by (integration) (increase(alertmanager_notifications_failed_total[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Alertmanager fails to send by {{ $labels.integration }}. Alerts may be lost.
+
       - alert: MinewaterCriticalUnacknowledged
         expr: minewater_alarm_unacknowledged{level="critical"} == 1
         for: 10m

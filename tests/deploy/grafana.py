@@ -19,6 +19,7 @@ RULES = [rule for group in ALERTING["groups"] for rule in group["rules"]]
 PANELS = [(name, panel) for name, dashboard in DASHBOARDS.items() for panel in dashboard["panels"]]
 
 _FORMATS = {
+    "raw": str,
     "regex": lambda value: re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", value),
     "doublequote": lambda value: '"' + value.replace('"', '\\"') + '"',
 }
@@ -26,6 +27,15 @@ _FORMATS = {
 
 def variables(name):
     return DASHBOARDS[name].get("templating", {}).get("list", [])
+
+
+def offered(variable, prometheus):
+    """The values that a variable can take."""
+    if labelled := re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]):
+        return {series["metric"][labelled[2]] for series in prometheus.query(labelled[1])}
+    found = prometheus.query(re.fullmatch(r"query_result\((.+)\)", variable["query"])[1])
+    texts = [", ".join(f'{k}="{v}"' for k, v in series["metric"].items()) for series in found]
+    return {re.search(variable["regex"].strip("/"), text)[1] for text in texts}
 
 
 def interpolate(query, values, since, until):

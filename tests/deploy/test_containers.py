@@ -10,8 +10,12 @@ import pytest
 import yaml
 
 from minewater.daemon.setup import Setup
+from minewater.daemon.sinks import build_channels
+from minewater.daemon.sinks.coverage import unrouted
+from minewater.events import SITE_STATION
 from minewater.site import load_site
 from tests.deploy.grafana import PROVIDERS
+from tests.support.post import step
 from tests.support.services import DEPLOY, ROOT, accepted, run
 
 WEBHOOK = "http://127.0.0.1:9000/hook?key=a&b#c"
@@ -20,7 +24,7 @@ BARE = {"env": {"PATH": os.environ["PATH"]}}
 
 @pytest.fixture
 def folder(tmp_path):
-    private = shutil.ignore_patterns(".env", "site", "backups")
+    private = shutil.ignore_patterns(".env", "site", "backups", "authority")
     return Path(shutil.copytree(DEPLOY, tmp_path / "deploy", ignore=private))
 
 
@@ -37,7 +41,7 @@ def secrets_in(folder):
 @pytest.mark.parametrize("flags", [(), ("--kafka",)])
 def test_compose_accepts_the_stack_and_its_parts_agree(folder, flags, monkeypatch):
     assert configure(folder, *flags).returncode == 0
-    services = yaml.safe_load(accepted("docker-compose", "config", cwd=folder, **BARE))["services"]
+    services = composed(folder)
     assert ("worker" in services) == ("kafka" in services) == bool(flags)
 
     for service in services.values():
@@ -64,6 +68,44 @@ def test_compose_accepts_the_stack_and_its_parts_agree(folder, flags, monkeypatc
     assert bool(Setup(load_site(folder / "site")).site.kafka) == bool(flags)
 
 
+def composed(folder):
+    return yaml.safe_load(accepted("docker-compose", "config", cwd=folder, **BARE))["services"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "channel"),
+    [
+        ("", "webhook-1"),
+        ("https://hooks.mine.example/alarms", "webhook-1"),
+        ("https://oapi.dingtalk.com/robot/send?access_token=a&b", "dingtalk-1"),
+        ("https://a.westus.logic.azure.com:443/workflows/b", "teams-1"),
+    ],
+)
+def test_the_daemon_itself_tells_people_of_each_alarm_once(folder, answer, channel, monkeypatch):
+    assert configure(folder, url=f"{WEBHOOK}\n{answer}").returncode == 0
+    for name, value in composed(folder)["minewater"]["environment"].items():
+        monkeypatch.setenv(name, value)
+    site = load_site(folder / "site")
+    channels = build_channels(site)
+    told = [(c.name, c.url) for c in channels if c.wants(step(level="critical"))]
+    assert (told, unrouted(site)) == ([(channel, answer or WEBHOOK)], [])
+    assert all(c.wants(step(rule="undelivered", station=SITE_STATION)) for c in channels)
+
+
+def test_all_of_the_env_file_reaches_the_daemon_and_the_proxy_reaches_all_that_call_out(folder):
+    configure(folder, "--kafka")
+    added = {"SECOND_CHANNEL": "https://a.example/?k=v&w", "HTTPS_PROXY": "http://proxy.example:1"}
+    with (folder / ".env").open("a") as file:
+        file.writelines(f"{name}='{value}'\n" for name, value in added.items())
+    given = {name: service.get("environment") for name, service in composed(folder).items()}
+    for name in ("minewater", "worker"):
+        assert added.items() <= given[name].items()
+    for name in ("alertmanager", "grafana"):
+        assert given[name]["HTTPS_PROXY"] == added["HTTPS_PROXY"]
+        assert "SECOND_CHANNEL" not in given[name]
+    assert {"prometheus", "influxdb"} <= set(given["grafana"]["NO_PROXY"].split(","))
+
+
 def test_no_secret_has_a_default(folder):
     configure(folder)
     whole, secrets = (folder / ".env").read_text(), secrets_in(folder)
@@ -76,7 +118,13 @@ def test_no_secret_has_a_default(folder):
 
 
 def test_configure_keeps_its_secrets_private_and_never_replaces_them(folder):
-    for url in ("", "example.org", "http://127.0.0.1/'x"):
+    for url in (
+        "",
+        "example.org",
+        "http://127.0.0.1/'x",
+        "https://open.feishu.cn/x",
+        f"{WEBHOOK}\nx",
+    ):
         assert "URL" in configure(folder, url=url).stderr
     assert not (folder / ".env").exists()
     said = configure(folder)

@@ -1,13 +1,30 @@
 import json
 import re
 import shutil
-from itertools import combinations
+from datetime import datetime
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import pytest
 
-from tests.deploy.grafana import ALERTING, DASHBOARDS, DATA_SOURCES, PANELS, RULES, variables
+from minewater.daemon.board import Board
+from minewater.daemon.metrics import Metrics
+from minewater.daemon.runtime import Status
+from minewater.models.catalog import Catalog
+from minewater.processors.rulebook import Rulebook
+from minewater.times import DAY_S
+from tests.deploy.grafana import (
+    ALERTING,
+    DASHBOARDS,
+    DATA_SOURCES,
+    PANELS,
+    RULES,
+    interpolate,
+    variables,
+)
 from tests.support.services import CHECKERS, DEPLOY, run
+from tests.support.timeline import make_site
+from tests.support.waiting import http
 
 SCHEMA = CHECKERS / "node_modules/@grafana/schema"
 MISTAKES = [
@@ -51,6 +68,31 @@ def test_all_that_is_named_is_provisioned():
         assert ("expr" in query["model"]) == (kinds[query["datasourceUid"]] == "prometheus")
         assert rule["condition"] == steps[-1]["refId"]
         assert rule["notification_settings"]["receiver"] in contacts
+
+
+@pytest.mark.parametrize("zone", ["UTC", "America/Edmonton", "Asia/Shanghai", "+05:30", "-07:00"])
+def test_rain_is_summed_by_the_sites_day_also_when_the_clocks_change(zone, influx):
+    site = make_site("[stations.met]", zone)
+    metrics = Metrics(Board(Rulebook(site, Catalog()), dict), [], []).render(
+        0, Status("", 0, 0, []), {}
+    )
+    (line,) = re.findall(r"^minewater_site_time_seconds.*", metrics.decode(), re.MULTILINE)
+    patterns = {v["name"]: v["regex"].strip("/") for v in variables("flow") if "regex" in v}
+    values = {name: re.search(pattern, line)[1] for name, pattern in patterns.items()}
+
+    starts = [int(datetime(2026, 3, day, tzinfo=site.zone).timestamp()) for day in range(7, 11)]
+    times = [time for start, end in pairwise(starts) for time in (start, end - 1)]
+    lines = "\n".join(f"readings,station=met precip_mm=1 {time}" for time in times)
+    influx.query("CREATE DATABASE minewater")
+    http(f"{influx.url}/write?db=minewater&precision=s", lines.encode())
+    (target,) = next(panel["targets"] for _, panel in PANELS if panel["title"] == "Precipitation")
+    query = interpolate(target["query"], values | {"weather": "met"}, starts[0], starts[-1])
+    days = {row["time"]: row["sum_precip_mm"] for row in influx.query(query, epoch="s")}
+    assert days == dict.fromkeys(starts[:-1], 2)
+
+
+def test_no_alert_rule_reads_as_far_back_as_influxdb_3_core_refuses():
+    assert max(rule["data"][0]["relativeTimeRange"]["from"] for rule in RULES) < 3 * DAY_S
 
 
 @pytest.mark.parametrize("name", DASHBOARDS)

@@ -18,7 +18,7 @@ import yaml
 
 from minewater.demo.starter import write_starter
 from minewater.times import DAY_S
-from tests.deploy.grafana import PANELS, RULES, interpolate, variables
+from tests.deploy.grafana import PANELS, RULES, interpolate, offered, variables
 from tests.support.receiver import Receiver
 from tests.support.services import DEPLOY, ROOT, Alertmanager, Influx, Prometheus
 from tests.support.waiting import free_port, http, until
@@ -96,11 +96,8 @@ def ask(stack, target, values=None, span=None):
 
 def choices(stack, dashboard):
     """Each way in which the dashboard's variables can be set."""
-    offered = {}
-    for variable in variables(dashboard):
-        selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
-        offered[variable["name"]] = {s["metric"][label] for s in stack.prometheus.query(selector)}
-    return [dict(zip(offered, values, strict=True)) for values in product(*offered.values())]
+    options = {each["name"]: offered(each, stack.prometheus) for each in variables(dashboard)}
+    return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
 
 
 def alerts_at(receiver, name):
@@ -141,6 +138,16 @@ def test_the_mines_alarms_pass_through_alertmanager_and_its_heartbeat_does_not(s
     assert until(lambda: alerts_at(stack.receiver, "spill"))[0]["labels"]["station"] == "dam"
     until(lambda: ("MinewaterHeartbeat", "none") in stack.alertmanager.firing())
     assert not alerts_at(stack.receiver, "MinewaterHeartbeat")
+
+
+def test_a_webhook_that_refuses_alertmanager_fires_an_alert_and_grafanas_rule(stack):
+    stack.prometheus.at = None
+    stack.receiver.answer = lambda message: (400 if "doomed" in str(message) else 200, {})
+    http(f"{stack.alertmanager.url}/api/v2/alerts", [{"labels": {"alertname": "doomed"}}])
+    (alert, *_) = until(lambda: alerts_at(stack.receiver, "MinewaterAlertsFailing"))
+    assert alert["labels"]["integration"] == "webhook"
+    (rule,) = (rule for rule in RULES if rule["uid"] == "minewater-alerts-failing")
+    assert float(ask(stack, rule["data"][0]["model"])[0]["value"][1]) > 0
 
 
 def test_stopping_the_daemon_reaches_the_webhook_and_no_panel_says_all_clear(stack):

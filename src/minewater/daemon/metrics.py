@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timezone, tzinfo
 from pathlib import Path
 from typing import get_args
 
@@ -17,6 +18,7 @@ from minewater.daemon.sinks.courier import Courier
 from minewater.events import LEVELS, Alarm, AlarmState, Event
 from minewater.quantities import as_number
 from minewater.readings import Cause, Reading, Rejected
+from minewater.times import DAY_S
 
 Samples = dict[tuple[str, ...], float]
 
@@ -52,6 +54,7 @@ class Metrics:
             *self._sinks(now, backlogs),
             *_feeds(self._feeds, now),
             *_disk(self._board.site.about.state_dir),
+            _site_time(self._board.site.zone, now),
             _family("ready", "1 while readings can be stored.", "", {(): not status.fault}),
             _family(
                 "lag_seconds", "Wait of the oldest input not yet applied.", "", {(): status.lag_s}
@@ -127,6 +130,14 @@ def _disk(state_dir: Path) -> Iterator[Metric]:
         return
     yield _family("disk_free_bytes", "Room left for the state folder.", "", {(): usage.free})
     yield _family("disk_size_bytes", "Size of the disk that holds it.", "", {(): usage.total})
+
+
+def _site_time(zone: tzinfo, now: float) -> Metric:
+    """The labels give the site's day as InfluxQL takes it, which knows only named zones."""
+    fixed = zone.utcoffset(None) if isinstance(zone, timezone) else None
+    day_offset_s = -fixed.total_seconds() % DAY_S if fixed else 0
+    labels = getattr(zone, "key", "UTC"), f"{day_offset_s:.0f}s"
+    return _family("site_time_seconds", "The daemon's clock.", "timezone day_offset", {labels: now})
 
 
 def _partitions(partitions: list[PartitionStatus]) -> Iterator[Metric]:

@@ -35,6 +35,28 @@ groups:
         # Named in each rule, so that a shared Grafana keeps its own notification policies.
         notification_settings: {receiver: minewater}
 
+      - uid: minewater-alerts-failing
+        title: Alertmanager cannot send
+        condition: B
+        data:
+          - refId: A
+            datasourceUid: minewater-prometheus
+            relativeTimeRange: {from: 600, to: 0}
+            model:
+              refId: A
+              instant: true
+              expr: sum(increase(alertmanager_notifications_failed_total[10m]))
+          - refId: B
+            datasourceUid: __expr__
+            model: {refId: B, type: math, expression: $A > 0}
+        for: 0s
+        noDataState: OK # the first rule covers a dead Alertmanager
+        execErrState: OK
+        labels: {severity: critical}
+        annotations:
+          summary: Nobody may hear if minewater stops. Read Alertmanager's log.
+        notification_settings: {receiver: minewater}
+
       - uid: minewater-unacknowledged
         title: A critical alarm is still unacknowledged
         condition: B
@@ -60,7 +82,8 @@ groups:
         data:
           - refId: A
             datasourceUid: minewater-influxdb
-            relativeTimeRange: {from: 259200, to: 0} # a day's reading is stamped with its start
+            # 66 hours. A day's reading is stamped with its start, and InfluxDB 3 Core stops at 72.
+            relativeTimeRange: {from: 237600, to: 0}
             model:
               refId: A
               rawQuery: true
@@ -77,5 +100,5 @@ groups:
         execErrState: Alerting
         labels: {severity: warning}
         annotations:
-          summary: Grafana cannot read InfluxDB, or it has nothing from the last three days.
+          summary: Grafana cannot read InfluxDB, or it has nothing from the last 66 hours.
         notification_settings: {receiver: minewater}
