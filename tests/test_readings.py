@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import msgspec
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -114,3 +115,10 @@ def test_an_hourly_upload_lands_in_its_own_pass_of_the_repeated_hour(utc_hour):
     ]
     admitted = Gate(ZoneInfo("America/Denver"), None, start + 3630).admit_all(records)
     assert [reading.time for reading, _ in admitted] == [start + 600 * n for n in range(6)]
+
+
+@pytest.mark.parametrize("details", [{"units": {"x": "g\ud800"}}, {"sample_id": 7}])
+def test_malformed_details_cost_only_their_reading(details):
+    record = {"station": "s", "time": "2026-01-01", "values": {"x": 1}} | details
+    kept, rejection = Gate(UTC).admit(record)
+    assert kept is None and b"malformed" in msgspec.json.encode(rejection)

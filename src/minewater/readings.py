@@ -188,7 +188,8 @@ class Gate:
             try:
                 given = {key: record[key] for key in _DETAILS if record.get(key) is not None}
                 details = msgspec.convert(given, Details)
-            except msgspec.ValidationError as error:
+                msgspec.json.encode(details)  # JSON can spell half a character: none can be stored
+            except (msgspec.ValidationError, UnicodeError) as error:
                 return self._refuse("format", f"the reading is malformed: {error}", station, raw)
         values, faults, units = parse_values(raw, details.units)
         time = earlier if earlier == later else self._repeated(station, earlier, later, values)

@@ -40,7 +40,7 @@ def test_each_route_answers_and_guards_as_described(guarded):
         )
         body = None if method == "GET" else {"station": "sump", "by": "Li", "rule": "high-inflow"}
         if not operation["security"]:
-            assert method == "POST" or http(url)[0] == 200
+            assert method == "POST" or http(url)[0] in (200, 204)
             continue
         (role,) = operation["security"][0]["bearer"]
         others = [None, *(header for name, header in guarded.bearer.items() if name != role)]

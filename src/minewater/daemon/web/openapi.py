@@ -158,9 +158,14 @@ def _for_programs() -> Json:
         "precision",
         body={"text/plain": {"schema": TEXT}},
     )
+    query = _route("Agree to `CREATE DATABASE`.", "feed", _errors(400) | {200: ANY})
     return {
         "POST /api/v2/write": lines,
         "POST /write": lines,
+        "GET /ping": _route("Tell an InfluxDB client that it may write.", None, {204: None}),
+        "GET /health": _route("Readiness, as InfluxDB words it.", None, {200: ANY, 503: ANY}),
+        "GET /query": query,
+        "POST /query": query,
         "POST /api/readings": _route(
             "Store readings.",
             "feed",
