@@ -56,6 +56,20 @@ def test_a_growing_file_gives_each_row_once_through_a_repeated_hour(tmp_path, he
     ]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("step", [7, 50, 1000])
+def test_a_growing_file_with_midnights_and_a_new_header_reads_as_a_whole_one(
+    tmp_path, encoding, step
+):
+    text = "time,Flow\n,L/s\n2026-03-01 23:30,1\n2026-03-01 23:45,2\n2026-03-01 00:00,3\n"
+    text += "2026-03-03,4\n\ntime,pH,Flow\n,,m3/s\n2026-03-03 06:00,7,5\n2026-03-03 07:00,7,6\n"
+    readings, rejected = follow(tmp_path / "a.csv", text.encode(encoding), step)
+    assert readings == read_readings(tmp_path / "a.csv", Hints(), EDMONTON).readings
+    assert [r.values["flow_m3s"] for r in readings] == [0.001, 0.002, 0.003, 0.004, 5, 6]
+    assert readings[2].time - readings[1].time == 900
+    assert not rejected and not readings[3].whole_day
+
+
 def test_reading_goes_on_after_any_chunk_and_starts_again_in_another_file(tmp_path, blocks):
     blocks(60)
     path = tmp_path / "a.csv"
@@ -99,6 +113,7 @@ def test_bulk_reading_agrees_with_reading_row_by_row(read, blocks, monkeypatch, 
     )
     quick = read(text, zone=EDMONTON, stations=["a", "b"])
     assert (quick.readings, quick.rejected) == (slow.readings, slow.rejected)
+    assert quick.tally == slow.tally
     assert sum(len(readings) - len(odd) for readings, odd in filter(None, results)) > 100
 
 
@@ -133,5 +148,6 @@ def test_an_oversized_file_is_refused_before_it_is_read(tmp_path, name, mib):
 def test_json_lines_are_those_of_each_reading(zone):
     start = AUTUMN_NIGHT.timestamp()
     readings = [Reading("a", start + n * 433.5, {"Cl": "<1"}, forecast=n == 4) for n in range(99)]
+    readings[5].sample_id, readings[6].units = "A1", {"Cl": "V"}
     lines = json_lines(readings, zone).splitlines()
     assert list(map(msgspec.json.decode, lines)) == [one.to_json(zone) for one in readings]

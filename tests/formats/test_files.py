@@ -186,12 +186,6 @@ def test_a_header_and_an_encoding_can_be_given(read):
     assert [(r.station, r.values) for r in whole.readings] == [("Шахта", {"pH": 7})]
 
 
-@pytest.mark.parametrize("second", ["Date,SO4,Ca", "Station: B\nDate,Ca,SO4"])
-def test_a_second_table_is_not_read_under_the_first_one_s_header(read, second):
-    with pytest.raises(UserError, match="another table begins here"):
-        read(f"Date,Ca,SO4\n2026-01-01,5,400\n\n{second}\n2026-01-02,400,5\n")
-
-
 def test_a_time_with_a_point_is_not_guessed(read):
     whole = read("date,time,pH\n2026-01-01,10.30,7\n2026-01-01,11:30,7\n")
     assert len(whole.readings) == 1 and "hh:mm" in whole.rejected[0].reason
@@ -243,7 +237,7 @@ def test_dates_with_an_added_midnight_are_days_in_a_large_file_too(read, blocks)
         ("date,matrix,SO4\n2026-05-02,Waste rock seepage,900\n", {"SO4": 900}),
         ("time,quality,level_m\n2026-05-02 06:00,spike,9\n", {"level_m": 9}),
         ("date,QC,SO4\n2026-05-02,spike,900\n2026-05-02,,9\n", {"SO4": 9}),
-        ("date,Iron,SO4\n,ug/L,mg/L\n2026-05-02,500,9\n", {"Iron": 500, "SO4": 9}),
+        ("date,Iron,SO4\n,ug/L,mg/L\n2026-05-02,500,9\n", {"Fe": 0.5, "SO4": 9}),
         ("date,SO4,qualifier\n2026-05-02,5,<\n", {"SO4": "<5"}),
         ("date,Ca (mg/L),Ca dissolved (mg/L)\n2026-05-02,9,8\n", {"Ca": 8}),
         ("date,pH,pH (field)\n2026-05-02,8,7\n", {"pH": 7}),

@@ -114,8 +114,8 @@ def test_a_payload_loses_only_what_is_missing_or_wrong():
     raw |= {"vibration": 2, "Na": [1], "SO4": "1,250"}
     kept, refused, _ = parse_values(Translator(Hints()).values(raw))
     assert kept == {"flow_m3s": 0.02, "Ca": "<0.5", "vibration": 2}
-    assert refused.keys() == {"Cl (mV)", "Na", "SO4"}
-    assert "Cl cannot be in 'mv'" in refused["Cl (mV)"]
+    assert refused.keys() == {"Cl", "Na", "SO4"}
+    assert "Cl cannot be in 'mv'" in refused["Cl"]
 
 
 def test_a_row_of_units_may_hold_a_range(read):

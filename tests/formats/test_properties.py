@@ -29,6 +29,14 @@ SEEDS = {
     "crosstab": ",,Sample Date:,25/01/2026\n,,Site:,a\nAnalyte,Unit,LOR,\nDissolved\nCa,mg/L,1,2\n",
     "toa5": '"TOA5","a"\n"TIMESTAMP","AirTC"\n"TS","Deg F"\n"","Avg"\n"2026-03-02 06:00:00",1\n',
     "wsc": "ID,PARAM,Date,Value,SYM\n05A,1,1968/01/01,4.64,B\n",
+    "two tables": "Site: a\ntime,Cl\n2026-03-02 23:30,1\n2026-03-02,2\n\n"
+    "Site: b\ntime,Hole,Ca\n,,ug/L\n"
+    "2026-03-03 06:00,H1,2\nTotal,,2\n",
+    "days": "Year,DOY,Rain (mm),Days of accumulation\n2026,100,9,3\n",
+    "rdb": "# a\nagency_cd\tsite_no\tdatetime\t1_00060\t1_00060_cd\n5s\t15s\t20d\t14n\t10s\n"
+    "USGS\t01\t2026-03-02\t5\tP\n",
+    "xle": "<Body_xle><Ch1_data_header><Identification>pH</Identification></Ch1_data_header>"
+    "<Data><Log><Date>2026/03/02</Date><Time>06:00</Time><ch1>7</ch1></Log></Data></Body_xle>",
     "json": '{"station": "a", "time": "2026-03-02", "values": {"Ca": 1}}\n' * 2,
     "open-meteo": "latitude,longitude,elevation,utc_offset_seconds,\n1,2,3,0\n\n"
     "time,rain (mm)\n2026-03-02,1\n",
@@ -53,7 +61,7 @@ JSON = st.recursive(
 
 @pytest.mark.parametrize("kind", SEEDS)
 @settings(max_examples=150)
-@given(st.lists(st.tuples(st.integers(0, 120), st.integers(0, 9), TEXT), max_size=4), st.booleans())
+@given(st.lists(st.tuples(st.integers(0, 160), st.integers(0, 9), TEXT), max_size=4), st.booleans())
 def test_a_damaged_file(read, blocks, tmp_path, kind, edits, bulk):
     blocks(2**16, bulk)
     text = SEEDS[kind]
@@ -72,7 +80,7 @@ def test_a_damaged_file(read, blocks, tmp_path, kind, edits, bulk):
 
 @given(st.dictionaries(TEXT | st.sampled_from(["Flow (L/s)", "alkalinity as CaCO3"]), JSON), TEXT)
 def test_any_payload_and_any_unit(raw, unit):
-    kept, _ = parse_values(Translator(Hints()).values(raw))
+    kept = parse_values(Translator(Hints()).values(raw)).values
     json.dumps(kept, allow_nan=False)
     found = meaning("Cl", unit, Hints())
     assert found.name == "Cl" or found.remark

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from datetime import UTC, datetime
 
@@ -27,7 +28,7 @@ LAB_NAMES = {
     "Total Dissolved Solids (Calc.)": ("TDS", 1),
     "Electrical Conductivity @ 25°C": ("EC", 1),
     "pH Value": ("pH", 1),
-    "Ammonia as N": ("Ammonia as N", 1),
+    "Ammonia as N": ("NH3_N", 1),
 }
 
 
@@ -93,7 +94,7 @@ def test_bc_ems(files):
     names = {"pH": "pH", "EC": "Specific Conductance", "turbidity_ntu": "Turbidity"}
     assert {n: reading.values[n] for n in names} == {n: float(cells[c]) for n, c in names.items()}
     solids = "Residue: Non-filterable (TSS)"
-    assert reading.values[solids] == cells[solids] == "<1"
+    assert reading.values["TSS"] == cells[solids] == "<1"
 
 
 def test_water_quality_portal(files):
@@ -165,6 +166,64 @@ def test_open_meteo(files, kind):
 def test_open_meteo_with_only_nulls(files):
     with pytest.raises(UserError, match=r"every value .* is null"):
         readings(files / "open_meteo_daily_with_nulls.json")
+
+
+def test_solinst(files):
+    logs = re.findall(
+        r"<Date>(.*)<.*\s*<Time>(.*)<.*\s*.*\s*<ch1>(.*)<.*\s*<ch2>(.*)<",
+        (files / "solinst.xle").read_text("cp1252"),
+    )
+    lines = re.findall(r"(?m)^(20\S+) (\S+) +(\S+) +(\S+)", (files / "solinst.lev").read_text())
+    for name, cells, place in (("xle", logs, "SCR Landslide"), ("lev", lines, "SO#69853")):
+        found = readings(files / f"solinst.{name}")
+        for reading, (day, clock, feet, degrees) in zip(found, cells, strict=True):
+            temp_c = (float(degrees) - 32) / 1.8 if name == "xle" else float(degrees)
+            assert (reading.station, reading.time) == (
+                place,
+                at(f"{day.replace('/', '-')}T{clock}Z"),
+            )
+            assert reading.values == pytest.approx(
+                {"level_m": float(feet) * 0.3048, "water_temp_c": temp_c}
+            )
+
+
+def test_usgs(files):
+    path = files / "usgs_daily.rdb"
+    cells = [line.split("\t") for line in path.read_text().splitlines() if line[:4] == "USGS"]
+    assert [reading.to_json(UTC) for reading in readings(path)] == [
+        {"station": site, "time": day, "values": {"flow_m3s": pytest.approx(int(cfs) * 0.3048**3)}}
+        for _, site, day, cfs, _ in cells
+    ]
+
+
+def test_korexo_with_two_sessions_and_six_like_sensors(files):
+    path, expected = files / "ysi_korexo.csv", []
+    for row in csv.reader(path.read_text("utf-16").splitlines()):
+        if row and row[0].startswith("Date"):
+            columns = row.index("SpCond µS/cm"), row.index("Temp °C")
+        elif row and row[0][:1].isdigit():
+            expected.append((row[3], *(float(row[column]) for column in columns)))
+    found = readings(path)
+    assert [(r.station, r.values["EC"], r.values["water_temp_c"]) for r in found] == expected
+    assert found[0].time == at("2016-09-14T22:03:09Z")
+    other = "15F101757 SpCond µS/cm"
+    assert readings(path, columns={other: "EC"})[-1].values["EC"] == found[-1].values[other]
+
+
+def test_aqua_troll(files):
+    path = files / "aqua_troll_600.csv"
+    grid = [line.split(";") for line in path.read_text("cp1252").splitlines()]
+    names = {"water_temp_c": 2, "EC": 4, "DO": 8, "DO_percent": 9, "turbidity_ntu": 10}
+    cells = [row for row in grid if len(row) > 10 and row[0][:1].isdigit()]
+    found = readings(path, timezone="+01:00")
+    assert (found[0].station, found[0].time) == (
+        "Tiefwerder_Schildhorn",
+        at("2016-05-23T14:31:50Z"),
+    )
+    for reading, row in zip(found, cells, strict=True):
+        assert {n: reading.values[n] for n in names} == {n: float(row[c]) for n, c in names.items()}
+        assert reading.values["TDS"] == pytest.approx(1000 * float(row[5]))
+    assert "--timezone" in "".join(read_readings(path, Hints()).notes)
 
 
 def test_the_chinese_template(files, read):

@@ -58,6 +58,7 @@ _HINT_OPTIONS = (
     click.option("--sheet", help="Read only this sheet of a workbook."),
     click.option("--header", callback=_names, metavar="NAME,...", help="For a table with none."),
     click.option("--bad-flag", "bad_flags", multiple=True, help="A quality code that means bad."),
+    click.option("--no-data", multiple=True, metavar="MARK", help="A mark for a missing value."),
     click.option("--fetched", metavar="TIME", help="When an Open-Meteo reply was downloaded."),
 )
 
@@ -110,6 +111,9 @@ def read_for_site(site: Site, paths: Sequence[Path], hints: Hints) -> Chunk:
 
 def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[list[Reading]]:
     """One file's readings, in parts. What was left out is then told on standard error."""
+    from minewater.formats.tally import Tally
+
+    tally = Tally()
     columns: list[str] = []
     notes: list[str] = []
     reasons: list[str] = []
@@ -117,17 +121,20 @@ def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[list
     for chunk in read_with_progress(path, hints):
         yield chunk.readings
         kept, refused = kept + len(chunk.readings), refused + len(chunk.rejected)
+        tally.add(chunk.tally)
         columns += chunk.columns
         notes += chunk.notes
         reasons += [rejected.reason for rejected in chunk.rejected[: MOST_WARNINGS - len(reasons)]]
     if not kept:
         raise UserError(reasons[0])
     if explain:
-        for message in columns + notes:
+        for message in dict.fromkeys(columns + notes):
             click.echo(message, err=True)
     else:
         warn(notes)
     warn(reasons, refused)
+    if explain:
+        click.echo(f"{path}: {tally}", err=True)
 
 
 def warn(messages: Sequence[str], total: int = 0) -> None:

@@ -4,42 +4,40 @@ It decides nothing itself. Each distinct day, time of day, station and flag goes
 that reads single rows, and a row with anything odd in it is handed back to that code.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import UTC, date, datetime, tzinfo
 from functools import lru_cache
 from math import nan
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from minewater.formats.cells import MISSING, is_result
+from minewater.formats.cells import is_result
 from minewater.formats.chunks import clocks_change
-from minewater.formats.dates import Dates, stamp_of
+from minewater.formats.dates import Dates, has_time_of_day, stamp_of
 from minewater.formats.layout import Row
 from minewater.formats.numbers import Undecided
+from minewater.formats.row_stations import RowStations
+from minewater.formats.row_times import RowTimes, is_nearly_a_day
+from minewater.formats.spare_columns import SpareColumns
 from minewater.formats.wide import Wide
-from minewater.quantities import NO_DATA_MARKS, Value
+from minewater.quantities import Value
 from minewater.readings import MAX_VALUES, Reading
 from minewater.series.registry import quantity_of
-from minewater.series.units import ROUNDING, SAME
+from minewater.series.units import SAME
 from minewater.times import DAY_S, HOUR_S
-
-if TYPE_CHECKING:
-    from minewater.formats.table_readings import TableReadings
+from minewater.values import standard_name
 
 _PLAIN_ROLES = {"timestamp", "date", "time", "station", "place", "quality", "status"}
-_PLAIN_ROLES |= {"year", "month", "day", "hour", "minute"}
-_NULLS = sorted({form(word) for word in MISSING for form in (str, str.upper, str.title)} | {"NaN"})
+_PLAIN_ROLES |= {"year", "month", "day", "day_of_year", "hour", "minute"}
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
 def read_in_bulk(
-    text: str, lines: int, table: TableReadings, layout: Wide
+    text: str, lines: int, layout: Wide, clock: RowTimes, places: RowStations, spare: SpareColumns
 ) -> tuple[list[Reading], set[int]] | None:
     """A reading for each line, and the lines for which it is not to be used."""
     roles = {role: column for column, role in layout.roles.items()}
@@ -53,22 +51,27 @@ def read_in_bulk(
         or len(set(names)) != len(names)
         or not 0 < len(names) <= MAX_VALUES
         or layout.derives
-        or table.standard_time
+        or clock.standard_time
         or len(marks) > 1
         or (not marks and separator != "," and "." in text)
         or not text.endswith("\n")
     ):
         return None
     numeric = [column for column in layout.measured if column not in layout.wordy]
+    numeric = [c for c in numeric if c in layout.numeric or c not in spare.watched]
+    if not set(numeric).isdisjoint(spare.watched):
+        return None
     try:
         cells = _parse(text, layout, numeric)
-        times = _times(cells, roles, table)
+        times = _times(cells, roles, clock)
     except (pa.ArrowException, Undecided):
         return None
     if len(times) != lines:
         return None  # a cell holds a line break, or a time has no date
     odd = np.isnan(times)
-    for column in layout.wordy:
+    for column in spare.watched:
+        spare.see(column, _distinct(cells[column]))
+    for column in layout.measured.keys() - numeric:
         odd |= _each(cells[column], is_result, bool)
     flags = [
         *layout.flag_columns,
@@ -79,34 +82,51 @@ def read_in_bulk(
 
     role = "station" if "station" in roles else "place"
     if role in roles:
-        stations = _each(cells[roles[role]], lambda name: _station({role: name}, table), object)
+        names = cells[roles[role]]
+        places.learn({role: name} for name in _distinct(names))
+        stations = _each(names, lambda name: _station({role: name}, layout, places), object)
         odd |= ~stations.astype(bool)
         stations = stations.tolist()
     else:
-        stations = [_station({}, table)] * lines
+        stations = [_station({}, layout, places)] * lines
         odd |= not stations[0]
-    values = _values(cells, layout, numeric, odd)
-    readings = list(map(Reading, stations, times.tolist(), values))
-    stated = Row(0, {})
-    for column in numeric:
-        stated.put(layout.measured[column], 0.0)
-    for reading in readings if stated.units else ():
-        reading.units = {
-            name: unit for name, unit in stated.units.items() if name in reading.values
-        } or None
+    readings = _readings(cells, layout, numeric, odd, stations, times)
+    if not (np.diff(times, prepend=max(clock.latest.values(), default=-np.inf)) > 0).all():
+        if _steps_back_to_midnight(times, clock):
+            return None
+        _mark_repeats(readings, times, odd)
     return readings, set(np.flatnonzero(odd).tolist())
+
+
+def _steps_back_to_midnight(times: Any, clock: RowTimes) -> bool:
+    """Whether a row may be a midnight that has the date of the day before."""
+    known = np.concatenate([sorted(clock.latest.values())[-1:], times[~np.isnan(times)]])
+    steps = np.diff(known)
+    return any(map(is_nearly_a_day, np.unique(-steps[steps < 0])))
+
+
+def _mark_repeats(readings: list[Reading], times: Any, odd: Any) -> None:
+    """Rows of one station and time are odd if their values differ."""
+    stations = np.fromiter((hash(reading.station) for reading in readings), np.int64)
+    order = np.lexsort((times, stations))
+    same = (np.diff(times[order]) == 0) & (np.diff(stations[order]) == 0)
+    for one, other in zip(order[:-1][same].tolist(), order[1:][same].tolist(), strict=True):
+        if odd[one] or odd[other] or readings[one].values != readings[other].values:
+            odd[one] = odd[other] = True
 
 
 def _parse(text: str, layout: Wide, numeric: list[int]) -> list[Any]:
     titles = [str(column) for column in range(len(layout.header.names))]
     types = {title: pa.float64() if int(title) in numeric else pa.string() for title in titles}
+    words = layout.numbers.no_data.words
+    nulls = {form(word) for word in words for form in (str, str.upper, str.title)} | {"NaN"}
     table = csv.read_csv(
         pa.BufferReader(content := text.encode()),
         csv.ReadOptions(column_names=titles, use_threads=False, block_size=len(content) + 1),
         csv.ParseOptions(delimiter=layout.header.separator, ignore_empty_lines=False),
         csv.ConvertOptions(
             column_types=types,
-            null_values=_NULLS,
+            null_values=sorted(nulls),
             check_utf8=False,
             decimal_point="".join(layout.numbers.marks) or ".",
         ),
@@ -121,6 +141,10 @@ def _each(cells: Any, read: Callable[[str], object], kind: Any) -> Any:
     return distinct.take(_array(coded.indices, np.int32), axis=0)
 
 
+def _distinct(cells: Any) -> list[str]:
+    return [(cell or "").strip() for cell in cells.unique().to_pylist()]
+
+
 def _array(cells: Any, kind: Any) -> Any:
     """PyArrow's own `to_numpy` imports pandas wherever that is installed."""
     return np.frombuffer(cells.buffers()[1], kind, len(cells) + cells.offset)[cells.offset :]
@@ -131,13 +155,13 @@ def _matters(flag: str, layout: Wide) -> bool:
     return any(layout.verdicts(said)) or "blank" in flag.casefold() or "spike" in flag.casefold()
 
 
-def _station(labels: dict[str, str], table: TableReadings) -> str:
-    name, stations = table.station(labels) or "", table.intake.stations
-    known = name.isprintable() and (stations is None or name in stations)
-    return name if known and not table.layout.quality_control(labels, []) else ""
+def _station(labels: dict[str, str], layout: Wide, places: RowStations) -> str:
+    name = places.of(labels) or ""
+    known = name.isprintable() and (places.known is None or name in places.known)
+    return name if known and not layout.quality_control(labels, []) else ""
 
 
-def _times(cells: list[Any], roles: dict[str, int], table: TableReadings) -> Any:
+def _times(cells: list[Any], roles: dict[str, int], clock: RowTimes) -> Any:
     if "timestamp" not in roles and {"date", "time"} <= roles.keys():
         days, clocks = cells[roles["date"]], cells[roles["time"]]
     else:
@@ -146,9 +170,9 @@ def _times(cells: list[Any], roles: dict[str, int], table: TableReadings) -> Any
         days, clocks = _split(stamps, between)
         if len(clocks) != len(days):
             return np.empty(0)
-    day_s, offset_s = _each(days, lambda day: _day(day, table), float).T
+    day_s, offset_s = _each(days, lambda day: _day(day, clock), float).T
     clock_s, own_offset_s = _each(clocks, _clock, float).T
-    local_s, zone = day_s + clock_s, table.header_zone or table.intake.zone
+    local_s, zone = day_s + clock_s, clock.zone
     if (changing := np.isnan(offset_s) & ~np.isnan(local_s)).any():
         hours, which = np.unique(local_s[changing] // HOUR_S * HOUR_S, return_inverse=True)
         offset_s[changing] = np.array([_offset_s(zone, hour, HOUR_S) for hour in hours])[which]
@@ -172,17 +196,17 @@ def _offset_s(zone: tzinfo, local_s: float, span_s: float) -> float:
     return nan if changes else local_s - start
 
 
-def _day(cell: str, table: TableReadings) -> tuple[float, float]:
+def _day(cell: str, clock: RowTimes) -> tuple[float, float]:
     """Its midnight as if in UTC, and the zone's offset unless that changes about then."""
-    table.dates.learn([cell])
+    clock.dates.learn([cell])
     try:
-        day = date.fromisoformat(table.dates.iso(cell))
+        day = date.fromisoformat(clock.dates.iso(cell))
     except ValueError:
         return nan, nan
     if not 1800 < day.year < 2200:
         return nan, nan
     as_utc = (day.toordinal() - _EPOCH_DAY) * DAY_S
-    return as_utc, _offset_s(table.header_zone or table.intake.zone, as_utc, DAY_S)
+    return as_utc, _offset_s(clock.zone, as_utc, DAY_S)
 
 
 @lru_cache(maxsize=2**17)
@@ -195,26 +219,29 @@ def _clock(cell: str) -> tuple[float, float]:
         moment = datetime.fromisoformat(stamp)
     except (ValueError, Undecided):
         return nan, nan
-    if ":" not in stamp or not stamp.startswith("2000-01-01") or moment.microsecond:
+    if not has_time_of_day(stamp) or not stamp.startswith("2000-01-01") or moment.microsecond:
         return nan, nan
     offset = moment.utcoffset()
     seconds = moment.hour * HOUR_S + moment.minute * 60 + moment.second
     return seconds, nan if offset is None else offset.total_seconds()
 
 
-def _values(cells: list[Any], layout: Wide, numeric: list[int], odd: Any) -> list[dict[str, Value]]:
-    """Each row's values. Rows with one that the gate would refuse, or with none, become odd."""
+def _readings(
+    cells: list[Any], layout: Wide, numeric: list[int], odd: Any, stations: list[str], times: Any
+) -> list[Reading]:
+    """Rows with a value that the gate would refuse, or with none, become odd."""
+    marks, stated = list(layout.numbers.no_data.numbers), Row(0, {}, [])
     columns, empty = {}, np.ones(len(odd), bool)
     for column in numeric:
         found, numbers = layout.measured[column], _array(cells[column], np.float64)
-        missing = np.isin(numbers, list(NO_DATA_MARKS))
+        missing = np.abs(numbers) >= min(map(abs, marks))
+        missing[missing] = np.isin(numbers[missing], marks)
         if cells[column].null_count:
             valid = np.frombuffer(cells[column].buffers()[0], np.uint8)
             missing |= np.unpackbits(valid, count=len(numbers), bitorder="little") == 0
         if found.convert != SAME:
             with np.errstate(all="ignore"):
-                scale, offset = found.convert
-                numbers = np.rint((numbers * scale + offset) * ROUNDING) / ROUNDING
+                numbers = found.convert.apply(numbers, np.rint)
         lowest, highest = quantity_of(found.name).possible
         odd |= ~(missing | ((numbers >= lowest) & (numbers <= highest)))
         if column not in layout.numeric:  # its first numbers
@@ -222,7 +249,11 @@ def _values(cells: list[Any], layout: Wide, numeric: list[int], odd: Any) -> lis
         if not missing.all():
             columns[found.name] = numbers, missing
             empty &= missing
+            stated.put(found, 0.0)
     odd |= empty
+    for name, (_, missing) in columns.items():
+        if (standard := standard_name(name)) != name:  # it stands in where that is missing
+            odd |= ~missing & (columns[standard][1] if standard in columns else True)
     # Filling a column at a time takes half as long as making each row's dict from its cells.
     blank: dict[str, Value] = dict.fromkeys(columns, 0.0)
     rows = [blank.copy() for _ in range(len(odd))]
@@ -231,4 +262,10 @@ def _values(cells: list[Any], layout: Wide, numeric: list[int], odd: Any) -> lis
             row[name] = number
         for index in np.flatnonzero(missing).tolist():
             del rows[index][name]
-    return rows
+    readings = list(map(Reading, stations, times.tolist(), rows))
+    if units := stated.units:
+        for reading in readings:
+            reading.units = units  # shared, since a million dicts take time to make
+        for index in np.flatnonzero(np.any([columns[name][1] for name in units], axis=0)).tolist():
+            readings[index].units = {n: units[n] for n in units if n in rows[index]} or None
+    return readings

@@ -1,55 +1,26 @@
-"""One result, as a lab or logger writes it, and what the flags beside it say."""
+"""One result, as a lab or logger writes it."""
 
 import re
 import unicodedata
-from collections.abc import Collection
-from functools import lru_cache
-from typing import Literal, TypeAlias
 
 from minewater.formats.numbers import DIGITS, NUMBER, Numbers
-from minewater.quantities import NO_DATA_MARKS, Value
+from minewater.quantities import Value
 from minewater.series.registry import QUANTITIES
 from minewater.series.spellings import Meaning
 from minewater.series.units import conversion, standard_unit
 
-MISSING = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "null", "none", "nan", "missing", "nr", "ns", "nt", "未测"}
-    | {"-", "--", "---", "----", "/", "\u2013", "\u2014"}
-)
 NOT_DETECTED = re.compile(
     r"n\.? ?d\.?|b\.?d\.?l\.?|< ?(?:[mr]?dl|lo[rdq]|rl|eql|pql)|no[nt][- ]?detect(?:ed)?|未检出"
-    r"|.*below .*(?:limit|detection)"
+    r"|.*below .*(?:limit|detection|range)|under[- ]?range"
 )
 CARBONATE_FROM_PH = 8.3
+FALLS = ("precip_mm", "rain_mm", "snow_cm")
 
 _TRACE = ("t", "tr", "trace", "微量")
-_FALLS = ("precip_mm", "rain_mm", "snow_cm", "snow_on_ground_cm")
 _RESULT = re.compile(rf"(?:nd ?(?=<))?([<>]?)=? ?({DIGITS}) ?(.*)")
 # Three decimals are left out, since they could be thousands.
 _PLAIN = re.compile(r"-?\d+(?:\.(?:\d\d?|\d{4,}))?")
 _SIGNS = str.maketrans("≤≥\u2212", "<>-")
-_BAD = re.compile(r"bad.*|invalid|rejected|superseded|无效")
-_FAULTY = re.compile(r"(?:comms?[ _]?|sensor[ _]?)?(?:fail(?:ed|ure)?|fault|error)|stale|故障")
-_AMENDED = re.compile(r"(?:amended|revised|corrected|re-?issued?)\b.*|更正")
-
-Verdict: TypeAlias = Literal["", "bad", "amended", "<", ">"]
-
-
-@lru_cache(maxsize=1024)
-def _verdict(role: str, flag: str) -> Verdict:
-    # A status of "fault" may be the pump's, and the level beside it then matters most.
-    if _BAD.fullmatch(flag) or (role == "quality" and _FAULTY.fullmatch(flag)):
-        return "bad"
-    if _AMENDED.fullmatch(flag):
-        return "amended"
-    if flag == "<" or NOT_DETECTED.fullmatch(flag) or (role == "qualifier" and flag in ("u", "uj")):
-        return "<"
-    return ">" if flag == ">" or re.fullmatch(r".*above .*limit", flag) else ""
-
-
-def verdict(role: str, flag: str, bad_flags: Collection[str]) -> Verdict:
-    flag = flag.casefold()
-    return "bad" if flag in map(str.casefold, bad_flags) else _verdict(role, flag)
 
 
 def is_result(cell: str) -> bool:
@@ -68,10 +39,10 @@ def read_cell(
         number = float(cell)
     else:
         text = unicodedata.normalize("NFKC", cell).casefold().translate(_SIGNS).strip()
-        if text in MISSING:
+        if text in numbers.no_data.words:
             return None
         if not (match := _RESULT.fullmatch(text)):
-            if text in _TRACE and meaning.name in _FALLS:
+            if text in _TRACE and meaning.name in (*FALLS, "snow_on_ground_cm"):
                 return 0.0
             return None if NOT_DETECTED.fullmatch(text) else _refused(cell)
         bound, digits, after = match[1] or bound, match[2], match[3]
@@ -86,7 +57,7 @@ def read_cell(
             number = numbers.read(digits, column)
         except ValueError:
             return _refused(cell)
-    if number in NO_DATA_MARKS:
+    if number in numbers.no_data.numbers:
         return None
     return f"{bound}{meaning.convert(number):.15g}" if bound else meaning.convert(number)
 

@@ -8,11 +8,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from minewater.formats.tally import Tally
 from minewater.hints import DateOrder, Hints
 from minewater.readings import Gate, Reading, Rejected
 from minewater.times import HOUR_S, day_start, site_day
 
 OPENING_BYTES = 2**16
+
+
+class TableStart(Struct, frozen=True):
+    """Where the title of a file's second or later table begins, and the line of its header."""
+
+    position: str
+    line: int
+    header_line: int
 
 
 class Resume(Struct, omit_defaults=True):
@@ -28,6 +37,8 @@ class Resume(Struct, omit_defaults=True):
     decimal_marks: str = ""
     has_clock: bool = False
     near_clock_change: list[Reading] = []
+    table: TableStart | None = None  # the one being read, unless that is the first
+    latest: dict[str, float] = {}  # each station's last time, which places a midnight
 
     @property
     def bytes_read(self) -> int:
@@ -53,6 +64,7 @@ class Chunk:
     columns: list[str] = field(default_factory=list)  # what each column became
     lost: dict[str, str] = field(default_factory=dict)  # quantities that were left out, and why
     rows_left_out: int = 0  # as quality control, or not water
+    tally: Tally = field(default_factory=Tally)
     resume: Resume = field(default_factory=Resume)
 
     def extend(self, other: "Chunk") -> None:
@@ -62,6 +74,7 @@ class Chunk:
         self.columns += other.columns
         self.lost |= other.lost
         self.rows_left_out += other.rows_left_out
+        self.tally.add(other.tally)
         self.resume = other.resume
 
 

@@ -1,8 +1,10 @@
 """A lab report with a row for each analyte and a column for each sample, as ALS writes it."""
 
 import re
+from collections import Counter
 from collections.abc import Container, Iterable
 
+from minewater.formats import tally
 from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
 from minewater.formats.long import Long
 from minewater.formats.vocabulary import PLACES
@@ -16,13 +18,15 @@ _NOT_A_SAMPLE = re.compile(r"\b(?:cas|method|guideline|criteri\w+|standard|limit
 
 
 class Crosstab(Long):
+    has_spare_columns = False
+
     def __init__(self, name: str, header: Header, hints: Hints, stations: Container[str]) -> None:
         super().__init__(name, header, hints, stations)
         self.columns.clear()
         self._of_analyte = {n: role for n, role in self.roles.items() if role in _OF_ANALYTE}
-        self._first = max(self._of_analyte) + 1
-        width = max(len(cells) for _, cells in [*header.above, (0, header.names)])
-        header.names += [""] * (width - len(header.names))
+        self._first = max(*self._of_analyte, self._label_column()) + 1
+        self.tally.of, self._strict = "result", False
+        width = len(header.names)
         self._by_column: dict[int, dict[str, str]] = {}
         for column, title in list(enumerate(header.names))[self._first :]:
             if not _NOT_A_SAMPLE.search(title):
@@ -34,6 +38,16 @@ class Crosstab(Long):
         self._offer(role for labels in self._by_column.values() for role in labels)
         for _, cells in header.above:
             self._take_labels(cells + [""] * (width - len(cells)))
+
+    def _label_column(self) -> int:
+        """The column with the most labels of samples. Other notes may stand to its left."""
+        counts = Counter(
+            column
+            for _, cells in self.header.above
+            for column, cell in enumerate(cells)
+            if cell and any(cells[column + 1 :]) and role_of(cell, self.hints) in _OF_SAMPLE_OR_FLAG
+        )
+        return max(counts, key=lambda column: (counts[column], -column), default=0)
 
     def number_columns(self) -> Iterable[int]:
         return self._by_column
@@ -52,7 +66,7 @@ class Crosstab(Long):
 
     def _label(self, cells: list[str]) -> tuple[str, str]:
         nearest = next(filter(None, reversed(cells[: self._first])), "")
-        for title in (nearest, cells[0]):
+        for title in (nearest,) if nearest.endswith(":") else (nearest, cells[0]):
             if (role := role_of(title, self.hints)) in _OF_SAMPLE_OR_FLAG:
                 return title, role
         return "", ""
@@ -82,4 +96,7 @@ class Crosstab(Long):
             for column, labels in self._by_column.items():
                 flags = [(role, labels[role]) for role in REPEATABLE_ROLES if labels.get(role)]
                 if cells[column] and labels:
-                    self.add_result(line, labels | analyte | {"result": cells[column]}, flags)
+                    result = labels | analyte | {"result": cells[column]}
+                    self.add_result(line, cells, result, flags)
+        else:
+            self.leave_out(line, tally.REMARK)

@@ -10,38 +10,76 @@ from dateutil import parser
 from minewater.errors import quote
 from minewater.formats.numbers import Undecided
 from minewater.hints import DateOrder, setting
-from minewater.times import parse_zone
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]+,? )?(\d{1,2})([-/. ]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
 _ZONE_WORD = re.compile(r"\b(?![AP]M\b|UTC$|GMT$)[A-Z]{2,5}[-+\d:]*$")
-_OFFSET = re.compile(r"(?:UTC|GMT) ?([-+]\d\d?(?::?\d\d)?)?", re.IGNORECASE)
+OFFSET = re.compile(r"(?:UTC|GMT) ?([-+]\d\d?(?::?\d\d)?)?", re.IGNORECASE)
 # What a spreadsheet or a database adds to a bare date, and to a bare time of day.
-_ADDED_MIDNIGHT = re.compile(r"[T ]0?0:00(?::00)?$")
+_ADDED_MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?$")
 _ADDED_DAY = re.compile(r"^(?:1899-12-3[01]|190[04]-01-0[01]|(?:12/3[01]|3[01]/12)/1899)[T ]")
 _CHINESE = str.maketrans({"年": "-", "月": "-", "日": " ", "时": ":", "分": "", "\uff1a": ":"})
-# Only for the columns of American agencies: CST is a zone in China too.
-_US_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}
-_US_HOURS |= {"PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10, "AST": -4, "ADT": -3}
+_CLOCK = re.compile(r"(?:[01]?\d|2[0-4]):[0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?")
+_TIME_OF_DAY = re.compile(r"\d:\d\d|^\d{12}(?:\d\d)?$")
+_DATE = re.compile(r"\d{1,4}([-/. ])\w{1,9}\1\d{2}|\d{4}[-/.年]\d\d?[-/.月]\d")
+_PATTERN = re.compile(r"(?<![a-z])([dmy])\1{0,3}[-/.]([dm])\2{0,2}[-/.]([dy])\3{0,3}(?![a-z])")
+_ORDERS: dict[str, DateOrder] = {"dmy": "dmy", "mdy": "mdy", "ymd": "ymd"}
+
+
+def has_time_of_day(stamp: str) -> bool:
+    return bool(_TIME_OF_DAY.search(stamp))
+
+
+def without_midnight(stamp: str) -> str:
+    return _ADDED_MIDNIGHT.sub("", stamp)
+
+
+def is_clock(cell: str) -> bool:
+    """Whether it is a time of day and no more."""
+    return bool(_CLOCK.fullmatch(cell))
+
+
+def looks_dated(cell: str) -> bool:
+    """Whether it begins with a date, or is a time of day."""
+    return bool(_DATE.match(cell)) or is_clock(cell)
+
+
+def order_in(title: str) -> DateOrder | None:
+    """The order that a title such as "Date (MM/DD/YYYY)" spells out."""
+    match = _PATTERN.search(title.casefold())
+    return _ORDERS.get("".join(match.groups())) if match else None
 
 
 class Dates:
     """`look_ahead` shows `learn` the rest of the column. It is called once at most."""
 
-    def __init__(self, stated: DateOrder | None, shown: DateOrder | None = None) -> None:
+    def __init__(
+        self,
+        stated: DateOrder | None,
+        shown: DateOrder | None = None,
+        titled: DateOrder | None = None,
+    ) -> None:
+        """The header's order, `titled`, holds unless the dates themselves show another."""
         self.look_ahead: Callable[[], None] | None = None
-        self._stated = stated
+        self._stated, self._titled = stated, titled
         self._shown: set[DateOrder] = {shown} if shown else set()
 
     @property
+    def is_shown(self) -> bool:
+        return bool(self._shown)
+
+    @property
     def order(self) -> DateOrder | None:
-        return self._stated or (next(iter(self._shown)) if len(self._shown) == 1 else None)
+        orders = self._shown | {self._titled} if self._titled else self._shown
+        return self._stated or (next(iter(orders)) if len(orders) == 1 else None)
 
     def learn(self, cells: Iterable[str]) -> None:
         for match in filter(None, map(_YEAR_LAST.match, cells)):
             first, second = int(match[1]), int(match[3])
-            if len(match[4]) == 4 and min(first, second) <= 12 < max(first, second) <= 31:
-                self._shown.add("dmy" if first > 12 else "mdy")
+            if first <= 12 < second <= 31:
+                self._shown.add("mdy")
+            elif second <= 12 < first <= 31 and len(match[4]) == 4:
+                self._shown.add("dmy")
 
     def iso(self, cell: str) -> str:
         """A cell that is no date stays as it is, to be rejected by itself."""
@@ -53,7 +91,8 @@ class Dates:
             if not self._shown and self.look_ahead:
                 self.look_ahead()
                 self.look_ahead = None
-            if len(match[4]) == 2 or not self.order:
+            settled = len(match[4]) == 4 or self.order in ("mdy", self._titled)
+            if not self.order or not settled:
                 raise Undecided(
                     f"the date {quote(cell)} can be read in more than one order: "
                     f"give dmy, mdy or ymd with {setting('date_order')}"
@@ -77,9 +116,9 @@ def _iso(cell: str, order: DateOrder | None) -> str:
             return f"{date.fromisoformat(day) + timedelta(1)}T00:00:00"
         except (ValueError, OverflowError):
             return cell
-    has_clock = ":" in text or (text.isdecimal() and len(text) > 8)
+    has_clock = has_time_of_day(text)
     if has_clock:  # dateutil would turn the sign of UTC+8 round
-        text = _OFFSET.sub(lambda found: found[1] or "Z", text).replace(" Z", "+00:00")
+        text = OFFSET.sub(lambda found: found[1] or "Z", text).replace(" Z", "+00:00")
     if len(text) > 60 or (has_clock and _ZONE_WORD.search(text.upper())):
         return cell
     short = _YEAR_LAST.match(text)
@@ -117,15 +156,18 @@ def stamp_of(labels: dict[str, str]) -> str:
     if half := labels.get("am_pm"):
         stamp = stamp_of(labels | {"am_pm": ""})
         return f"{stamp} {half}" if re.search(r" (0?\d|1[0-2])(:\d\d)+$", stamp) else stamp
-    if "timestamp" in labels:
-        return labels["timestamp"]
-    day, clock = labels.get("date"), labels.get("time", "")
+    day, clock = labels.get("timestamp", labels.get("date")), labels.get("time", "")
+    if day is not None and "timestamp" in labels and (has_time_of_day(day) or not is_clock(clock)):
+        return day
     if day is None and "day" in labels:
-        day = "-".join(labels.get(part, "").zfill(2) for part in ("year", "month", "day"))
+        parts = [labels.get(part, "") for part in ("year", "month", "day")]
+        day = "-".join(part.zfill(2) for part in parts) if any(parts) else ""
+    elif day is None and "day_of_year" in labels:
+        day = _day_of_year(labels.get("year", ""), labels["day_of_year"])
     if day is None:
         return clock
-    bare_day, clock = _ADDED_MIDNIGHT.sub("", day), _ADDED_DAY.sub("", clock)
-    if bare_day and ":" not in bare_day:
+    bare_day, clock = without_midnight(day), _ADDED_DAY.sub("", clock)
+    if bare_day and not has_time_of_day(bare_day):
         clock = clock or labels.get("hour", "")
     if len(clock) > len("12:00:00.000+08:00"):
         return clock
@@ -138,38 +180,9 @@ def stamp_of(labels: dict[str, str]) -> str:
     return f"{bare_day} {clock}".strip() if clock else day
 
 
-def zone_called(name: str, zone: tzinfo) -> tzinfo | None:
-    """The fixed offset that a name such as MDT stands for, if it is one of this zone's."""
-    for season in (datetime(2024, month, 1, tzinfo=zone) for month in (1, 7)):
-        offset = season.utcoffset() or timedelta()
-        if name == season.tzname() or _US_HOURS.get(name) == offset / timedelta(hours=1):
-            return timezone(offset)
-    return None
-
-
-def stated_zone(text: str, american: bool = False) -> tzinfo | None:
-    """The zone in a header such as "Time (UTC)", or in a column of zones."""
-    if american and text.upper() in _US_HOURS:
-        return timezone(timedelta(hours=_US_HOURS[text.upper()]))
-    try:
-        found = _OFFSET.search(text)
-        if found:
-            return parse_zone(found[1] or "UTC")
-        found = re.search(r"^([-+][\d:]+|\w+/[\w/]+)$|[(\[](\w+/[\w/]+)", text)
-        return parse_zone(found[1] or found[2]) if found else None
-    except ValueError:
-        return None
-
-
-def in_zone(stamp: str, zone: tzinfo, standard_time: bool = False) -> str:
-    """Give a time of day its offset, if it has none."""
-    try:
-        moment = datetime.fromisoformat(stamp)
-    except ValueError:
-        return stamp
-    if moment.tzinfo or len(stamp) <= len("2027-03-01") or not 1 < moment.year < 9999:
-        return stamp
-    if standard_time:
-        offsets = (zone.utcoffset(moment.replace(month=month, day=1)) for month in (1, 7))
-        zone = timezone(min(offset or timedelta() for offset in offsets))
-    return moment.replace(tzinfo=zone).isoformat()
+def _day_of_year(year: str, number: str) -> str:
+    if re.fullmatch(r"[12][0-9]{3} [0-9]{1,3}", f"{year} {number}"):
+        day = date(int(year), 1, 1) + timedelta(int(number) - 1)
+        if day.year == int(year):
+            return day.isoformat()
+    return f"(day {number} of the year {year})"

@@ -14,10 +14,11 @@ STEP_S = 900
 _MINUTES_AND_SECONDS = [f"{second // 60:02}:{second % 60:02}" for second in range(3600)]
 
 
-class _Record(Struct, gc=False):
+class _Record(Struct, gc=False, omit_defaults=True):
     station: str
     time: str
     values: dict[str, Value]
+    units: dict[str, str] | None = None
 
 
 def json_lines(readings: list[Reading], zone: tzinfo) -> bytes:
@@ -29,11 +30,12 @@ def json_lines(readings: list[Reading], zone: tzinfo) -> bytes:
         if not start <= time < end:
             start = time - time % STEP_S
             end, (hour, second, offset) = start + STEP_S, _step(start, zone)
-        if reading.whole_day or reading.forecast or time % 1 or time < 4e8:  # odd offsets till 1982
+        detailed = reading.whole_day or reading.forecast or reading.sample_id or reading.reported
+        if detailed or time % 1 or time < 4e8:  # odd offsets till 1982
             records.append(reading.to_json(zone))
         else:
             stamp = f"{hour}{_MINUTES_AND_SECONDS[second + int(time - start)]}{offset}"
-            records.append(_Record(reading.station, stamp, reading.values))
+            records.append(_Record(reading.station, stamp, reading.values, reading.units))
     return json.Encoder().encode_lines(records)
 
 

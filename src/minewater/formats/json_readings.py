@@ -9,6 +9,7 @@ from minewater.errors import UserError
 from minewater.formats import open_meteo
 from minewater.formats.chunks import Chunk, Intake, Resume
 from minewater.formats.names import hinted
+from minewater.formats.no_data import NoData
 from minewater.formats.payload import Translator
 from minewater.formats.text import MAX_WHOLE_BYTES, Place, Text, check_size
 from minewater.hints import setting
@@ -27,15 +28,22 @@ def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterato
     hints, station = intake.hints, intake.default_station(path.stem)
     translator = Translator(hints) if hints.columns or hints.units else None
 
+    no_data = NoData(hints.no_data)
+
     def admit(document: Any, line: int, chunk: Chunk) -> None:
         for record in document if isinstance(document, list) else [document]:
             if isinstance(record, dict):
                 name = record.setdefault("station", station)
                 if hints.station_names and isinstance(name, str):
                     record["station"] = hinted(hints.station_names, name) or name
+                if hints.no_data and isinstance(raw := record.get("values"), dict):
+                    record["values"] = {n: v for n, v in raw.items() if v not in no_data}
                 if translator and isinstance(record.get("values"), dict):
                     record["values"] = translator.values(record["values"])
-            intake.admit(record, f"{path}, line {line}", chunk)
+            if intake.admit(record, f"{path}, line {line}", chunk):
+                chunk.tally.read += 1
+            else:
+                chunk.tally.rejected += 1
 
     if not place.position and (whole := _whole(path, text, intake)):
         records, notes = whole
@@ -52,6 +60,7 @@ def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterato
                 admit(decode_json(row) if row.strip() else [], line, chunk)
             except ValueError as error:
                 chunk.rejected.append(Rejected("format", f"{path}, line {line}: {error}"))
+                chunk.tally.rejected += 1
         chunk.resume.near_clock_change = intake.near_clock_change()
         yield chunk
 

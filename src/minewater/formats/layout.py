@@ -2,19 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field
 
 from minewater.errors import UserError, quote
-from minewater.formats.cells import NOT_DETECTED, verdict
-from minewater.formats.dates import stamp_of
+from minewater.formats import tally
+from minewater.formats.cells import NOT_DETECTED
+from minewater.formats.dates import has_time_of_day, stamp_of, without_midnight
+from minewater.formats.flags import verdict
 from minewater.formats.header import REPEATABLE_ROLES, Header, Line, roles_of
+from minewater.formats.names import as_written, hinted, meaning
 from minewater.formats.numbers import Numbers, Undecided
-from minewater.hints import Hints
+from minewater.formats.title import doubtful_unit
+from minewater.hints import Hints, setting
 from minewater.quantities import Value
 from minewater.readings import Reported
 from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import Meaning
+from minewater.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
 from minewater.series.units import SAME, standard_unit, unit_label
 
 MAX_NOTES = 1000
@@ -34,7 +38,6 @@ _QC_TYPE = re.compile(
 _NOT_WATER = re.compile(r"\b(?:soil|sediment|solid|tissue|biota|sludge|rock)\b", re.IGNORECASE)
 _WATER = re.compile(r"water|seep|leachate|drainage|runoff|effluent", re.IGNORECASE)
 _HHMM = re.compile(r"30|45|(?:[01]?\d|2[0-4])[0-5]\d")  # and no hour
-_TIME_OF_DAY = re.compile(r"[1-9]0?:\d\d")
 
 
 @dataclass(slots=True)
@@ -43,11 +46,14 @@ class Row:
 
     line: int
     labels: dict[str, str]  # by role
+    cells: list[str]  # of its first line
     values: dict[str, Value] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)  # quantity → why it is refused
     passed_on: set[str] = field(default_factory=set)  # when the file was read before it grew
     units: dict[str, str] = field(default_factory=dict)  # of the values outside the registry
     reported: dict[str, Reported] = field(default_factory=dict)
+    results: set[str] | None = None  # in a long table, the quantities that each had a line
+    rival_of: "Row | None" = None  # the same sample, which has other values of these quantities
 
     def put(self, found: Meaning, value: Value, written: str = "", unit: str = "") -> None:
         """`written` is a lab's result as it stands in the file, and `unit` its own."""
@@ -61,17 +67,24 @@ class Row:
 class Layout:
     """Turns lines of cells into rows. `take` is given them, and `release` gives them."""
 
+    has_spare_columns = True
+
     def __init__(self, name: str, header: Header, hints: Hints, stations: Container[str]) -> None:
         self.name, self.header, self.hints, self.stations = name, header, hints, stations
         self.roles = roles_of(header.names, hints)
-        self.numbers = Numbers(hints.decimal, header.separator)
+        self.numbers = Numbers(hints.decimal, header.separator, hints.no_data)
+        self.numeric: set[int] = set()  # the columns that have shown numbers
+        self.tally = tally.Tally()
+        self.from_line = 0  # earlier results have been passed on, and are read only as rivals
+        self._strict = False  # a status must be known to be good
+        self._has_specific = False  # conductance at 25 °C
         self.notes: list[str] = []  # what was left out or doubted, and why
         self.columns: list[str] = []  # what each column became
         self.lost: dict[str, str] = {}  # quantities of which values were left out, and why
         self._hhmm = False  # so that 15 is a quarter past midnight
         self._date_has_clock = False  # then its midnight is real, and `hour` only repeats it
         self._said: set[str] = set()
-        self.left_out: Counter[str] = Counter()  # rows that are no field water, by why
+        self.not_water: Counter[str] = Counter()  # rows that are no field water, by why
 
     def number_columns(self) -> Iterable[int]:
         raise NotImplementedError
@@ -81,6 +94,10 @@ class Layout:
 
     def release(self, last: bool) -> list[Row] | None:
         """The rows so far, or None if later lines may still add to them."""
+        raise NotImplementedError
+
+    def subjects(self, cells: list[str]) -> Iterable[str]:
+        """What a line gives values of, in the table's own words."""
         raise NotImplementedError
 
     def has(self, *roles: str) -> bool:
@@ -94,7 +111,7 @@ class Layout:
             if role in ("time", "hour"):
                 self._hhmm |= any(map(_HHMM.fullmatch, some))
             elif role == "date":
-                self._date_has_clock |= any(map(_TIME_OF_DAY.search, some))
+                self._date_has_clock |= any(has_time_of_day(without_midnight(c)) for c in some)
 
     def take(self, lines: list[Line]) -> None:
         self.learn(lines)
@@ -119,12 +136,17 @@ class Layout:
     def verdicts(self, flags: list[tuple[str, str]]) -> dict[str, str]:
         """What the flags say, each with the flag that says it."""
         bad = self.hints.bad_flags
-        return {verdict(role, flag, bad): flag for role, flag in flags if role != "sample_type"}
+        return {
+            verdict(r, flag, bad, self._strict): flag for r, flag in flags if r != "sample_type"
+        }
 
-    def is_field_water(self, labels: dict[str, str], flags: list[tuple[str, str]]) -> bool:
+    def is_field_water(
+        self, line: int, labels: dict[str, str], flags: list[tuple[str, str]]
+    ) -> bool:
         """False for a lab's blanks, spikes and controls, which must neither train nor alarm."""
         if why := self.quality_control(labels, flags):
-            self.left_out[why] += 1
+            self.not_water[why] += 1
+            self.leave_out(line, tally.QUALITY_CONTROL)
         return not why
 
     def quality_control(self, labels: dict[str, str], flags: list[tuple[str, str]]) -> str:
@@ -136,6 +158,8 @@ class Layout:
             and (QC_NAME.search(flag) or _QC_TYPE.fullmatch(flag))
             and (role == "sample_type" or _is_a_lab_check(flag, labels))
         ]
+        codes = [flag for role, flag in flags if role == "sample_type"] + [labels.get("matrix", "")]
+        why += [code for code in codes if code.casefold() in self.header.not_water]
         for role in ("sample_id", "station", "place", "point", "source"):
             name = labels.get(role)
             if name and name not in self.stations and QC_NAME.search(name):
@@ -143,6 +167,38 @@ class Layout:
         if _NOT_WATER.search(matrix := labels.get("matrix", "")) and not _WATER.search(matrix):
             why.append(matrix)
         return next(iter(why), "")
+
+    def leave_out(self, line: int, why: str) -> None:
+        if line >= self.from_line:
+            self.tally.left_out[why] += 1
+
+    def count(self, row: Row, kept: Collection[str]) -> None:
+        """Tally a row's lines, once it is known which of its quantities were kept."""
+        if row.results is None:
+            lines, read = 1, int(bool(kept))
+        else:
+            lines, read = len(row.results) + len(row.faults), len(row.results.intersection(kept))
+        self.tally.read += read
+        self.tally.rejected += lines - read
+
+    def meaning_in_table(self, name: str, unit: str) -> Meaning:
+        """What a column or an analyte is, beside the table's title and its other quantities."""
+        found, named = meaning(name, unit, self.hints), hinted(self.hints.columns, name)
+        if named and lacks_unit(found) and not self.has("unit"):
+            raise UserError(f"{self.name}: {quote(name)}: {found.remark}")
+        if found.name == "EC" and self._has_specific and is_uncompensated(name) and not named:
+            # Under its bare name the gate would take it for EC again.
+            return as_written(Meaning(f"raw {name}", remark="another is the conductance at 25 °C"))
+        unitless = found.name in QUANTITIES and not found.unit
+        if unitless and (above := doubtful_unit(self.header.above, found.name)):
+            why = f"it has no unit, and a line above it mentions {quote(above)}"
+            fix = f"state its unit with {setting('units')}"
+            return Meaning("", remark=f"{why}: {fix}", resembles=found.name)
+        return found
+
+    def learn_names(self, names: Iterable[str]) -> None:
+        used = (name for name in names if is_specific(name))
+        self._has_specific |= any(hinted(self.hints.columns, name) != "ignore" for name in used)
 
     def note(self, text: str, into: list[str] | None = None) -> None:
         if text not in self._said and len(self._said) < MAX_NOTES:
@@ -170,16 +226,17 @@ class Layout:
         if cell and NOT_DETECTED.fullmatch(cell.casefold()):
             self.note(f"{name} {quote(cell)} has no detection limit, so it is taken as missing")
 
-    def drain(self) -> tuple[list[str], list[str]]:
-        """The notes and the columns' meanings that are new since the last call."""
-        if self.left_out:
-            kinds = ", ".join(map(quote, list(self.left_out)[:8]))
+    def drain(self) -> tuple[list[str], list[str], tally.Tally]:
+        """The notes, the columns' meanings and the tally that are new since the last call."""
+        if self.not_water:
+            kinds = ", ".join(map(quote, list(self.not_water)[:8]))
             self.notes.append(
-                f"{self.name}: {self.left_out.total()} rows or results left out as quality "
-                f"control or not water: {kinds}"
+                f"{self.name}: {self.not_water.total()} rows or results left out "
+                f"{tally.QUALITY_CONTROL}: {kinds}"
             )
-        drained, self.notes, self.columns = (self.notes, self.columns), [], []
-        self.left_out.clear()
+        drained = self.notes, self.columns, self.tally
+        self.notes, self.columns, self.tally = [], [], tally.Tally(of=self.tally.of)
+        self.not_water.clear()
         return drained
 
 
@@ -188,7 +245,7 @@ def _is_a_lab_check(quality: str, labels: dict[str, str]) -> bool:
     if re.search("(?i)blank", quality):
         return True
     spiked = bool(re.search("(?i)spike", quality))
-    return spiked and (bool(labels.get("sample_id")) or ":" not in stamp_of(labels))
+    return spiked and (bool(labels.get("sample_id")) or not has_time_of_day(stamp_of(labels)))
 
 
 def flagged_bad(name: str, flag: str) -> str:

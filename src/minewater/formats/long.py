@@ -5,10 +5,12 @@ from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from minewater.errors import quote
-from minewater.formats.cells import MISSING, NOT_DETECTED, add_bicarbonate, read_cell
-from minewater.formats.header import Header
+from minewater.formats import tally
+from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
+from minewater.formats.header import Header, Line
 from minewater.formats.layout import Layout, Row, bound_of, flagged_bad
 from minewater.formats.names import hinted, meaning
+from minewater.formats.no_data import MISSING
 from minewater.hints import Hints
 from minewater.quantities import Value
 from minewater.series.registry import QUANTITIES, quantity_of
@@ -18,18 +20,21 @@ from minewater.series.units import conversion, unit_key
 # Exports sorted by analyte scatter each sample, so samples are held until there are this many.
 HOLD_SAMPLES = 50_000
 AMENDED_RANK = 2
+MOST_RIVALS = 20  # that a result is compared with
 
 _OF_RESULT = ("analyte", "result", "unit", "fraction", "basis", "limit", "limit_unit", "matrix")
+_OF_A_LAB = ("sample_id", "fraction", "limit", "basis")
 _FRACTIONS = RANKS | {"d": DISSOLVED, "f": DISSOLVED, "t": TOTAL, "n": 0, "recoverable": TOTAL}
 
 
 class Long(Layout):
     def __init__(self, name: str, header: Header, hints: Hints, stations: Container[str]) -> None:
         super().__init__(name, header, hints, stations)
-        self._samples: dict[tuple[str, ...], tuple[Row, dict[str, int]]] = {}
+        self._samples: dict[tuple[str, ...], tuple[list[Row], dict[str, int]]] = {}
         self._meaning = lru_cache(4096)(self._find_meaning)
         self._derives = False
-        self.from_line = 0  # earlier results have been passed on, and are read only as rivals
+        self._strict = self.has("timestamp", "time") and not self.has(*_OF_A_LAB)
+        self._analytes = [n for n, role in self.roles.items() if role == "analyte"]
         # As in "Result (mg/L)".
         titles = [header.names[n] for n, role in self.roles.items() if role == "result"]
         self._unit = "".join(re.findall(r"[(\[](.*)[)\]]", "".join(titles)))
@@ -42,44 +47,81 @@ class Long(Layout):
     def number_columns(self) -> Iterable[int]:
         return [column for column, role in self.roles.items() if role in ("result", "limit")]
 
-    def add(self, line: int, cells: list[str]) -> None:
-        self.add_result(line, self.labels(cells), self.flags(cells))
+    def subjects(self, cells: list[str]) -> Iterable[str]:
+        return [cells[column] for column in self._analytes]
 
-    def add_result(self, line: int, labels: dict[str, str], flags: list[tuple[str, str]]) -> None:
-        if not self.is_field_water(labels, flags):
+    def learn(self, lines: list[Line]) -> None:
+        super().learn(lines)
+        self.learn_names({cells[column] for column in self._analytes for _, cells in lines})
+
+    def add(self, line: int, cells: list[str]) -> None:
+        self.add_result(line, cells, self.labels(cells), self.flags(cells))
+
+    def add_result(
+        self, line: int, cells: list[str], labels: dict[str, str], flags: list[tuple[str, str]]
+    ) -> None:
+        if not self.is_field_water(line, labels, flags):
             return
         of_sample = {role: cell for role, cell in labels.items() if role not in _OF_RESULT}
-        row, ranks = self._samples.setdefault(tuple(of_sample.values()), (Row(line, of_sample), {}))
+        rows, ranks = self._samples.setdefault(
+            tuple(of_sample.values()), ([Row(line, of_sample, cells)], {})
+        )
         said = self.verdicts(flags)
-        found, value = self._result(labels, bound_of(said))
+        if "unreportable" in said:
+            return self.leave_out(line, tally.NOT_REPORTABLE)
+        found, value = self._result(labels, bound := bound_of(said))
         name, rank = found.name, found.rank + AMENDED_RANK * ("amended" in said)
-        if not name or value is None or rank < ranks.get(name, rank):
-            return
+        if value is None or not name:
+            return self.leave_out(line, tally.NO_VALUE if value is None else tally.UNUSED_ANALYTE)
+        if rank < ranks.get(name, rank) or ("bad" in said and name in ranks):
+            return self.leave_out(line, tally.OUTRANKED)
+        if rows[0].faults.pop(name, None):
+            self.tally.left_out[tally.OUTRANKED] += 1
         if "bad" in said:
-            if name not in row.values and line >= self.from_line:
-                row.faults[name] = flagged_bad(name, said["bad"])
-            return
-        if ranks.get(name) == rank and row.values[name] != value:
-            self.note(f"a sample has {name} more than once: the last result replaces the others")
+            if line >= self.from_line:
+                rows[0].faults[name] = flagged_bad(name, said["bad"])
+            return None
+        if rank > ranks.get(name, rank):
+            self._withdraw(rows, name)
+        if any(row.values.get(name) == value for row in rows[-MOST_RIVALS:]):
+            return self.leave_out(line, tally.REPEATED)
+        # Of two results of equal standing either may be the breach, so each gets a row.
+        row = next((row for row in rows[-MOST_RIVALS:] if name not in row.values), None)
+        if row is None:
+            rows.append(row := Row(line, of_sample, cells, rival_of=rows[0]))
         of_a_lab = labels.get("sample_id") or quantity_of(name).unit.startswith("mg/L")
-        written = f"{bound_of(said)}{labels['result'].lstrip('<>' * bool(bound_of(said)))}"
-        row.put(found, value, written if of_a_lab else "", labels.get("unit") or self._unit)
+        row.put(found, value, *(self._as_reported(labels, bound) if of_a_lab else ()))
         ranks[name] = rank
-        row.faults.pop(name, None)
         if line < self.from_line:
             row.passed_on.add(name)
-        else:
+        return None
+
+    def _as_reported(self, labels: dict[str, str], bound: str) -> tuple[str, str]:
+        """The result and its unit. One that is only a flag is shown with its limit."""
+        cell, unit = labels["result"], labels.get("unit") or self._unit
+        if cell in self.numbers.no_data:
+            cell, unit = labels["limit"], labels.get("limit_unit") or unit
+        return (bound + cell.lstrip("<>") if bound and is_result(cell) else cell), unit
+
+    def _withdraw(self, rows: list[Row], name: str) -> None:
+        for row in rows:
+            if row.values.pop(name, None) is not None and name not in row.passed_on:
+                self.tally.left_out[tally.OUTRANKED] += 1
             row.passed_on.discard(name)
+            row.reported.pop(name, None)
 
     def _result(self, labels: dict[str, str], bound: str) -> tuple[Meaning, Value | None]:
         cell, unit = labels["result"], labels.get("unit") or self._unit
-        undetected = NOT_DETECTED.fullmatch(cell.casefold())
-        if undetected or (bound and (cell.casefold() in MISSING or not cell.strip("0.,"))):
-            if not labels.get("limit"):
+        undetected, no_data = NOT_DETECTED.fullmatch(cell.casefold()), self.numbers.no_data
+        if undetected or (bound and (cell in no_data or not cell.strip("0.,"))):
+            if labels.get("limit"):
+                cell, unit, bound = labels["limit"], labels.get("limit_unit") or unit, bound or "<"
+            elif bound == ">":
+                cell = "over range"  # for the gate to reject, so that somebody is told
+            else:
                 self.note_if_undetected(labels["analyte"], cell if undetected else "ND")
                 return Meaning(""), None
-            cell, unit, bound = labels["limit"], labels.get("limit_unit") or unit, bound or "<"
-        if cell.casefold() in MISSING:
+        if cell in no_data:
             return Meaning(""), None
         found = self._meaning(
             labels["analyte"], unit, labels.get("fraction", ""), labels.get("basis", "")
@@ -93,7 +135,7 @@ class Long(Layout):
     def _find_meaning(self, analyte: str, unit: str, fraction: str, basis: str) -> Meaning:
         if basis and not basis.casefold().startswith("as "):
             basis = f"as {basis}"
-        found = meaning(analyte, f"{unit} {basis}".strip(), self.hints)
+        found = self.meaning_in_table(analyte, f"{unit} {basis}".strip())
         word = re.split(r"\W", fraction.casefold())[0]
         if word and word not in _FRACTIONS and word not in MISSING:
             analyte = f"{analyte}, {fraction}"  # suspended, or in the bed
@@ -114,8 +156,11 @@ class Long(Layout):
     def release(self, last: bool) -> list[Row] | None:
         if not last and len(self._samples) < HOLD_SAMPLES:
             return None
-        rows = [row for row, _ in self._samples.values()]
+        rows = [row for own, _ in self._samples.values() for row in own]
+        rows.sort(key=lambda row: row.line)  # the hour that repeats is known by its order
         self._samples.clear()
+        for row in rows:
+            row.results = row.values.keys() - row.passed_on
         for row in rows if self._derives else ():
             if "alkalinity" in row.passed_on and "HCO3" not in row.values:
                 row.passed_on.add("HCO3")

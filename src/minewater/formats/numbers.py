@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from minewater.errors import quote
+from minewater.formats.no_data import NoData
 from minewater.hints import setting
 
 DIGITS = r"[-+]?[.,]?\d(?:[\d.,'\u2019]|\s(?=\d))*(?:[eE][-+]?\d+)?"
@@ -23,7 +24,10 @@ class Undecided(Exception):
 class Numbers:
     """`look_ahead` shows `learn` the rest of the table. It is called once at most."""
 
-    def __init__(self, stated: str | None, separator: str = ",") -> None:
+    def __init__(
+        self, stated: str | None, separator: str = ",", no_data: Iterable[str | float] = ()
+    ) -> None:
+        self.no_data = NoData(no_data)
         self.look_ahead: Callable[[], None] | None = None
         self.marks = set(stated or "")
         self.stated = stated

@@ -5,14 +5,17 @@ from datetime import UTC, tzinfo
 from pathlib import Path
 
 from minewater.errors import UserError
-from minewater.formats.agencies import companion_of, is_companion
+from minewater.formats import vendors
 from minewater.formats.chunks import OPENING_BYTES, Chunk, Intake, Resume, checksum
+from minewater.formats.header import TIME_ROLES
 from minewater.formats.json_readings import is_json, json_chunks
 from minewater.formats.table import Table, sheet_tables
-from minewater.formats.table_readings import TableReadings
+from minewater.formats.table_readings import table_chunks
 from minewater.formats.text import MAX_FILE_BYTES, Place, check_size, open_text
+from minewater.formats.vendors.esdat import companion_of, is_companion
 from minewater.formats.workbook import is_workbook
 from minewater.hints import Hints, setting
+from minewater.readings import Rejected
 
 __all__ = ["Chunk", "Resume", "companion_of", "is_companion", "read_chunks", "read_readings"]
 
@@ -76,6 +79,13 @@ def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterat
         return
     text = open_text(path, intake.hints.encoding, growing)
     place, head = Place(int(resume.position), resume.line), text.head()
+    if plain := vendors.as_table(path, text):
+        whole = Chunk()
+        for chunk in table_chunks(Table(plain, intake.hints), intake, path.stem, Resume()):
+            whole.extend(chunk)
+        whole.resume = Resume(all_read=True)
+        yield whole
+        return
     if is_json(path, head):
         yield from json_chunks(path, text, intake, place)
         return
@@ -83,14 +93,11 @@ def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterat
     if young and not intake.hints.header:
         return  # its header is still being written
     table = Table(text, intake.hints, intake.stations or ())
-    if not table.first_lines and growing and not table.first_faults:
+    if table.is_empty and growing:
         return
-    reader = TableReadings(table, intake, path.stem, resume)
-    if place.position:
-        table.layout.drain()  # what there is to say of the header has been said
-    elif not table.first_lines and not table.first_faults and head.count("\n") < 200:
+    if table.is_empty and not place.position and head.count("\n") < 200:
         raise UserError(f"{path} has no rows to read under its header")
-    yield from reader.chunks(place)
+    yield from table_chunks(table, intake, path.stem, resume)
 
 
 def _workbook(path: Path, intake: Intake) -> Chunk:
@@ -101,12 +108,12 @@ def _workbook(path: Path, intake: Intake) -> Chunk:
         # Several sheets are as likely several stations as several years of one.
         by_sheet = sheet in (intake.stations or ()) or (len(tables) > 1 and not intake.stations)
         try:
-            reader = TableReadings(table, intake, sheet if by_sheet else path.stem, Resume())
+            for chunk in table_chunks(table, intake, sheet if by_sheet else path.stem, Resume()):
+                whole.extend(chunk)
         except UserError as error:
             failures.append(str(error))
-            continue
-        for chunk in reader.chunks(Place()):
-            whole.extend(chunk)
+            if table.layout.has(*TIME_ROLES):  # no cover sheet, so its rows are missed
+                whole.rejected.append(Rejected("format", str(error)))
     if len(failures) == len(tables):
         raise UserError("; ".join(failures + notes))
     whole.notes += failures

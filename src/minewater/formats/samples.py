@@ -5,9 +5,10 @@ from pathlib import Path
 from minewater.errors import UserError
 from minewater.formats.json_readings import is_json
 from minewater.formats.layout import Row
+from minewater.formats.lines import Fault
 from minewater.formats.readings import read_readings
-from minewater.formats.table import Fault, Table, sheet_tables
-from minewater.formats.text import MAX_WHOLE_BYTES, Place, check_size, open_text
+from minewater.formats.table import Table, sheet_tables
+from minewater.formats.text import MAX_WHOLE_BYTES, check_size, open_text
 from minewater.formats.workbook import is_workbook
 from minewater.hints import Hints
 from minewater.samples import Sample
@@ -33,8 +34,7 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
 
     samples = []
     for table in tables.values():
-        rows, faults = _rows(table)
-        notes += table.layout.drain()[0]
+        rows, faults = _rows(table, notes)
         if len(tables) > 1 and not any(row.values for row in rows):
             continue  # a cover sheet
         for row in rows:
@@ -50,10 +50,23 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
     return samples, notes
 
 
-def _rows(table: Table) -> tuple[list[Row], list[Fault]]:
-    faults = []
-    for block in table.text.blocks(Place()):
-        lines, broken = table.lines(block)
-        table.layout.take(lines)
-        faults += broken
-    return table.layout.release(last=True) or [], faults
+def _rows(table: Table, notes: list[str]) -> tuple[list[Row], list[Fault]]:
+    """Of a table and those under it."""
+    rows, faults = [], []
+    following: Table | None = table
+    while following:
+        table, following = following, None
+        for block in table.text.blocks(table.text.start):
+            table.take(lines := table.lines(block))
+            faults += lines.faults
+            if lines.next_header:
+                start = table.text.place_of(block, lines.next_title)
+                following = table.following(start, lines.next_header)
+                break
+        rows += table.layout.release(last=True) or []
+        notes += table.layout.drain()[0]
+    for row in rows:
+        if row.rival_of and row.values:
+            row.rival_of.values |= row.values
+            faults.append((row.line, f"its {', '.join(row.values)} replaces the sample's earlier"))
+    return [row for row in rows if not row.rival_of], faults

@@ -28,6 +28,7 @@ class Block(NamedTuple):
     text: str
     first_line: int
     end: Place
+    position: int = 0  # of its start
 
 
 class Text(NamedTuple):
@@ -37,6 +38,7 @@ class Text(NamedTuple):
     content: Path | bytes
     encoding: str = "utf-8"
     growing: bool = False  # a last line with no end is then left for next time
+    start: Place = Place()  # of a table that is not the file's first
 
     def open(self) -> TextIO:
         raw = (
@@ -47,6 +49,7 @@ class Text(NamedTuple):
     def head(self) -> str:
         """The first lines."""
         with self.open() as file:
+            file.seek(self.start.position)
             text = file.read(HEAD_CHARS)
         whole = len(text) < HEAD_CHARS and not self.growing
         return text if whole else text[: text.rfind("\n") + 1]
@@ -61,8 +64,16 @@ class Text(NamedTuple):
                         return
                     file.seek(place.position)
                     text = file.read(whole)
-                first_line, place = place.line, Place(file.tell(), place.line + text.count("\n"))
-                yield Block(text, first_line, place)
+                start, place = place, Place(file.tell(), place.line + text.count("\n"))
+                yield Block(text, start.line, place, start.position)
+
+    def place_of(self, block: Block, line: int) -> Place:
+        """Where one of a block's lines begins."""
+        rest = block.text.split("\n", line - block.first_line)[-1]
+        with self.open() as file:
+            file.seek(block.position)
+            file.read(len(block.text) - len(rest))
+            return Place(file.tell(), line)
 
     def _lines(self, file: TextIO) -> str:
         text = file.read(BLOCK_CHARS)

@@ -5,17 +5,16 @@ from collections import Counter
 from collections.abc import Container, Iterable
 
 from minewater.errors import UserError, quote
-from minewater.formats.cells import MISSING, NOT_DETECTED, add_bicarbonate, is_result, read_cell
+from minewater.formats import tally
+from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
 from minewater.formats.header import TIME_ROLES, Header, Line, role_of
 from minewater.formats.layout import Layout, Row, bound_of, flagged_bad
 from minewater.formats.names import as_written, hinted, meaning
 from minewater.hints import Hints, setting
-from minewater.series.registry import QUANTITIES, TRACE
+from minewater.series.registry import QUANTITIES
 from minewater.series.spellings import Meaning, name_key, spelling
-from minewater.series.units import SAME, conversion, standard_unit, unit_key
 
 _FLAG = re.compile(r"(.+?)[ _.-]+(flag|qual|quality|qc|qualifier|status)", re.IGNORECASE)
-_UNIT = re.compile(r"[a-zµμ]+ ?/ ?[a-z]+|毫(?:摩尔|克当量)/升", re.IGNORECASE)
 # Only a long table has these, so here they are ordinary names.
 _LONG_ROLES = ("analyte", "result", "basis", "fraction", "limit", "limit_unit")
 # Such a column is read as a flag, and its numbers are kept too.
@@ -28,11 +27,11 @@ class Wide(Layout):
         self.roles = {n: role for n, role in self.roles.items() if role not in _LONG_ROLES}
         self.flag_columns = self._find_flags()  # a flag's column → the column that it is about
         self.measured: dict[int, Meaning] = {}
-        self.numeric: set[int] = set()  # the others have shown only words, or nothing
         self.wordy: set[int] = set()  # began as mostly words, which are then no fault
         self._plain = {spelling(_without_unit(t)) for t in header.names if self._is_plain(t)}
         self._rows: list[Row] = []
         self._amended: dict[tuple[str, ...], Row] = {}
+        self.learn_names(header.names)
 
         for column, title in enumerate(header.names):
             role = self.roles.get(column, "")
@@ -69,13 +68,10 @@ class Wide(Layout):
         return spelling(_without_unit(title)) == found.name and not found.rank
 
     def _measure(self, column: int, title: str) -> None:
-        found = meaning(title, "".join(self.header.units[column : column + 1]), self.hints)
+        found = self.meaning_in_table(title, "".join(self.header.units[column : column + 1]))
         rival = found.name in self._plain and found.rank <= 0 and not self._is_plain(title)
         if rival and not hinted(self.hints.columns, title):
             found = as_written(Meaning(title, remark=f"another column is {found.name}"))
-        elif found.name in QUANTITIES and not found.unit and (unit := self._unit_above(found.name)):
-            why = f"it has no unit, and a line above it mentions {quote(unit)}"
-            found = Meaning("", remark=f"{why}: state its unit with {setting('units')}")
         if found.name:
             self.measured[column] = found
         if not found.name or found.name in QUANTITIES:
@@ -83,27 +79,28 @@ class Wide(Layout):
         if found.name in QUANTITIES:
             self.numeric.add(column)
 
-    def _unit_above(self, quantity: str) -> str:
-        """A title's or a merged cell's unit, which may or may not be meant for this quantity."""
-        text = " ".join(cell for _, cells in self.header.above for cell in cells)
-        units = {unit: conversion(quantity, unit) for unit in _UNIT.findall(text)}
-        others = [unit for unit, found in units.items() if found and found != SAME]
-        if SAME in units.values() and quantity not in TRACE:  # as in "mg/L, and metals in µg/L"
-            others = [unit for unit in others if unit_key(unit) != "ugl"]
-        return others[0] if others and standard_unit(quantity) == "mg/L" else ""
-
     def _settle_rivals(self) -> None:
         """Dissolved outranks total. Between equals only the user can choose."""
-        claims = Counter((found.name, found.rank) for found in self.measured.values())
-        for column, found in list(self.measured.items()):
-            if claims[found.name, found.rank] > 1:
-                del self.measured[column]
-                self.lose(
-                    found.name,
-                    f"column {quote(self.header.names[column])} left out: more than one column "
-                    f"is {found.name}: rename or ignore one with {setting('columns')}",
-                )
+        names, columns = self.header.names, self.hints.columns
+        claims = {
+            column: (found.name, found.rank, bool(hinted(columns, names[column])))
+            for column, found in self.measured.items()
+        }
+        counts = Counter(claims.values())
+        for column, (name, rank, chosen) in claims.items():
+            if counts[name, rank, chosen] > 1 or (not chosen and counts[name, rank, True]):
+                fix = f"rename or ignore one with {setting('columns')}"
+                self.drop(column, f"more than one column is {name}: {fix}")
         self.measured = dict(sorted(self.measured.items(), key=lambda item: item[1].rank < 0))
+
+    def drop(self, column: int, why: str) -> None:
+        what = f"column {quote(self.header.names[column])}"
+        self.columns = [said for said in self.columns if f"{what} →" not in said]
+        self.lose(self.measured.pop(column).name, f"{what} left out: {why}")
+        self.numeric.discard(column)
+
+    def subjects(self, cells: list[str]) -> Iterable[str]:
+        return [found.name for column, found in self.measured.items() if cells[column]]
 
     def number_columns(self) -> Iterable[int]:
         return self.measured
@@ -111,7 +108,9 @@ class Wide(Layout):
     def learn(self, lines: list[Line]) -> None:
         super().learn(lines)
         for column in self.measured.keys() - self.numeric:
-            said = [cells[column] for _, cells in lines if cells[column].casefold() not in MISSING]
+            said = [
+                cells[column] for _, cells in lines if cells[column] not in self.numbers.no_data
+            ]
             title = f"column {quote(self.header.names[column])}"
             undetected = sum(bool(NOT_DETECTED.fullmatch(cell.casefold())) for cell in said)
             results = sum(map(is_result, said))
@@ -127,9 +126,9 @@ class Wide(Layout):
 
     def add(self, line: int, cells: list[str]) -> None:
         labels, flags = self.labels(cells), self.flags(cells)
-        if not self.is_field_water(labels, flags):
+        if not self.is_field_water(line, labels, flags):
             return
-        row, of_row = Row(line, labels), self.verdicts(flags)
+        row, of_row = Row(line, labels, cells), self.verdicts(flags)
         of_column = {
             about: self.verdicts([(self._flag_role(column), cells[column])])
             for column, about in self.flag_columns.items()
@@ -144,7 +143,7 @@ class Wide(Layout):
                 continue
             cell, said = cells[column], of_column.get(column, {})
             if column in self.wordy and not is_result(cell):
-                if cell.casefold() not in MISSING:
+                if cell not in self.numbers.no_data:
                     self.lost[found.name] = f"{self.name}, line {line}: {quote(cell)} is no number"
                 continue
             if labels.get("unit"):
@@ -181,21 +180,33 @@ class Wide(Layout):
 
     def release(self, last: bool) -> list[Row]:
         if not self.measured:
-            why = " ".join(self.notes)
-            raise UserError(f"{self.name} has no column of measurements. {why}".strip())
+            why = (note.removeprefix(f"{self.name}: ") for note in self.notes)
+            raise UserError("; ".join([f"{self.name} has no column of measurements", *why]))
         rows, self._rows = self._rows, []
         if self._amended:
             for row in rows:
                 amended = self._amended.get(_identity(row), row)
                 amended.values = row.values | amended.values
+            count = len(rows)
             rows = [row for row in rows if self._amended.get(_identity(row), row) is row]
+            self.tally.left_out += Counter({tally.OUTRANKED: count - len(rows)})
             self._amended.clear()
         return rows
 
 
 def _identity(row: Row) -> tuple[str, ...]:
     """What an amended row shares with the one that it replaces."""
-    roles = ("sample_id", "station", "place", "point", "year", "month", *TIME_ROLES)
+    roles = (
+        "sample_id",
+        "station",
+        "place",
+        "point",
+        "year",
+        "month",
+        "hour",
+        "minute",
+        *TIME_ROLES,
+    )
     return tuple(row.labels.get(role, "") for role in roles)
 
 

@@ -24,7 +24,7 @@ _SAID = re.compile(rf"(?<![^\W_])(?:{'|'.join([*RANKS, *_IDLE_WORDS.split()])})(
 _INITIAL = re.compile(r"^(t|d|tr)[-_ ](?=\w)|(?<=\w)(?:[-_ ](t|d|tr)|\s?\((t|d|tr)\))(?![^\W_/])")
 _ASIDE = re.compile(
     r"(?:@|\bat\b) ?(?:25|180) ?(?:°|deg)? ?c?\b|\(25 ?°?c\)|\bby [^(]*| / [^(]{4,}"
-    r"|,? ?\(?\b(?:lgr|sen) s/n:[^)]*\)?|\bv-?(?:smow|cdt|pdb)\b"
+    r"|,? ?\(?\b(?:lgr|sen) s/n:[^)]*\)?|\bv-?(?:smow|cdt|pdb)\b|\(\d{5,}\)$|\(concentration\)"
 )
 _CHARGE = re.compile(r"(?<![a-z])(ca|mg|so4|co3|mn|zn|cu|pb|cd|ni|sr|ba) ?\^?(?:2[+-]|[+-]2)")
 _BASES = "|".join(
@@ -49,6 +49,7 @@ _WEIGHED_AS = {
     "铵根": "nh4",
     "铵离子": "nh4",
 }
+_NO_UNIT_STATED = "but has no unit"
 _UNCOMPENSATED = ("cond", "conductivity", "conductance")  # beside EC at 25 °C, that one counts
 
 
@@ -107,6 +108,19 @@ def is_quantity(header: str) -> bool:
 def resembled(header: str) -> str:
     """The quantity that the name begins with, if any."""
     return _split(header, _basis(_plain(header))[0])[0]
+
+
+def is_uncompensated(header: str) -> bool:
+    """Whether it is a conductivity that is not said to be at 25 °C."""
+    return _split(header, _plain(header))[1] in _UNCOMPENSATED and not is_specific(header)
+
+
+def is_specific(header: str) -> bool:
+    return bool(re.search(r"(?i)^sp|(?<!\d)25(?!\d)", header)) and resembled(header) == "EC"
+
+
+def lacks_unit(found: Meaning) -> bool:
+    return _NO_UNIT_STATED in found.remark
 
 
 def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False) -> Meaning:
@@ -168,7 +182,7 @@ def _left_unsaid(quantity: str, key: str, unit: str, basis: str) -> str:
         key in _NEEDING_UNIT if key else kind.unit not in ("mg/L", "pH", "NTU") or quantity in TRACE
     )
     if vague and not unit and not own_name:
-        return f"it may be {quantity}, but has no unit"
+        return f"it may be {quantity}, {_NO_UNIT_STATED}"
     if basis or units.is_per_amount(unit):
         return ""
     if key in _NEEDING_BASIS:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -62,7 +63,8 @@ _MASS |= {"ppm": "mg/liter", "ppb": "ug/liter"}
 _MOLES = _per(_spelt(mol="mol", mmol="mmol 毫摩尔", umol="umol"), _VOLUME)
 _CHARGES = _per(_spelt(mol="eq", mmol="meq mval mmolc 毫克当量", umol="ueq"), _VOLUME)
 _LENGTH = _spelt(
-    mm="mm millimetres millimeters 毫米", cm="cm centimetres centimeters 厘米", inch="in inch inches", ft="ft feet foot fth2o",
+    mm="mm millimetres millimeters 毫米", cm="cm centimetres centimeters 厘米",
+    inch="in inch inches", ft="ft feet foot fth2o",
     m="m metre metres meter meters masl mahd mrl mh2o 米",
 )  # fmt: skip
 _FLOW = _per(
@@ -95,7 +97,12 @@ _KINDS = {
     "m³/s": ("m**3/s", _FLOW),
     "kPa": ("kilopascal", _PRESSURE),
     "mV": ("mV", _spelt(mV="mv millivolts 毫伏", V="v volts")),
-    "%": ("", dict.fromkeys(("%", "%sat", "%saturation", "percent", "pct", "%airsat"), "")),
+    "%": (
+        "",
+        dict.fromkeys(
+            ("%", "%sat", "%saturation", "percent", "pct", "%airsat", "%saturation%sat"), ""
+        ),
+    ),
     "‰": ("", dict.fromkeys(("‰", "permil", "permille", "mil", "mille"), "")),
     "NTU": ("", dict.fromkeys(("ntu", "fnu", "ntru"), "")),
     "pH": ("", _spelt(**{"": "ph phunit phunits su stdunits standardunits units 无量纲"})),
@@ -115,7 +122,11 @@ class Conversion(NamedTuple):
     def __call__(self, number: float) -> float:
         if self == SAME or not abs(number) < 1e100:
             return number
-        return round((number * self.scale + self.offset) * ROUNDING) / ROUNDING
+        return float(self.apply(number, round))
+
+    def apply(self, numbers: Any, nearest: Callable[[Any], Any]) -> Any:
+        """To a number or an array, with the function that rounds it."""
+        return nearest((numbers * self.scale + self.offset) * ROUNDING) / ROUNDING
 
 
 SAME = Conversion()

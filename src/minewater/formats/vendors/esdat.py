@@ -1,38 +1,15 @@
-"""What certain exports leave unsaid, because their makers define it."""
+"""ESdat's pair of files: results in one, and their samples' places and times in the other."""
 
 import re
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from minewater.errors import UserError
 from minewater.formats.header import TIME_ROLES, Header
 from minewater.formats.vocabulary import ROLES
-from minewater.hints import IGNORE, Hints
 from minewater.series.spellings import name_key
 
 _ESDAT = re.compile(r"(.*?)(chemistry|sample|header)(\d\w?)?\.(?:csv|xml)", re.IGNORECASE)
-
-
-def with_conventions(header: Header, hints: Hints) -> Hints:
-    """The user's hints, over those that the kind of file implies."""
-    titles = {name_key(name): name for name in header.names}
-    implied, analytes = {}, {}
-    if header.logger is not None:  # Campbell Scientific
-        implied = {"record": IGNORE}
-    elif "climateid" in titles:  # Environment and Climate Change Canada
-        implied = dict.fromkeys(("longitudex", "latitudey", "climateid"), IGNORE)
-        implied["tempc"] = "air_temp_c"
-    elif {"id", "param", "date"} <= titles.keys():  # Water Survey of Canada, in m³/s and m
-        implied = {"id": "place", "param": "analyte"}
-        implied |= dict.fromkeys(("flow", "level", "valuevaleur"), "result")
-        analytes = {"1": "flow_m3s", "2": "level_m"}
-    elif "id" in titles and any(key.startswith("discharge") and "cms" in key for key in titles):
-        implied = {"id": "place"}  # its real-time files
-        implied |= {key: IGNORE for key in titles if key.startswith(("grade", "symbol", "qaqc"))}
-    columns = {titles[key]: ours for key, ours in implied.items() if key in titles}
-    return replace(hints, columns=analytes | columns | hints.columns) if columns else hints
 
 
 def is_companion(path: Path) -> bool:

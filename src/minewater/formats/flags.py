@@ -1,0 +1,50 @@
+"""What a quality flag, a qualifier or a status says of the result beside it."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from minewater.formats.cells import NOT_DETECTED
+
+Verdict: TypeAlias = Literal["", "bad", "amended", "unreportable", "<", ">"]
+
+_BAD = re.compile(
+    r"bad.*|invalid|rejected|superseded|无效|comms?[ _]?(?:fail(?:ed|ure)?|fault|error|loss|lost)"
+    r"|i/o timeout|not[ _]connect(?:ed)?|scan off|no data"
+)
+_FAULTY = re.compile(r"(?:sensor[ _]?)?(?:fail(?:ed|ure)?|fault|error)|stale|故障")
+_AMENDED = re.compile(r"(?:amended|revised|corrected|re-?issued?)\b.*|更正")
+_ABOVE = re.compile(r"(?:[ap]\W+)?>|.*above .*(?:limit|range)|over[- ]?range")
+# A word for an alarm is among these, since its value is the one that matters most.
+_GOOD = re.compile(
+    r"(?:good|okay|normal|valid|pass|true|yes|online|active|running|final|accept|approv|authori"
+    r"|verif|checked|review|releas|complet|provisional|preliminary|historical|raw|measured|actual"
+    r"|estimated|unverified|unchecked|none|spike|hi|lo(?:w|lo)|alarm|alert|warn|critical|exceed).*"
+    r"|正常|良好|合格|有效|超标|报警"
+)
+_NO = ("n", "no", "false", "0")
+
+
+@lru_cache(maxsize=1024)
+def _verdict(role: str, flag: str, strict: bool) -> Verdict:
+    if role in ("detected", "reportable"):
+        return "" if flag not in _NO else "<" if role == "detected" else "unreportable"
+    # A status of "fault" may be the pump's, and the level beside it then matters most.
+    if _BAD.fullmatch(flag) or (role == "quality" and _FAULTY.fullmatch(flag)):
+        return "bad"
+    if _AMENDED.fullmatch(flag):
+        return "amended"
+    undetected = role == "qualifier" and flag in ("u", "uj")
+    if undetected or re.fullmatch(r"(?:[ap]\W+)?<", flag) or NOT_DETECTED.fullmatch(flag):
+        return "<"
+    if _ABOVE.fullmatch(flag):
+        return ">"
+    word = role != "qualifier" and re.search(r"[a-z]{3}|[\u4e00-\u9fff]", flag)
+    return "bad" if strict and word and not _GOOD.fullmatch(flag) else ""
+
+
+def verdict(role: str, flag: str, bad_flags: Collection[str], strict: bool = False) -> Verdict:
+    """With `strict`, as for a historian, a word that is not known to be good is bad."""
+    flag = flag.casefold()
+    return "bad" if flag in map(str.casefold, bad_flags) else _verdict(role, flag, strict)
