@@ -113,9 +113,11 @@ def test_two_samples_and_a_repeated_hour_are_no_conflict(read, either_way, table
 @pytest.mark.parametrize(
     ("title", "one", "other", "minute"),
     [
-        ("Ort", "Nord", "Süd", 0),
+        ("Paikka", "Ylä", "Ala", 0),
+        ("ID", "101", "102", 0),
+        ("Paikka", "Upper weir", "Toe seep", 1),
         ("Piezometer", "north", "south", 1),
-        ("Ort", "MW-1", "MW-2", 1),
+        ("Paikka", "MW-1", "MW-2", 1),
         ("Logger ID", "17", "18", 1),
     ],
 )
@@ -164,6 +166,7 @@ def test_a_bare_date_is_midnight_only_among_times_of_the_same_thing(read, blocks
     for chars in (1, 2**20):
         blocks(chars)
         assert times(read("time,level_m,precip_mm\n" + rows))[2:] == ["03T00:00", "04"]
+    assert times(read("time,pH\n2026-03-02 23:00,7\n2026-03-03,7\n"))[1] == "03T00:00"
     assert times(read("date,SO4\n2026-03-02,1\n2026-04-03 10:00,2\n")) == ["02", "03T10:00"]
 
 

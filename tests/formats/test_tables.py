@@ -61,7 +61,7 @@ def test_a_crosstab_s_labels_are_found_to_the_right_of_other_notes(read):
         "Analyte grouping/Analyte,CAS Number,Units,LOR,,,,",
         "EG020F: Dissolved Metals by ICP-MS,,,,,,,",
         "Selenium,7782-49-2,µg/L,1,,41,<1,<1",
-        "EG020T: Total Metals by ICP-MS,,,,,,,",
+        "EG020T: Total Metals by ICP-MS,,,,,see note,,",
         "Selenium,7782-49-2,µg/L,1,,72,----,<1",
     ]
     whole = read("\n".join([*rows, ""]))

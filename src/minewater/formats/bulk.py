@@ -7,12 +7,14 @@ that reads single rows, and a row with anything odd in it is handed back to that
 from collections.abc import Callable
 from datetime import UTC, date, datetime, tzinfo
 from functools import lru_cache
+from itertools import repeat
 from math import nan
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import astuple
 from pyarrow import csv
 
 from minewater.formats.cells import is_result
@@ -33,6 +35,7 @@ from minewater.values import standard_name
 
 _PLAIN_ROLES = {"timestamp", "date", "time", "station", "place", "quality", "status"}
 _PLAIN_ROLES |= {"year", "month", "day", "day_of_year", "hour", "minute"}
+_PAIR = np.dtype((float, 2))
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
@@ -137,7 +140,8 @@ def _parse(text: str, layout: Wide, numeric: list[int]) -> list[Any]:
 def _each(cells: Any, read: Callable[[str], object], kind: Any) -> Any:
     """Read each distinct cell once."""
     coded = cells.dictionary_encode(null_encoding="encode")
-    distinct = np.array([read((cell or "").strip()) for cell in coded.dictionary.to_pylist()], kind)
+    texts = coded.dictionary.to_pylist()
+    distinct = np.fromiter((read((cell or "").strip()) for cell in texts), kind, len(texts))
     return distinct.take(_array(coded.indices, np.int32), axis=0)
 
 
@@ -170,8 +174,8 @@ def _times(cells: list[Any], roles: dict[str, int], clock: RowTimes) -> Any:
         days, clocks = _split(stamps, between)
         if len(clocks) != len(days):
             return np.empty(0)
-    day_s, offset_s = _each(days, lambda day: _day(day, clock), float).T
-    clock_s, own_offset_s = _each(clocks, _clock, float).T
+    day_s, offset_s = _each(days, lambda day: _day(day, clock), _PAIR).T
+    clock_s, own_offset_s = _each(clocks, _clock, _PAIR).T
     local_s, zone = day_s + clock_s, clock.zone
     if (changing := np.isnan(offset_s) & ~np.isnan(local_s)).any():
         hours, which = np.unique(local_s[changing] // HOUR_S * HOUR_S, return_inverse=True)
@@ -230,12 +234,13 @@ def _readings(
     cells: list[Any], layout: Wide, numeric: list[int], odd: Any, stations: list[str], times: Any
 ) -> list[Reading]:
     """Rows with a value that the gate would refuse, or with none, become odd."""
-    marks, stated = list(layout.numbers.no_data.numbers), Row(0, {}, [])
+    marks, stated = np.array([*layout.numbers.no_data.numbers]), Row(0, {}, [])
     columns, empty = {}, np.ones(len(odd), bool)
     for column in numeric:
         found, numbers = layout.measured[column], _array(cells[column], np.float64)
-        missing = np.abs(numbers) >= min(map(abs, marks))
-        missing[missing] = np.isin(numbers[missing], marks)
+        missing = np.abs(numbers) >= np.abs(marks).min()
+        if missing.any():
+            missing[missing] = np.isin(numbers[missing], marks)
         if cells[column].null_count:
             valid = np.frombuffer(cells[column].buffers()[0], np.uint8)
             missing |= np.unpackbits(valid, count=len(numbers), bitorder="little") == 0
@@ -254,18 +259,27 @@ def _readings(
     for name, (_, missing) in columns.items():
         if (standard := standard_name(name)) != name:  # it stands in where that is missing
             odd |= ~missing & (columns[standard][1] if standard in columns else True)
-    # Filling a column at a time takes half as long as making each row's dict from its cells.
-    blank: dict[str, Value] = dict.fromkeys(columns, 0.0)
-    rows = [blank.copy() for _ in range(len(odd))]
-    for name, (numbers, missing) in columns.items():
-        for row, number in zip(rows, memoryview(numbers), strict=True):
-            row[name] = number
+    rows = _dicts({name: numbers for name, (numbers, _) in columns.items()}, len(odd))
+    # A million dicts take time to make, so readings share their units and their empty flags.
+    units = stated.units
+    usual = map(repeat, astuple(Reading("", 0, {}, units=units or None))[3:])
+    readings = list(map(Reading, stations, memoryview(times), rows, *usual))
+    for name, (_, missing) in columns.items():
         for index in np.flatnonzero(missing).tolist():
             del rows[index][name]
-    readings = list(map(Reading, stations, times.tolist(), rows))
-    if units := stated.units:
-        for reading in readings:
-            reading.units = units  # shared, since a million dicts take time to make
-        for index in np.flatnonzero(np.any([columns[name][1] for name in units], axis=0)).tolist():
-            readings[index].units = {n: units[n] for n in units if n in rows[index]} or None
+            if name in units:
+                readings[index].units = {n: units[n] for n in units if n in rows[index]} or None
     return readings
+
+
+def _dicts(columns: dict[str, Any], count: int) -> list[dict[str, Value]]:
+    """Filling three columns at a time takes a third as long as making each row from its cells."""
+    blank: dict[str, Value] = dict.fromkeys(columns, 0.0)
+    rows, names = list(map(dict.copy, repeat(blank, count))), list(columns)
+    for first in range(0, len(names), 3):
+        a, b, c = three = (names[first : first + 3] * 3)[:3]
+        for row, x, y, z in zip(rows, *(memoryview(columns[n]) for n in three), strict=True):
+            row[a] = x
+            row[b] = y
+            row[c] = z
+    return rows

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable
 
 from minewater.formats import tally
+from minewater.formats.cells import NOT_DETECTED, is_result
 from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
 from minewater.formats.long import Long
 from minewater.formats.vocabulary import PLACES
@@ -84,11 +85,23 @@ class Crosstab(Long):
                 labels[role] = cells[column]
         return bool(role)
 
+    def _is_heading(self, cells: list[str], analyte: dict[str, str]) -> bool:
+        """As "Dissolved Major Cations" is: words alone, with no unit, limit or result."""
+        results = (cells[column] for column in self._by_column if cells[column])
+        measured = any(
+            cell in self.numbers.no_data
+            or is_result(cell)
+            or NOT_DETECTED.fullmatch(cell.casefold())
+            for cell in results
+        )
+        alone = [*filter(None, analyte.values())] == [analyte["analyte"]] and not measured
+        return alone or sum(map(bool, cells)) == 1
+
     def add(self, line: int, cells: list[str]) -> None:
         if self._take_labels(cells):
             return
         analyte = {role: cells[column] for column, role in self._of_analyte.items()}
-        if sum(map(bool, cells)) == 1:  # a heading, such as "Dissolved Major Cations"
+        if self._is_heading(cells, analyte):
             found = re.search(r"dissolved|total", "".join(cells).casefold())
             self._fraction = found[0] if found else ""
         elif analyte["analyte"]:

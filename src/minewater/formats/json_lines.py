@@ -1,13 +1,12 @@
 """Readings as JSON Lines, as `Reading.to_json` gives them but quick enough for millions."""
 
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from functools import lru_cache
 
 from msgspec import Struct, json
 
 from minewater.quantities import Value
 from minewater.readings import Reading
-from minewater.times import format_time
 
 # Every zone's offset is a whole number of these, and changes only between two.
 STEP_S = 900
@@ -29,7 +28,7 @@ def json_lines(readings: list[Reading], zone: tzinfo) -> bytes:
         time = reading.time
         if not start <= time < end:
             start = time - time % STEP_S
-            end, (hour, second, offset) = start + STEP_S, _step(start, zone)
+            end, hour, second, offset = _step(start, zone)
         detailed = reading.whole_day or reading.forecast or reading.sample_id or reading.reported
         if detailed or time % 1 or time < 4e8:  # odd offsets till 1982
             records.append(reading.to_json(zone))
@@ -40,6 +39,10 @@ def json_lines(readings: list[Reading], zone: tzinfo) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _step(start: float, zone: tzinfo) -> tuple[str, int, str]:
-    stamp = format_time(start, zone)
-    return stamp[:14], int(stamp[14:16]) * 60, stamp[19:]
+def _step(start: float, zone: tzinfo) -> tuple[float, str, int, str]:
+    """Until when the hour and the offset hold, and the parts of the stamp at `start`."""
+    moment = datetime.fromtimestamp(start, zone)
+    stamp, second = moment.isoformat(), moment.minute * 60
+    end = start + 3600 - second
+    steady = datetime.fromtimestamp(end - 1, zone).utcoffset() == moment.utcoffset()
+    return end if steady else start + STEP_S, stamp[:14], second, stamp[19:]

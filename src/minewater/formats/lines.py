@@ -57,10 +57,13 @@ class Sorter:
         lines, header = Lines(), self._header
         unended = 0 if block.text.endswith("\n") else block.end.line
         others: list[Line] = []  # since the last row of data: perhaps another table's title
+        repeat = 0  # the same header again, which begins no table if data follow at once
         last = max(header.last_line, block.first_line - 1)
         for line, cells in _split(block, header.separator):
             if line <= header.last_line or (cells is not None and not any(cells)):
                 continue
+            if cells is None and repeat:
+                break
             if cells is None:
                 lines.faults.append((line, "it cannot be split into cells: check its quotes"))
             elif self._is_data(cells, follows_data=line == last + 1):
@@ -68,9 +71,13 @@ class Sorter:
                     self._check_place(others)
                     self._file(others, lines, unended)
                 self._take(line, cells, lines, unended)
-                others, last = [], line
+                others, last, repeat = [], line, 0
+            elif repeat:
+                break
             elif not self._is_header(cells):
                 others.append((line, cells))
+            elif cells == self._names and not others and not self._hints.header:
+                repeat = line
             elif not self._hints.header:
                 lines.next_title, lines.next_header = others[0][0] if others else line, line
                 return lines
@@ -80,6 +87,7 @@ class Sorter:
                     f"{setting('header')}: remove either"
                 )
         self._file(others, lines, unended)
+        lines.next_title = lines.next_header = repeat
         return lines
 
     def _is_data(self, cells: list[str], follows_data: bool) -> bool:

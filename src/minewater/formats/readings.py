@@ -11,6 +11,7 @@ from minewater.formats.header import TIME_ROLES
 from minewater.formats.json_readings import is_json, json_chunks
 from minewater.formats.table import Table, sheet_tables
 from minewater.formats.table_readings import table_chunks
+from minewater.formats.tally import Tally
 from minewater.formats.text import MAX_FILE_BYTES, Place, check_size, open_text
 from minewater.formats.vendors.esdat import companion_of, is_companion
 from minewater.formats.workbook import is_workbook
@@ -42,7 +43,7 @@ def read_chunks(
         size, fresh = path.stat().st_size, resume.position == "0"
         check_size(path, resume.size + MAX_FILE_BYTES)
         notes: list[str] = []
-        empty = True
+        empty, tally = True, Tally()
         for chunk in _chunks(path, Intake(hints, site_zone, stations, resume), resume, growing):
             mark = chunk.resume
             mark.size, mark.checked_bytes = (
@@ -52,13 +53,14 @@ def read_chunks(
             mark.checksum = checksum(path, mark.checked_bytes)
             if empty := empty and not chunk.readings and not chunk.rejected:
                 notes += chunk.notes
+                tally.add(chunk.tally)
             yield chunk
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
     except UnicodeError as error:
         raise UserError(f"{path}: {error}: check {setting('encoding')}") from None
     if empty and fresh and not growing:
-        raise UserError("; ".join([f"{path} holds no readings", *notes[:5]]))
+        raise UserError("; ".join([f"{path} holds no readings", *notes[:5], str(tally)]))
 
 
 def read_readings(

@@ -1,7 +1,8 @@
 """When each row of a table was measured: its date's order, its zone, and what midnight means."""
 
 import re
-from datetime import UTC, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 
 from minewater.errors import UserError, quote
@@ -46,7 +47,8 @@ class RowTimes:
         opening = [Row(line, layout.labels(cells), cells) for line, cells in table.opening.rows]
         stamps = [stamp_of(row.labels) for row in opening]
         self.dates.learn(stamps)
-        self._learn_pace(opening, stamps)
+        with suppress(Undecided):  # the rows name the fault when they are read
+            self._learn_pace(opening, list(map(self.dates.iso, stamps)))
 
     @property
     def zone(self) -> tzinfo:
@@ -79,11 +81,11 @@ class RowTimes:
                 return
 
     def _learn_pace(self, rows: list[Row], stamps: list[str]) -> None:
-        """A table is sub-daily once one place has two times on one date."""
+        """A table is sub-daily once one place has two times on one date, or a few hours apart."""
         if not self.sub_daily:
             moments = sorted({(_place(r), s) for r, s in zip(rows, stamps, strict=True) if s})
             self.sub_daily = any(
-                here == there and has_time_of_day(other) and _day(one) == _day(other)
+                here == there and _are_close(one, other)
                 for (here, one), (there, other) in pairwise(moments)
             )
         if len(self._timed) < 100 * MOST_STATIONS and not all(map(has_time_of_day, stamps)):
@@ -161,5 +163,9 @@ def _place(row: Row) -> str:
     return row.labels.get("station") or row.labels.get("place", "")
 
 
-def _day(stamp: str) -> str:
-    return re.sub(r"[T ]+\d\d?:\d\d.*", "", stamp)
+def _are_close(one: str, other: str) -> bool:
+    try:
+        early, late = (datetime.fromisoformat(s).replace(tzinfo=None) for s in (one, other))
+    except ValueError:
+        return False
+    return early < late and (early.date() == late.date() or late - early <= timedelta(hours=6))

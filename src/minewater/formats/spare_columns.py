@@ -22,19 +22,25 @@ MOST_NAMES = 200
 
 _PLACE = (
     "station|stn|site|location|loc|well|bore|borehole|hole|piezo|piezometer|outfall|point|gauge"
-    "|gage|sump|pond|dam|weir|spring|stream|river|creek|place|messstelle|standort|estación|pozo"
+    "|gage|sump|pond|dam|weir|spring|stream|river|creek|place|seep|drain|shaft|adit|portal"
+    "|messstelle|standort|estación|pozo|lugar|sitio|lieu"
 )
 _ID = "id|no|nr|num|number|code|name|ref|identifier"
 _NAMES_A_PLACE = re.compile(rf".*(?:{_PLACE})(?:{_ID})|.*[孔井点站](?:号|名|名称|编号)")
 _MAY_BE_A_PLACE = re.compile(
-    rf".*(?:{_PLACE}|[孔井点站]|位置)|(?:sensor|logger|device|meter|asset|node)?(?:{_ID})?"
+    rf".*(?:{_PLACE}|[孔井点站]|位置|地点)|ort|(?:sensor|logger|device|meter|asset|node)?(?:{_ID})?"
 )
 _IS_AN_ID = re.compile(rf"(?:sensor|logger|device|meter|asset|node)(?:{_ID})")
 _CODE = re.compile(r"[^\W\d]{1,12}[-_ #]?\d{1,4}[a-zA-Z]?")  # as MW-1 or BH12a
+_PLACE_NAME = re.compile(
+    rf"\b(?:{_PLACE}|north|south|east|west|upstream|downstream)\b|[孔井泉]$|水仓|工作面",
+    re.IGNORECASE,
+)
 # These say something about a row, but neither where nor when its water was.
 _ASIDE = re.compile(
     "comment|remark|note|备注|analy|extract|receiv|prep|report|method|lab|batch|operator|sampler|by$"
     "|flag|status|state|qual|weather|duration|elapsed|runtime|sunrise|sunset|max|min|gust|peak"
+    "|wind|^cas|chem|param|job|order|bottle|project|sdg|sample(?:code|id|no|num)"
 )
 
 
@@ -121,7 +127,7 @@ class SpareColumns:
             raise self._question(column, "holds times of day", said, "time")
         words = [cell for cell in said if not is_result(cell) and not looks_dated(cell)]
         names = said if _IS_AN_ID.fullmatch(key) else words
-        coded = not self._layout.has("analyte", "sample_id") and all(map(_CODE.fullmatch, said))
+        coded = all(_CODE.fullmatch(name) or _PLACE_NAME.search(name) for name in said)
         if (
             self._unplaced
             and len(names) > 1
@@ -133,7 +139,12 @@ class SpareColumns:
         """Of two rows with different values for one station and time: what tells them apart?"""
         for column in self._spare:
             pair = _said([one[column], other[column]])
-            if len(pair) < 2 or any(map(is_result, pair)):
+            numbered = all(map(str.isdecimal, pair)) and _MAY_BE_A_PLACE.fullmatch(
+                self._key(column)
+            )
+            if len(pair) < 2 or (
+                any(map(is_result, pair)) and not (numbered and self._key(column))
+            ):
                 continue
             why = "tells apart rows of one station and time"
             if not all(map(looks_dated, pair)):

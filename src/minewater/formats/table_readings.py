@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from minewater.formats import rain, tally
 from minewater.formats.chunks import Chunk, Intake, Resume, TableStart
 from minewater.formats.layout import Row
-from minewater.formats.lines import Fault
+from minewater.formats.lines import Fault, Lines
 from minewater.formats.long import Long
 from minewater.formats.repeats import check_repeats
 from minewater.formats.row_stations import RowStations
@@ -17,6 +17,7 @@ from minewater.formats.spare_columns import SpareColumns
 from minewater.formats.table import Table
 from minewater.formats.text import Block, Place
 from minewater.formats.wide import Wide
+from minewater.hints import setting
 from minewater.quantities import MAX_NAME_LENGTH
 from minewater.readings import Reading, Rejected
 
@@ -88,7 +89,7 @@ class TableReadings:
         self._large |= len(block.text) >= QUICK_FROM_CHARS
         if not self._large or not self.times.has_clock or not isinstance(self.layout, Wide):
             return None
-        if self.table.opening.next_header:
+        if self.table.opening.next_header or (self.table.opening.faults and block.first_line == 1):
             return None
         from minewater.formats.bulk import read_in_bulk
 
@@ -99,9 +100,7 @@ class TableReadings:
         if not bulk:
             return None
         readings, odd = bulk
-        texts = text.split("\n") if odd else []
-        rest = "\n" * skipped + "\n".join(texts[n] if n in odd else "" for n in range(len(texts)))
-        lines = self.table.lines(Block(rest + "\n", block.first_line, block.end))
+        lines = self._odd_lines(text, first_line, odd)
         if lines.next_header or lines.left_out:
             return None  # a header or a remark may bear on the plain rows after it
         self.table.take(lines)
@@ -117,6 +116,12 @@ class TableReadings:
             self.times.remember(reading)
         chunk.readings, chunk.resume.latest = readings, dict(self.times.latest)
         return chunk
+
+    def _odd_lines(self, text: str, first_line: int, odd: set[int]) -> Lines:
+        span = range(min(odd), max(odd) + 1) if odd else range(0)
+        texts = text.split("\n", span.stop) if odd else []
+        rest = "".join(f"{texts[n]}\n" if n in odd else "\n" for n in span)
+        return self.table.lines(Block(rest, first_line + span.start, Place()))
 
     def _chunk(
         self, rows: list[Row], faults: list[Fault], end: Place
@@ -165,6 +170,10 @@ class TableReadings:
             reason = f"{where}: {'; '.join(list(row.faults.values())[:8])}"
             chunk.rejected.append(Rejected("value", reason, known, 0.0, tuple(row.faults)))
         if not row.values:
+            return None
+        if not station:
+            reason = f"{where}: it names no station: fill that in, or give {setting('station')}"
+            chunk.rejected.append(Rejected("station", reason, None, 0, tuple(row.values)))
             return None
         if re.fullmatch(r"\d{5}(?:[.,]\d+)?", stamp):
             reason = f"{where}: {stamp} is a spreadsheet's day number: format the column as dates"

@@ -15,7 +15,7 @@ ROLES = index({
     "取样日期, 采样日期, 观测日期, 监测日期",
     "time": "time, sample time, sampling time, time sampled, collection time, 时间, 观测时间,"
     "监测时间, ActivityStartTime/Time, Activity_StartTime, time of day, clock, clock time,"
-    "Uhrzeit, Zeit, heure, hora, 时刻",
+    "Uhrzeit, Zeit, heure, hora, hh:mm, hh:mm:ss, 时刻",
     "zone": "time zone, tz, UTC offset, time offset, 时区",
     "us_zone": "ActivityStartTime/TimeZoneCode, Activity_StartTimeZone, tz_cd",
     "year": "year, 年",
