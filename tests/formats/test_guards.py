@@ -230,6 +230,13 @@ def test_a_historian_s_status_must_be_known_to_be_good(read, status, kept):
     assert (len(whole.readings), len(whole.rejected)) == (kept, 1 - kept)
 
 
+def test_a_metal_with_a_word_for_its_result_is_never_lost_in_silence(read):
+    rows = ["pH,7,", "Total Se,pending,", "Zn,1..2,", "Cu,,Above Operating Range"]
+    whole = read("date,analyte,result,qualifier\n" + "".join(f"2026-03-02,{r}\n" for r in rows))
+    assert {"Se", "Se_total"} <= whole.lost.keys()
+    assert whole.rejected[0].quantities == ("Zn", "Cu")
+
+
 def test_a_running_total_of_rain_costs_only_its_own_column(read, values):
     table = "time,Daily rain (mm),pH\n2026-03-02 09:00,2,7\n2026-03-0{}:00,5,7\n"
     whole = read(table.format("2 10"))

@@ -43,6 +43,14 @@ def test_tables_of_different_stations_are_not_merged(read):
         read(f"{FIRST}Station: B\n2026-01-02 06:00,1,2\n")
 
 
+def test_a_title_s_station_outranks_its_site(read):
+    def stations(one, other):
+        text = f"Well: {one}\nSite: Big mine\n{FIRST}\nWell: {other}\nSite: Big mine\n{FIRST}"
+        return [reading.station for reading in read(text).readings]
+
+    assert (stations("A", "B"), stations("A", "A")) == (["A", "B"], ["sump", "sump"])
+
+
 def test_rows_above_the_only_header_are_rejected(read):
     whole = read("2025-12-31 06:00,5,900\n" + FIRST)
     assert "line 1: it stands above the header" in whole.rejected[0].reason

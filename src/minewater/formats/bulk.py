@@ -85,19 +85,19 @@ def read_in_bulk(
 
     role = "station" if "station" in roles else "place"
     if role in roles:
-        names = cells[roles[role]]
-        places.learn({role: name} for name in _distinct(names))
-        stations = _each(names, lambda name: _station({role: name}, layout, places), object)
-        odd |= ~stations.astype(bool)
-        stations = stations.tolist()
+        coded = cells[roles[role]].dictionary_encode()
+        labels = [{role: name.strip()} for name in coded.dictionary.to_pylist()]
+        which = _array(coded.indices, np.int32)
     else:
-        stations = [_station({}, layout, places)] * lines
-        odd |= not stations[0]
-    readings = _readings(cells, layout, numeric, odd, stations, times)
+        labels, which = [{}], np.zeros(lines, np.int32)
+    places.learn(labels)
+    known, codes = np.unique([_station(own, layout, places) for own in labels], return_inverse=True)
+    odd |= (known == "")[codes := codes[which]]
+    readings = _readings(cells, layout, numeric, odd, known.astype(object)[codes].tolist(), times)
     if not (np.diff(times, prepend=max(clock.latest.values(), default=-np.inf)) > 0).all():
         if _steps_back_to_midnight(times, clock):
             return None
-        _mark_repeats(readings, times, odd)
+        _mark_repeats(readings, codes, times, odd)
     return readings, set(np.flatnonzero(odd).tolist())
 
 
@@ -108,9 +108,8 @@ def _steps_back_to_midnight(times: Any, clock: RowTimes) -> bool:
     return any(map(is_nearly_a_day, np.unique(-steps[steps < 0])))
 
 
-def _mark_repeats(readings: list[Reading], times: Any, odd: Any) -> None:
+def _mark_repeats(readings: list[Reading], stations: Any, times: Any, odd: Any) -> None:
     """Rows of one station and time are odd if their values differ."""
-    stations = np.fromiter((hash(reading.station) for reading in readings), np.int64)
     order = np.lexsort((times, stations))
     same = (np.diff(times[order]) == 0) & (np.diff(stations[order]) == 0)
     for one, other in zip(order[:-1][same].tolist(), order[1:][same].tolist(), strict=True):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from minewater.errors import UserError, quote
 from minewater.formats import tally
@@ -15,7 +16,7 @@ from minewater.formats.names import as_written, hinted, meaning
 from minewater.formats.numbers import Numbers, Undecided
 from minewater.formats.title import doubtful_unit
 from minewater.hints import Hints, setting
-from minewater.quantities import Value
+from minewater.quantities import MAX_NAME_LENGTH, Value
 from minewater.readings import Reported
 from minewater.series.registry import QUANTITIES
 from minewater.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
@@ -37,6 +38,8 @@ _QC_TYPE = re.compile(
 )
 _NOT_WATER = re.compile(r"\b(?:soil|sediment|solid|tissue|biota|sludge|rock)\b", re.IGNORECASE)
 _WATER = re.compile(r"water|seep|leachate|drainage|runoff|effluent", re.IGNORECASE)
+_NAMES = ("sample_id", "station", "place", "point", "source")
+_MAY_SHOW_QC = frozenset((*_NAMES, "matrix"))
 _HHMM = re.compile(r"30|45|(?:[01]?\d|2[0-4])[0-5]\d")  # and no hour
 
 
@@ -61,7 +64,8 @@ class Row:
         if found.unit and found.name not in QUANTITIES:
             self.units[found.name] = "mg/L" if found.convert != SAME else unit_label(found.unit)
         if written:
-            self.reported[found.name] = Reported(written, unit or unit_label(found.unit))
+            unit = unit or unit_label(found.unit)
+            self.reported[found.name] = Reported(written[:MAX_NAME_LENGTH], unit[:MAX_NAME_LENGTH])
 
 
 class Layout:
@@ -121,8 +125,16 @@ class Layout:
             except Undecided as error:
                 raise UserError(f"{self.name}, line {line}: {error}") from None
 
+    @cached_property
+    def _labelled(self) -> list[tuple[int, str]]:
+        return [(n, role) for n, role in self.roles.items() if role not in REPEATABLE_ROLES]
+
+    @cached_property
+    def _flagged(self) -> list[tuple[int, str]]:
+        return [(n, role) for n, role in self.roles.items() if role in REPEATABLE_ROLES]
+
     def labels(self, cells: list[str]) -> dict[str, str]:
-        labels = {role: cells[n] for n, role in self.roles.items() if role not in REPEATABLE_ROLES}
+        labels = {role: cells[n] for n, role in self._labelled}
         for role in ("time", "hour") if self._hhmm else ():
             if labels.get(role, "").isdecimal():
                 labels[role] = labels[role].zfill(4)
@@ -131,10 +143,12 @@ class Layout:
         return labels
 
     def flags(self, cells: list[str]) -> list[tuple[str, str]]:
-        return [(r, cells[n]) for n, r in self.roles.items() if r in REPEATABLE_ROLES and cells[n]]
+        return [(role, cells[n]) for n, role in self._flagged if cells[n]]
 
     def verdicts(self, flags: list[tuple[str, str]]) -> dict[str, str]:
         """What the flags say, each with the flag that says it."""
+        if not flags:
+            return {}
         bad = self.hints.bad_flags
         return {
             verdict(r, flag, bad, self._strict): flag for r, flag in flags if r != "sample_type"
@@ -151,6 +165,8 @@ class Layout:
 
     def quality_control(self, labels: dict[str, str], flags: list[tuple[str, str]]) -> str:
         """The word that shows a row not to be water from the field, if any does."""
+        if not flags and labels.keys().isdisjoint(_MAY_SHOW_QC):
+            return ""
         why = [
             flag
             for role, flag in flags
@@ -158,9 +174,11 @@ class Layout:
             and (QC_NAME.search(flag) or _QC_TYPE.fullmatch(flag))
             and (role == "sample_type" or _is_a_lab_check(flag, labels))
         ]
-        codes = [flag for role, flag in flags if role == "sample_type"] + [labels.get("matrix", "")]
-        why += [code for code in codes if code.casefold() in self.header.not_water]
-        for role in ("sample_id", "station", "place", "point", "source"):
+        if self.header.not_water:
+            codes = [flag for role, flag in flags if role == "sample_type"]
+            codes.append(labels.get("matrix", ""))
+            why += [code for code in codes if code.casefold() in self.header.not_water]
+        for role in _NAMES:
             name = labels.get(role)
             if name and name not in self.stations and QC_NAME.search(name):
                 why.append(name)

@@ -13,7 +13,7 @@ from minewater.formats.names import hinted, meaning
 from minewater.formats.no_data import MISSING
 from minewater.hints import Hints
 from minewater.quantities import Value
-from minewater.series.registry import QUANTITIES, quantity_of
+from minewater.series.registry import QUANTITIES, TRACE, fractions_of, quantity_of
 from minewater.series.spellings import DISSOLVED, RANKS, TOTAL, Meaning
 from minewater.series.units import conversion, unit_key
 
@@ -25,6 +25,10 @@ MOST_RIVALS = 20  # that a result is compared with
 _OF_RESULT = ("analyte", "result", "unit", "fraction", "basis", "limit", "limit_unit", "matrix")
 _OF_A_LAB = ("sample_id", "fraction", "limit", "basis")
 _FRACTIONS = RANKS | {"d": DISSOLVED, "f": DISSOLVED, "t": TOTAL, "n": 0, "recoverable": TOTAL}
+
+
+def _lacking(name: str, rows: list[Row]) -> Row | None:
+    return next((row for row in rows if name not in row.values), None)
 
 
 class Long(Layout):
@@ -63,9 +67,9 @@ class Long(Layout):
         if not self.is_field_water(line, labels, flags):
             return
         of_sample = {role: cell for role, cell in labels.items() if role not in _OF_RESULT}
-        rows, ranks = self._samples.setdefault(
-            tuple(of_sample.values()), ([Row(line, of_sample, cells)], {})
-        )
+        if (key := tuple(of_sample.values())) not in self._samples:
+            self._samples[key] = [Row(line, of_sample, cells)], {}
+        rows, ranks = self._samples[key]
         said = self.verdicts(flags)
         if "unreportable" in said:
             return self.leave_out(line, tally.NOT_REPORTABLE)
@@ -83,10 +87,10 @@ class Long(Layout):
             return None
         if rank > ranks.get(name, rank):
             self._withdraw(rows, name)
-        if any(row.values.get(name) == value for row in rows[-MOST_RIVALS:]):
+        if name in ranks and any(row.values.get(name) == value for row in rows[-MOST_RIVALS:]):
             return self.leave_out(line, tally.REPEATED)
         # Of two results of equal standing either may be the breach, so each gets a row.
-        row = next((row for row in rows[-MOST_RIVALS:] if name not in row.values), None)
+        row = rows[0] if name not in ranks else _lacking(name, rows[-MOST_RIVALS:])
         if row is None:
             rows.append(row := Row(line, of_sample, cells, rival_of=rows[0]))
         of_a_lab = labels.get("sample_id") or quantity_of(name).unit.startswith("mg/L")
@@ -99,7 +103,7 @@ class Long(Layout):
     def _as_reported(self, labels: dict[str, str], bound: str) -> tuple[str, str]:
         """The result and its unit. One that is only a flag is shown with its limit."""
         cell, unit = labels["result"], labels.get("unit") or self._unit
-        if cell in self.numbers.no_data:
+        if cell in self.numbers.no_data and labels.get("limit"):
             cell, unit = labels["limit"], labels.get("limit_unit") or unit
         return (bound + cell.lstrip("<>") if bound and is_result(cell) else cell), unit
 
@@ -127,8 +131,12 @@ class Long(Layout):
             labels["analyte"], unit, labels.get("fraction", ""), labels.get("basis", "")
         )
         value = read_cell(cell, found, self.numbers, -1, bound)
-        if isinstance(value, str) and value[0] not in "<>" and found.name not in QUANTITIES:
-            self.lose(found.name, f"{quote(found.name)} left out where it is not a number")
+        unread = isinstance(value, str) and value[0] not in "<>" and bound != ">"
+        # A lab's word for one of its forty metals is a fault only where a rule watches that one.
+        a_word = found.name in TRACE and not any(map(str.isdigit, cell))
+        if unread and (a_word or found.name not in QUANTITIES):
+            for name in fractions_of(found.name):
+                self.lose(name, f"{quote(found.name)} left out where it is not a number")
             return found, None
         return found, value
 

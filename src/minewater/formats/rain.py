@@ -34,7 +34,8 @@ def leave_out_counters(layout: Wide) -> None:
 
 def share_over_days(row: Row, stamp: str, layout: Layout) -> list[tuple[Row, str]]:
     """A gauge that was not read for some days: a row for each earlier day, with an equal share."""
-    period = row.labels.get("period_days", "")
+    if not (period := row.labels.get("period_days")):
+        return []
     days = int(period) if re.fullmatch(r"[0-9]{1,3}", period) else 1
     fell = {n: v for n, v in row.values.items() if n in FALLS and isinstance(v, float)}
     if not (fell and 1 < days <= MOST_DAYS) or has_time_of_day(stamp):

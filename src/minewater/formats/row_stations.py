@@ -62,6 +62,8 @@ def _has_several_places(table: Table) -> bool:
     first = table.first
     if table is not first or not first.opening.next_header:
         return table.header.place != first.header.place
-    texts = (text.split(first.header.separator) for text in first.text.head().split("\n"))
-    short = [(0, cells) for cells in texts if 0 < sum(map(bool, cells)) <= 2]
-    return len({title.entry([line], *title.PLACE_ROLES).strip('" ') for line in short} - {""}) > 1
+    lines = enumerate(first.text.head().split("\n"), 1)
+    rows = ((n, [cell.strip('" ') for cell in t.split(first.header.separator)]) for n, t in lines)
+    named = [(n, title.entry([(n, cells)], *title.PLACE_ROLES)) for n, cells in rows if any(cells)]
+    own = {name for n, name in named if n < first.header.last_line}
+    return any(name and name not in own for n, name in named if n > first.header.last_line)

@@ -26,6 +26,7 @@ QUICK_FROM_CHARS = 2**18
 # A lab's result may outrank one that is added later, so its file is read from the start again.
 REREAD_BYTES = 2**22
 
+_DAY_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0", ""), False)
 
 
@@ -175,7 +176,7 @@ class TableReadings:
             reason = f"{where}: it names no station: fill that in, or give {setting('station')}"
             chunk.rejected.append(Rejected("station", reason, None, 0, tuple(row.values)))
             return None
-        if re.fullmatch(r"\d{5}(?:[.,]\d+)?", stamp):
+        if _DAY_NUMBER.fullmatch(stamp):
             reason = f"{where}: {stamp} is a spreadsheet's day number: format the column as dates"
             chunk.rejected.append(Rejected("time", reason, known, 0, tuple(row.values)))
             return None
@@ -183,9 +184,10 @@ class TableReadings:
         record = {"station": station, "time": stamp, "values": row.values}
         flag = {"forecast": _FLAGS.get(forecast.casefold(), forecast)}
         if reading := self.intake.admit(record | flag, where, chunk):
-            kept = reading.values
             reading.trimmed |= bool(row.faults)
             reading.sample_id = row.labels.get("sample_id", "")[:MAX_NAME_LENGTH]
-            reading.units = {n: unit for n, unit in row.units.items() if n in kept} or None
-            reading.reported = {n: said for n, said in row.reported.items() if n in kept} or None
+            if row.units or row.reported:
+                kept = reading.values
+                reading.units = {n: unit for n, unit in row.units.items() if n in kept} or None
+                reading.reported = {n: r for n, r in row.reported.items() if n in kept} or None
         return reading

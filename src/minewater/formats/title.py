@@ -28,9 +28,9 @@ def entries(above: list[Line]) -> Iterator[tuple[str, str]]:
 
 
 def entry(above: list[Line], *roles: str) -> str:
-    """What the last label with one of these roles says."""
-    said = [value for key, value in entries(above) if value and ROLES.get(key) in roles]
-    return said[-1] if said else ""
+    """What a label with one of these roles says. `Station` outranks `Site`, as among columns."""
+    said = {key: value for key, value in entries(above) if value and ROLES.get(key) in roles}
+    return said[min(said, key=list(ROLES).index)] if said else ""
 
 
 def column_units(header: Header, hints: Hints) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 
 from minewater.formats.dates import OFFSET, has_time_of_day
 from minewater.times import parse_zone
@@ -20,6 +21,7 @@ def zone_called(name: str, zone: tzinfo) -> tzinfo | None:
     return None
 
 
+@lru_cache(maxsize=256)
 def stated_zone(text: str, american: bool = False) -> tzinfo | None:
     """The zone in a header such as "Time (UTC)", or in a column of zones."""
     if american and text.upper() in _US_HOURS:
