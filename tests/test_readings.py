@@ -2,7 +2,6 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import msgspec
-import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -49,7 +49,7 @@ ONE_OF = {
 def test_a_header_as_people_write_it(values, header, name, value):
     (row,) = values(f'date,"{header}"\n2026-03-02,1\n')
     assert row[name] == pytest.approx(value, rel=1e-3)
-    assert Translator(Hints()).values({header: 1}) == row
+    assert Translator(Hints()).for_gate({header: 1})[0] == row
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_the_short_list_of_units_agrees_with_pints_own():
 def test_a_payload_loses_only_what_is_missing_or_wrong():
     raw = {"Flow (L/s)": 20, "Calcium": "<0.5", "Cl (mV)": 3, "pH": "NAN", "EC (mS/cm)": -9999}
     raw |= {"vibration": 2, "Na": [1], "SO4": "1,250"}
-    kept, refused, _ = parse_values(Translator(Hints()).values(raw))
+    kept, refused, _ = parse_values(*Translator(Hints()).for_gate(raw))
     assert kept == {"flow_m3s": 0.02, "Ca": "<0.5", "vibration": 2}
     assert refused.keys() == {"Cl", "Na", "SO4"}
     assert "Cl cannot be in 'mv'" in refused["Cl"]

@@ -80,7 +80,7 @@ def test_a_damaged_file(read, blocks, tmp_path, kind, edits, bulk):
 
 @given(st.dictionaries(TEXT | st.sampled_from(["Flow (L/s)", "alkalinity as CaCO3"]), JSON), TEXT)
 def test_any_payload_and_any_unit(raw, unit):
-    kept = parse_values(Translator(Hints()).values(raw)).values
+    kept = parse_values(*Translator(Hints()).for_gate(raw)).values
     json.dumps(kept, allow_nan=False)
     found = meaning("Cl", unit, Hints())
     assert found.name == "Cl" or found.remark

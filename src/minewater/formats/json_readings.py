@@ -27,7 +27,6 @@ def is_json(path: Path, head: str) -> bool:
 def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterator[Chunk]:
     hints, station = intake.hints, intake.default_station(path.stem)
     translator = Translator(hints) if hints.columns or hints.units else None
-
     no_data = NoData(hints.no_data)
 
     def admit(document: Any, line: int, chunk: Chunk) -> None:
@@ -39,7 +38,7 @@ def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterato
                 if hints.no_data and isinstance(raw := record.get("values"), dict):
                     record["values"] = {n: v for n, v in raw.items() if v not in no_data}
                 if translator and isinstance(record.get("values"), dict):
-                    record["values"] = translator.values(record["values"])
+                    _translate(record, translator)
             if intake.admit(record, f"{path}, line {line}", chunk):
                 chunk.tally.read += 1
             else:
@@ -63,6 +62,13 @@ def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterato
                 chunk.tally.rejected += 1
         chunk.resume.near_clock_change = intake.near_clock_change()
         yield chunk
+
+
+def _translate(record: dict[str, Any], translator: Translator) -> None:
+    """Units that are malformed are left for the gate to reject."""
+    units = record.get("units") or {}
+    if isinstance(units, dict) and all(isinstance(unit, str) for unit in units.values()):
+        record["values"], record["units"] = translator.for_gate(record["values"], units)
 
 
 def _whole(path: Path, text: Text, intake: Intake) -> tuple[list[Any], list[str]] | None:

@@ -72,7 +72,7 @@ def _steps(
                 ours[f"{name} ({document[f'{part}_units'][name]})"] = cell
             elif isinstance(cell, int | float) and cell == cell:  # sunrise is a time
                 values[name] = cell
-        moment, values = _moment(time, zone), _TRANSLATOR.values(ours) | values
+        moment, values = _moment(time, zone), _TRANSLATOR.for_gate(ours)[0] | values
         if part == "daily":
             steps.append((moment.timestamp() + DAY_S, moment.date().isoformat(), values))
         else:

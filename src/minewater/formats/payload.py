@@ -38,10 +38,12 @@ class Translator:
         self._numbers = Numbers(hints.decimal)
         self._marks = NO_DATA_MARKS | {_as_mark(mark) for mark in hints.no_data}
 
-    def values(self, raw: dict[str, object], units: Mapping[str, str] = {}) -> dict[str, object]:
-        """`units` are stated apart from the names. A refused name's value says why it is."""
+    def for_gate(
+        self, raw: dict[str, object], units: Mapping[str, str] = {}
+    ) -> tuple[dict[str, object], dict[str, str]]:
+        """A record's values and units. A refused name's value says why it is."""
         found = self.translate((n, v, self.meaning(n, units.get(n, ""))) for n, v in raw.items())
-        return {name: why.remark for name, why in found.refused.items()} | found.values
+        return {name: why.remark for name, why in found.refused.items()} | found.values, found.units
 
     def translate(self, cells: Iterable[tuple[str, object, Meaning]]) -> Translation:
         """Each cell is a name as it was given, its value, and the name's meaning."""
