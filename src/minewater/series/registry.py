@@ -77,8 +77,7 @@ _WEATHER = {
     "air_temp_c": _AIR.named(
         "Air temperature",
         "气温",
-        needing_unit="air temp, air temperature, temperature air, airT, airTC, Tair,"
-        "temperature 2m",
+        needing_unit="air temp, air temperature, temperature air, airT, airTC, Tair,temperature 2m",
     ),
     "temp_mean_c": _AIR.named(
         "Mean temperature",
