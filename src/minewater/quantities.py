@@ -13,9 +13,13 @@ Value: TypeAlias = float | str
 
 MAX_NAME_LENGTH = 100
 # Loggers write these for "no data". Taken as numbers they would clear an alarm.
-NO_DATA_MARKS = frozenset(
-    {-999.0, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -9999.9, -99999.0, -999999.0, -9999999.0}
-)
+# 9999 and 99999 may be a brine's conductivity, so a positive run of nines must be longer.
+NO_DATA_MARKS = frozenset({-6999.0, -7999.0}) | {
+    float(f"{sign}{'9' * digits}.{'9' * decimals}")
+    for sign, fewest in (("-", 3), ("+", 6))
+    for digits in range(fewest, 13)
+    for decimals in range(4)
+}
 
 
 def is_signal(name: str) -> bool:

@@ -11,6 +11,8 @@ from minewater.series.registry import QUANTITIES, quantity_of
 from minewater.series.spellings import Meaning, read_name, spelling
 from minewater.series.units import SAME, Conversion, unit_label
 
+_UNMARKED = max(m for m in NO_DATA_MARKS if m < 0) + 1, min(m for m in NO_DATA_MARKS if m > 0) - 1
+
 
 class Parsed(NamedTuple):
     values: dict[str, Value]
@@ -79,7 +81,7 @@ def _plain_range(given: str) -> tuple[float, float]:
     if standard_name(given) != given or found.name != given:
         return inf, -inf
     lowest, highest = quantity_of(given).possible
-    return max(lowest, max(NO_DATA_MARKS) + 1), highest
+    return max(lowest, _UNMARKED[0]), min(highest, _UNMARKED[1])
 
 
 @lru_cache(maxsize=4096)

@@ -8,20 +8,13 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "null", "none", "nan", "missing", "nr", "ns", "nt", "未测"}
     | {"-", "--", "---", "----", "/", "\u2013", "\u2014"}
 )
-# 9999 and 99999 may be a brine's conductivity, so a positive run must be longer.
-_NINES = frozenset(
-    float(f"{sign}{'9' * digits}.{'9' * decimals}")
-    for sign, fewest in (("-", 3), ("+", 6))
-    for digits in range(fewest, 13)
-    for decimals in range(4)
-)
 
 
 class NoData:
     """The usual marks, with those of one site or one maker."""
 
     def __init__(self, own: Iterable[str | float] = ()) -> None:
-        self.words, self.numbers = set(MISSING), {*NO_DATA_MARKS, *_NINES}
+        self.words, self.numbers = set(MISSING), set(NO_DATA_MARKS)
         for mark in map(str, own):
             try:
                 self.numbers.add(float(mark.replace(",", ".")))
