@@ -20,6 +20,7 @@ _COMMENT_LINE = re.compile(rb"(?m)^\s*#.*")
 class SiteFile:
     def __init__(self, path: Path, adjust: Callable[[Site], Site] = lambda site: site) -> None:
         self._path = site_file(path)
+        self._pointer = self._path.with_name(f".{self._path.name}.state")
         self._adjust = adjust
         self._text = ""
 
@@ -45,6 +46,10 @@ class SiteFile:
         draft = copy.with_suffix(".new")
         draft.write_bytes(self._text.encode())
         draft.replace(copy)
+        if site.about.state_dir != self._path.parent / "state":
+            self._pointer.write_text(str(site.about.state_dir.absolute()), "utf-8")
+        else:
+            self._pointer.unlink(missing_ok=True)
 
     def _use(self, text: str) -> Site:
         site = self._adjust(site_from(text, self._path))
@@ -55,7 +60,9 @@ class SiteFile:
         return state_dir / (LAST_GOOD + self._path.name)
 
     def _state_dir(self) -> Path:
-        """As far as a file that is not valid still shows it."""
+        """Where it last was. If that could not be noted, where the broken file seems to say."""
+        with suppress(OSError, ValueError):
+            return Path(self._pointer.read_text("utf-8"))
         with suppress(OSError, ValueError):
             if found := _STATE_DIR.search(_COMMENT_LINE.sub(b"", self._path.read_bytes())):
                 return self._path.parent / str(tomllib.loads(found[0].decode())["state_dir"])

@@ -8,25 +8,17 @@ from contextlib import closing
 from itertools import count
 
 import pytest
-from click.testing import CliRunner
 
-from minewater.cli import main
 from minewater.daemon.journal import read_journal
 from minewater.daemon.store import DATABASE, Store
 from minewater.readings import Reading
 from minewater.site import load_site
-from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, reading
+from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, cli, reading
 from tests.support.mosquitto import Mosquitto
 from tests.support.timeline import FLOW_SITE, weather_days
 from tests.support.waiting import http, until
 
 STATE = f"state/{DATABASE}"
-
-
-def cli(*arguments, ok=True):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert (result.exit_code == 0) == ok, result.output
-    return result
 
 
 def journal(site_path):

@@ -3,6 +3,7 @@
 import signal
 import sqlite3
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -12,7 +13,7 @@ from minewater.daemon.schema import DATABASE
 from minewater.daemon.store import Store
 from minewater.processors.engine import Outcome
 from minewater.readings import Reading
-from tests.support.daemon import HIGH_INFLOW, cli_json, reading, run_cli
+from tests.support.daemon import HIGH_INFLOW, cli, cli_json, reading
 from tests.support.waiting import http, until
 
 PAGE = 16384
@@ -46,6 +47,11 @@ def stop(running):
 HARMS = {
     "emptied": lambda path: path.write_bytes(b""),
     "removed": lambda path: path.unlink(),
+    "one byte": lambda path: path.write_bytes(b"S"),
+    "schema": lambda path: path.write_bytes(
+        path.read_bytes().replace(b"(name TEXT", b"(nave TEXT")
+    ),
+    "rows": lambda path: zero(path, 3 * PAGE - 4096),
     "header": lambda path: zero(path, 0),
     "stations": lambda path: zero_table(path, "stations"),
     "journal": lambda path: zero_table(path, "journal"),
@@ -61,7 +67,7 @@ def test_the_daemon_sets_a_damaged_file_aside_keeps_its_critical_and_goes_on(
     running.settle()
     stop(running)
     HARMS[harm](tmp_path / "state" / DATABASE)
-    assert "is damaged" in run_cli("check", running.site, ok=False).stderr
+    assert "is damaged" in cli("check", running.site, ok=False).stderr
 
     running.start()
     until(lambda: ("damaged", "raised") in receiver.steps())
@@ -72,9 +78,18 @@ def test_the_daemon_sets_a_damaged_file_aside_keeps_its_critical_and_goes_on(
     assert len(list((tmp_path / "state").glob("damaged-*"))) == 1
     running.post(reading(2, flow_m3s=2))
     until(lambda: ("high-inflow", "recurred") in receiver.steps())
-    run_cli("reset", running.site, "(site)", "damaged")
+    cli("reset", running.site, "(site)", "damaged")
     until(lambda: "damaged" not in standing(running))
-    assert "is valid" in run_cli("check", running.site).stdout
+    assert "is valid" in cli("check", running.site).stdout
+
+
+def test_a_database_that_is_removed_under_the_daemon_is_noticed(daemon, receiver, tmp_path):
+    running = daemon(LATCHED + receiver.toml())
+    running.post(reading(0, flow_m3s=1))
+    until((tmp_path / "state" / damage.SPARE).exists)
+    (tmp_path / "state" / DATABASE).unlink()
+    until(lambda: ("damaged", "raised") in receiver.steps())
+    assert standing(running).keys() == {"damaged", "high-inflow"}
 
 
 def test_whichever_block_is_zeroed_nearly_all_of_the_journal_is_kept(tmp_path):
@@ -120,16 +135,26 @@ def test_a_typo_raises_site_file_and_the_next_start_runs_the_last_good_settings(
     running.post(reading(0, flow_m3s=1))
     until(lambda: ("high-inflow", "raised") in receiver.steps())
     assert "site-file" in {alarm["rule"] for alarm in cli_json("alarms", running.site)}
-    assert "not reloaded" in run_cli("reload", running.site, ok=False).stderr
+    assert "not reloaded" in cli("reload", running.site, ok=False).stderr
 
     running.rewrite(good)
-    run_cli("reload", running.site)
+    cli("reload", running.site)
     until(lambda: ("site-file", "cleared") in receiver.steps())
+
+
+def test_a_lost_site_file_or_a_port_that_is_taken_leaves_no_mine_unwatched(daemon, receiver):
+    running = daemon(HIGH_INFLOW, site_keys='state_dir = "elsewhere"')
+    taken = str(urlsplit(receiver.url).port)
+    for text in (running.site.read_text().replace(str(running.port), taken), ""):
+        running.kill()
+        running.site.write_text(text)
+        running.start()
+        until(lambda: "site-file" in standing(running))
 
 
 def test_a_site_that_has_never_run_is_not_started_on_a_typo(tmp_path):
     (tmp_path / "site.toml").write_text("[site\n")
-    assert "not valid TOML" in run_cli("run", tmp_path, ok=False).stderr
+    assert "not valid TOML" in cli("run", tmp_path, ok=False).stderr
 
 
 def test_a_reload_can_change_the_operate_token(daemon, tmp_path):
@@ -142,5 +167,5 @@ def test_a_reload_can_change_the_operate_token(daemon, tmp_path):
     running = daemon(HIGH_INFLOW, http_keys=TOKENS)
     (tmp_path / "operate").write_text("new" * 9)
     assert reload("view") == reload("guess") == 401
-    run_cli("reload", running.site)
+    cli("reload", running.site)
     assert (reload("operate"), reload("new")) == (401, 200)

@@ -13,10 +13,11 @@ import pytest
 from influxdb_client import InfluxDBClient
 
 from minewater.daemon import ingest
+from minewater.daemon.feeds import build_feeds
 from minewater.daemon.ingest import MAX_BODY_BYTES
 from minewater.readings import Gate
 from tests.support.daemon import HIGH_INFLOW, MODELS, cli_json, reading, run_cli
-from tests.support.timeline import water
+from tests.support.timeline import make_site, water
 from tests.support.waiting import http, until
 
 FEED, VIEW = "feed-" + "f" * 20, "view-" + "v" * 20
@@ -220,3 +221,10 @@ def test_influxdb_s_clients_are_greeted_and_may_give_the_token_as_a_password(dae
     assert post("/write", b"sump flow_m3s=1") == 204
     assert post("/write", b"sump flow_m3s=1", tokens["VIEW"]) == post("/api/readings", b"{}") == 401
     assert tokens["FEED"] not in running.log.read_text()
+
+
+@pytest.mark.parametrize(("fields", "status"), [(5000, 400), (1_100_000, 413)])
+def test_a_line_with_too_many_fields_is_refused_unread(fields, status):
+    (feed,) = build_feeds(make_site("[stations.sump]"))
+    intake = feed.take(b"sump " + b",".join([b"x=1"] * fields), "s", 0)
+    assert (intake.status, [given.cause for given in intake.inputs]) == (status, ["size"])

@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 import minewater.demo
+from minewater.cli import main
 from tests.support.waiting import free_port, http, until
 
 MODELS = Path(minewater.demo.__file__).parent / "models"
@@ -42,6 +44,13 @@ def run_cli(*arguments, ok=True):
     result = subprocess.run([*MINEWATER, *map(str, arguments)], capture_output=True, text=True)
     assert (result.returncode == 0) == ok, result.stderr
     assert "Traceback" not in result.stderr
+    return result
+
+
+def cli(*arguments, ok=True):
+    """As `run_cli`, but in this process, which is quicker."""
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert (result.exit_code == 0) == ok, result.output
     return result
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from minewater.cli.common import json_option, print_json, site_argument
+from minewater.errors import UserError
 
 LEVEL = click.Choice(["advisory", "warning", "critical"])
 rule_argument = click.argument("rule")
@@ -144,7 +145,16 @@ def accept(site_path: Path, **fields: Any) -> None:
 @site_argument
 def reload(site_path: Path) -> None:
     """Make the running daemon read the site file, its models and its secrets again."""
-    ask(site_path, "commands/reload")
+    from minewater.site import load_site
+
+    try:
+        ask(site_path, "commands/reload")
+    except UserError as refusal:
+        try:
+            load_site(site_path)  # with a bad file, the daemon cannot know of a new token either
+        except UserError as error:
+            raise UserError(f"not reloaded, so the old settings still run: {error}") from None
+        raise refusal
     print("Reloaded.")
 
 

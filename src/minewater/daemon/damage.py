@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from minewater.built_in import DAMAGED
-from minewater.daemon.schema import DATABASE, connect, locked, migrate
+from minewater.daemon.schema import DATABASE, connect, has_its_tables, locked, migrate, tables
 from minewater.daemon.store import DAMAGE, check_present, decode_inputs, decode_states
 from minewater.errors import Damaged
 from minewater.events import decode_alarm, decode_events
@@ -25,6 +25,7 @@ SPARE = "standing-alarms"  # a second copy of the stations that have any
 LAST_ROW = 2**62
 
 Row = tuple[Any, ...]
+_TYPES: dict[str, type] = {"BLOB": bytes, "TEXT": str, "INTEGER": int, "REAL": float}
 _is_whole = msgspec.msgpack.Decoder(msgspec.Raw).decode
 # How to read each table's packed column. Those that matter most come first, in case the disk fills.
 _TABLES: dict[str, Callable[[bytes], object]] = {
@@ -48,12 +49,13 @@ def examine(folder: Path, stopped: Callable[[], bool] = lambda: False) -> str:
             db.set_progress_handler(stopped, 100)
             if (verdict := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 return " ".join(verdict.split())
-            present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-            for table in present & _TABLES.keys():
-                for row in db.execute(f"SELECT * FROM {table}"):
-                    _check_row(table, row)
-    except sqlite3.OperationalError:  # it was stopped, or the disk is in trouble: that is no damage
-        return ""
+            if not has_its_tables(db):
+                return "its tables are not those of its format"
+            for table, columns in tables(db).items():
+                for row in db.execute(f"SELECT * FROM {table}") if table in _TABLES else ():
+                    _check_row(table, columns, row)
+    except sqlite3.OperationalError as error:  # any other is a stop, or the disk's trouble
+        return str(error) * (error.sqlite_errorcode == sqlite3.SQLITE_ERROR)
     except (Damaged, *DAMAGE) as error:
         return str(error)
     return ""
@@ -88,12 +90,13 @@ def salvage(folder: Path, now: float) -> bool:
 
 
 def _copy_readable(folder: Path, db: sqlite3.Connection) -> None:
-    with suppress(sqlite3.DatabaseError), closing(_open_damaged(folder)) as old:
+    columns = tables(db)
+    with suppress(*DAMAGE), closing(_open_damaged(folder)) as old:
         for table in _TABLES:
             with suppress(sqlite3.DatabaseError), db:
                 for row in _rows(old, table):
-                    with suppress(sqlite3.IntegrityError, msgspec.DecodeError, ValueError):
-                        _check_row(table, row)
+                    with suppress(sqlite3.IntegrityError, Damaged, msgspec.DecodeError, ValueError):
+                        _check_row(table, columns[table], row)
                         db.execute(f"REPLACE INTO {table} VALUES ({','.join('?' * len(row))})", row)
 
 
@@ -120,8 +123,10 @@ def _finish(folder: Path, db: sqlite3.Connection, now: float, why: str, aside: P
         db.execute(f"INSERT INTO inbox VALUES (({last}) + 1, ?)", (report,))
 
 
-def _check_row(table: str, row: Row) -> None:
-    for cell in row:
+def _check_row(table: str, columns: list[tuple[str, str]], row: Row) -> None:
+    for (name, kind), cell in zip(columns, row, strict=False):
+        if not isinstance(cell, _TYPES[kind]):
+            raise Damaged(f"a row of {table} has lost its {name}")
         if isinstance(cell, bytes):
             _TABLES[table](cell)
 

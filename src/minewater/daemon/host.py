@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -12,13 +13,12 @@ from minewater.daemon.runtime import DISK_FAULT
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
 from minewater.daemon.signals import on_hangup, stop_requested
-from minewater.daemon.store import DAMAGE
 from minewater.daemon.watchdog import keep_alive, notify
 from minewater.daemon.web.routes import Routes, listening
-from minewater.errors import Damaged, UserError
+from minewater.errors import UserError
 from minewater.inputs import Input
 from minewater.last_good import SiteFile
-from minewater.site import reloaded
+from minewater.site import Site, reloaded
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,10 @@ LAST_POSTS_S = 5.0
 
 class Host:
     def __init__(self, site_file: SiteFile, clock: Callable[[], float] = time.time) -> None:
-        setup, fault = site_file.start(Setup)
+        try:
+            setup, fault = site_file.start(_able_to_listen)
+        except UserError:  # if no port is free, another daemon is the likelier cause to name
+            setup, fault = site_file.start(Setup)
         self.daemon = _daemon(setup, clock)
         self.url = ""
         self.reload_fault = fault and f"the last good settings are running, because of {fault}"
@@ -96,9 +99,9 @@ class Host:
                 if not (reload := await self._run_daemon(answer)):
                     return
                 answer, setup = reload
-            except Exception as error:
+            except Exception:  # damage can show as any error
                 self._open.clear()
-                if not (isinstance(_first(error), (Damaged, *DAMAGE)) and await self._salvage()):
+                if not await self._salvage():
                     raise
                 answer = answer if answer and not answer.done() else None
                 setup = await asyncio.to_thread(Setup, self.daemon.site)
@@ -152,11 +155,21 @@ class Host:
         return work.result()
 
 
+def _able_to_listen(site: Site) -> Setup:
+    try:
+        family, *_, address = socket.getaddrinfo(*site.http.address, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        raise UserError(f"http.listen: {site.http.listen} is not usable ({error})") from None
+    return Setup(site)
+
+
 def _daemon(setup: Setup, clock: Callable[[], float]) -> Daemon:
     try:
         return Daemon(setup, clock)
-    except Damaged:
-        if not salvage(setup.site.about.state_dir, clock()):
+    except Exception:
+        folder = setup.site.about.state_dir
+        if not (folder.is_dir() and salvage(folder, clock())):
             raise
         return Daemon(setup, clock)
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -83,11 +83,28 @@ def connect(folder: Path, mode: str) -> sqlite3.Connection:
     return db
 
 
-def migrate(db: sqlite3.Connection) -> None:
-    for number in range(_format(db), FORMAT):
+def migrate(db: sqlite3.Connection, to: int = FORMAT) -> None:
+    for number in range(_format(db), to):
         db.executescript(
             f"BEGIN; {_MIGRATIONS[number]} PRAGMA user_version = {number + 1}; COMMIT;"
         )
+
+
+def tables(db: sqlite3.Connection) -> dict[str, list[tuple[str, str]]]:
+    """Each one's columns, with their types."""
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    columns = "SELECT name, type FROM pragma_table_info(?)"
+    return {row[0]: db.execute(columns, row).fetchall() for row in db.execute(query)}
+
+
+def has_its_tables(db: sqlite3.Connection) -> bool:
+    """Whether it has all that its format should. Anyone may have added one of their own."""
+    with closing(sqlite3.connect(":memory:")) as model:
+        migrate(model, max(_format(db), 0))
+        expected, found = tables(model), tables(db)
+    return all(found.get(name) == expected[name] for name in expected) and bool(
+        expected or not found
+    )
 
 
 def _format(db: sqlite3.Connection) -> int:

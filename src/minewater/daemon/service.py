@@ -27,7 +27,7 @@ from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.sinks.coverage import unrouted
 from minewater.daemon.sinks.disk_alarm import DiskAlarm
 from minewater.daemon.sinks.sink import Outlook
-from minewater.daemon.store import Receipt, Store, damage_reported
+from minewater.daemon.store import Receipt, Store, check_present, damage_reported
 from minewater.daemon.upkeep import upkeep
 from minewater.errors import Damaged
 from minewater.events import SITE_STATION, describe
@@ -147,6 +147,7 @@ class Daemon:
         watch, prune_from = ClockWatch(), 0.0
         while True:
             await asyncio.sleep(UPKEEP_EVERY_S)
+            check_present(self.site.about.state_dir)
             await self._keep_spare()
             watch.accept(step_s := watch.step_s())
             if step_s > DAY_S:  # a wrong date must not empty the journal

@@ -20,6 +20,7 @@ from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState, decode_state, encode_state
 from minewater.times import DAY_S
 
+SMALLEST_PAGE_BYTES = 512
 PRUNE_ALARMS = 500  # looked at in one call
 # What reading a damaged file can raise. An OperationalError is one too, but is the disk's trouble.
 DAMAGE = sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError
@@ -209,7 +210,7 @@ class Store:
 def check_present(folder: Path) -> None:
     """SQLite would take a file that has been emptied or removed for a new one."""
     if (path := folder / DATABASE).exists():
-        if not path.stat().st_size:
+        if path.stat().st_size < SMALLEST_PAGE_BYTES:
             raise Damaged("the file is empty")
     elif any(folder.glob(f"{LAST_GOOD}*")):
         raise Damaged("the file has gone")

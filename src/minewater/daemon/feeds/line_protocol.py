@@ -12,7 +12,7 @@ from minewater.daemon.feeds.stamps import Rank, Stamp
 from minewater.daemon.feeds.telemetry import Interpreter
 from minewater.errors import quote
 from minewater.feeds import LineProtocol
-from minewater.readings import Reading, Rejected
+from minewater.readings import MAX_VALUES, Reading, Rejected
 from minewater.site import Site
 from minewater.times import format_time
 
@@ -27,6 +27,8 @@ PER_SECOND = {
     "m": 1 / 60,
     "h": 1 / 3600,
 }
+
+MOST_FIELDS, MOST_FIELDS_A_LINE = 1_000_000, 8 * MAX_VALUES  # with tags and labels
 
 _NAME = r"(?:\\.|[^\\,= \n])++"
 _VALUE = r'"(?:\\.|[^\\"])*+"|[^", \n]++'
@@ -50,7 +52,7 @@ class LineProtocolFeed(Feed):
         if precision not in PER_SECOND:
             reason = f"the precision must be ns, us, ms or s, not {quote(precision)}"
             return ingest.Intake.refusal(400, Rejected("format", reason, received=now))
-        if body.count(b"\n") > ingest.MAX_READINGS:
+        if body.count(b"\n") > ingest.MAX_READINGS or body.count(b"=") > MOST_FIELDS:
             return ingest.too_large(now)
         text = body.decode(errors="replace").replace("\r\n", "\n")
         inputs = self._interpreter.inputs(self._messages(text, PER_SECOND[precision], now), now)
@@ -63,6 +65,9 @@ class LineProtocolFeed(Feed):
             if other:
                 if other.strip() and not other.lstrip().startswith("#"):
                     yield Rejected("format", f"unable to parse {quote(other)}", received=now)
+                continue
+            if tags.count("=") + fields.count("=") > MOST_FIELDS_A_LINE:
+                yield Rejected("size", f"a line has over {MAX_VALUES} values", received=now)
                 continue
             measurement = _unescape(measurement)
             labels = {_unescape(key): _unescape(value) for key, value in _PAIR.findall(tags)}

@@ -1,5 +1,7 @@
 """What InfluxDB's clients ask before they write line protocol."""
 
+from urllib.parse import parse_qsl
+
 from aiohttp import web
 
 from minewater.daemon.web.replies import Host, as_json
@@ -30,7 +32,8 @@ class Greetings:
 
     async def _query(self, request: web.Request) -> web.Response:
         """Any database is taken, so there is none to make."""
-        query = str(request.query.get("q") or (await request.post()).get("q", ""))
+        form = dict(parse_qsl((await request.read()).decode(errors="replace")))
+        query = request.query.get("q") or form.get("q", "")
         if query.upper().split()[:2] != ["CREATE", "DATABASE"]:
             return as_json({"error": "minewater takes writes, and answers no queries"}, 400)
         return as_json({"results": [{"statement_id": 0}]})
