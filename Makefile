@@ -47,9 +47,10 @@ scores: .venv/dev
 demo-models: .venv/dev
 	$(BIN)/python -m minewater.demo.build_models
 
+# TensorFlow asks for a different h5py on each Python, which one lock cannot follow.
 lock: .venv/dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--all-extras --group dev --group bench pyproject.toml -o constraints.txt
+		--no-emit-package h5py --all-extras --group dev --group bench pyproject.toml -o constraints.txt
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
