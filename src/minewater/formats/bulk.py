@@ -25,7 +25,7 @@ from minewater.formats.units import ROUNDING, SAME
 from minewater.formats.wide import Wide
 from minewater.quantities import NO_DATA_MARKS, QUANTITIES, Quantity, Value
 from minewater.readings import MAX_VALUES, Reading
-from minewater.times import DAY_S, HOUR_S
+from minewater.times import DAY_S, HOUR_S, local_time
 
 if TYPE_CHECKING:
     from minewater.formats.table_readings import TableReadings
@@ -158,7 +158,7 @@ def _split(stamps: Any, between: str) -> tuple[Any, Any]:
 
 def _offset_s(zone: tzinfo, local_s: float, span_s: float) -> float:
     """The zone's offset through a span of local time, or NaN if it changes in or near that."""
-    start = datetime.fromtimestamp(local_s, UTC).replace(tzinfo=zone).timestamp()
+    start = local_time(local_s, UTC).replace(tzinfo=zone).timestamp()
     changes = clocks_change(zone, (start - 2 * HOUR_S, start + span_s + 2 * HOUR_S))
     return nan if changes else local_s - start
 

@@ -3,14 +3,14 @@
 import zlib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 
 from msgspec import Struct
 
 from minewater.hints import DateOrder, Hints
 from minewater.readings import Gate, Reading, Rejected
-from minewater.times import HOUR_S, day_start, site_day
+from minewater.times import HOUR_S, day_start, local_time, site_day
 
 OPENING_BYTES = 2**16
 
@@ -107,4 +107,4 @@ class Intake:
 
 
 def clocks_change(zone: tzinfo, times: Iterable[float]) -> bool:
-    return len({datetime.fromtimestamp(time, zone).utcoffset() for time in times}) > 1
+    return len({local_time(time, zone).utcoffset() for time in times}) > 1

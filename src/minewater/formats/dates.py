@@ -10,7 +10,7 @@ from dateutil import parser
 from minewater.errors import quote
 from minewater.formats.numbers import Undecided
 from minewater.hints import DateOrder, setting
-from minewater.times import parse_zone
+from minewater.times import local_time, parse_zone
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]+,? )?(\d{1,2})([-/. ]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")
@@ -65,7 +65,7 @@ class Dates:
 def _iso(cell: str, order: DateOrder | None) -> str:
     if re.fullmatch(r"1\d{9}(?:\d{3}|\.\d+)?", cell) and not cell.startswith("19"):
         seconds = float(cell)  # since 1970, or milliseconds; 19… may be a year
-        return datetime.fromtimestamp(seconds / (1000 if seconds > 1e11 else 1), UTC).isoformat()
+        return local_time(seconds / (1000 if seconds > 1e11 else 1), UTC).isoformat()
     text = cell.translate(_CHINESE)
     if re.fullmatch(r"[-+\d.,]*", text) and not re.fullmatch(
         r"\d{8}(?:\d{4}|\d{6})?|\d+([-.])\d+\1\d+\.?", text

@@ -11,7 +11,7 @@ from typing import Any
 from minewater.errors import UserError, quote
 from minewater.formats.payload import Translator
 from minewater.hints import Hints
-from minewater.times import DAY_S
+from minewater.times import DAY_S, local_time
 
 LONGEST_FORECAST_S = 16 * DAY_S
 
@@ -83,7 +83,7 @@ def _steps(
 def _moment(time: str | float, zone: timezone) -> datetime:
     if isinstance(time, str):
         return datetime.fromisoformat(time).replace(tzinfo=zone)
-    return datetime.fromtimestamp(time, zone)
+    return local_time(time, zone)
 
 
 def is_csv_reply(head: str) -> bool:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from minewater.times import format_time, parse_zone
 from tests.support.browser import PHONE, Screen, chromium
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, reading
 from tests.support.timeline import water
@@ -38,6 +39,11 @@ COUNT_TONES = """
 window.tones = 0;
 const start = OscillatorNode.prototype.start;
 OscillatorNode.prototype.start = function (when) { window.tones++; start.call(this, when); };
+"""
+OTHER_ZONE_RULES = """
+Intl.DateTimeFormat = class extends Intl.DateTimeFormat {
+  constructor(locale, options) { super(locale, { ...options, timeZone: "UTC" }); }
+};
 """
 
 expect.set_options(timeout=20_000)
@@ -199,6 +205,18 @@ def test_ages_and_the_clock_are_the_daemons_and_not_the_screens(mine, screen):
     expect(page.locator("tr", has_text="EC")).to_contain_text("10 min ago")
     shown = datetime.fromisoformat(page.locator("time").inner_text().replace(" +", "+"))
     assert shown.timestamp() == pytest.approx(time.time(), abs=30)
+
+
+def test_local_time_follows_the_daemons_zone_rules_and_not_the_browsers(daemon, screen):
+    one = screen(daemon(HIGH_INFLOW, site_keys='timezone = "America/Edmonton"'))
+    one.page.add_init_script(OTHER_ZONE_RULES)
+    page, zone = live(one), parse_zone("America/Edmonton")
+    spring_s = datetime(2024, 3, 10, 9, tzinfo=UTC).timestamp()
+    times = [-1.5e8, spring_s - 1, spring_s, datetime(2027, 1, 15, tzinfo=UTC).timestamp()]
+    shown = page.evaluate(
+        "async (times) => times.map((await import('./static/format.js')).siteTime)", times
+    )
+    assert shown == [format_time(time_s, zone)[:19].replace("T", " ") for time_s in times]
 
 
 def test_a_daemon_that_is_faulted_hung_or_gone_never_looks_all_clear(daemon, screen):

@@ -17,6 +17,7 @@ from minewater.inputs import Command, HistoryEnd, Input, StationInput
 from minewater.models import stored
 from minewater.settings import Duration
 from minewater.site import Site
+from minewater.times import zone_offsets
 
 ENVELOPE_WORK = 2000  # readings, counting one more for each flow station that a reading feeds
 
@@ -91,6 +92,12 @@ def fingerprint(site: Site) -> str:
     def plain(value: Duration | Path) -> object:
         return value.seconds if isinstance(value, Duration) else model_digest(value)
 
-    parts = version("minewater"), site.about.name, site.about.timezone, site.stations, site.roles
+    parts = (
+        version("minewater"),
+        site.about.name,
+        zone_offsets(site.zone),
+        site.stations,
+        site.roles,
+    )
     text = msgspec.json.encode([parts, site.all_rules()], enc_hook=plain, order="deterministic")
     return hashlib.sha256(text).hexdigest()[:12]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
 
 from minewater.daemon.outbox import CALLS
 from minewater.daemon.sinks import chinese
@@ -10,6 +9,7 @@ from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.events import SITE_STATION, Alarm
 from minewater.quantities import QUANTITIES, format_value
 from minewater.site import Site
+from minewater.times import local_time
 
 HEADING_BYTES = 200  # kept free for the first line of a burst
 # What a chat service would take for a mention, a tag, a link or a template, made harmless.
@@ -103,7 +103,7 @@ class Wording:
         return chinese.action(alarm) if self._chinese else alarm.action
 
     def _time(self, time_s: float) -> str:
-        return datetime.fromtimestamp(time_s, self._zone).isoformat(" ", "seconds")
+        return local_time(time_s, self._zone).isoformat(" ", "seconds")
 
     def _say(self, english: str) -> str:
         return chinese.WORDS[english] if self._chinese else english

@@ -3,10 +3,8 @@
 import asyncio
 import time
 from collections.abc import Callable
-from datetime import datetime
 from statistics import median
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 from aiohttp import web
 
@@ -24,7 +22,7 @@ from minewater.models.source.chemistry import MAJOR_IONS
 from minewater.models.source.figures import piper
 from minewater.processors.state import StationState
 from minewater.quantities import QUANTITIES, unit_of
-from minewater.times import parse_duration
+from minewater.times import parse_duration, zone_offsets
 
 CARDS = 12
 JOURNAL_PAGE = 100
@@ -69,14 +67,12 @@ class Views:
 
     async def site(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon
-        zone = daemon.board.zone
-        offset = datetime.fromtimestamp(daemon.clock(), zone).utcoffset()
+        offsets = await asyncio.to_thread(zone_offsets, daemon.board.zone)
         return as_json(
             {
                 "name": daemon.site.about.name,
                 "timezone": daemon.site.about.timezone,
-                "named_zone": isinstance(zone, ZoneInfo),
-                "utc_offset_s": offset.total_seconds() if offset else 0,
+                "offsets": offsets,
                 "simulated": daemon.clock is not time.time,
                 "has_tokens": daemon.access.has_tokens,
                 "takes_commands": daemon.access.takes_commands,

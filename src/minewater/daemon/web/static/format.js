@@ -27,24 +27,11 @@ export const spanName = (span) => t(span.endsWith("h") ? "{} h" : "{} d", parseI
 export const ago = (time_s) =>
   mine.live.now - time_s < 1 ? t("just now") : t("{} ago", duration(mine.live.now - time_s));
 
-const formats = new Map();
-
-/** "2027-03-01 06:05:00" at the site. */
+/** "2027-03-01 06:05:00" at the site, by the daemon's zone rules. A browser's may be older. */
 export function siteTime(time_s) {
-  const { named_zone, timezone, utc_offset_s } = mine.site;
-  if (named_zone && !formats.has(timezone)) formats.set(timezone, formatFor(timezone));
-  const format = named_zone && formats.get(timezone);
-  if (format) return format.format(time_s * 1000);
-  return stamp(new Date((time_s + utc_offset_s) * 1000).toISOString());
-}
-
-function formatFor(timeZone) {
-  try {
-    // Sweden writes dates as ISO 8601 does.
-    return new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "medium" });
-  } catch {
-    return null; // a zone that this browser has not heard of
-  }
+  const { offsets } = mine.site;
+  const [, offset_s] = offsets.filter(([from_s]) => from_s <= time_s).pop() ?? offsets[0];
+  return stamp(new Date((time_s + offset_s) * 1000).toISOString());
 }
 
 /** The daemon's ISO times are already the site's. */
