@@ -1,7 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that --help is quick."""
 
 import gc
-import logging
 from typing import Any
 
 import click
@@ -22,16 +21,21 @@ from minewater.cli import (
     test_alarm,
     worker,
 )
-from minewater.errors import UserError
+from minewater.cli.terminal import prepare_output, start_log
+from minewater.errors import UserError, printable
 
 
 class Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        prepare_output()
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         """A user's mistake is one message and no traceback."""
         try:
             return super().invoke(ctx)
         except UserError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(printable(str(error))) from None
         except RuntimeError as error:
             if "no locator available" not in str(error):
                 raise
@@ -40,7 +44,7 @@ class Commands(click.Group):
         except OSError as error:
             if error.filename is None:
                 raise
-            raise click.ClickException(f"{error.filename}: {error.strerror}") from None
+            raise click.ClickException(printable(f"{error.filename}: {error.strerror}")) from None
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -48,8 +52,7 @@ class Commands(click.Group):
 def main() -> None:
     """Water source, drainage flow and alarms for mine control rooms."""
     gc.set_threshold(100_000)  # readings make many objects and no cycles; the default halves speed
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("minewater").setLevel(logging.INFO)
+    start_log()
 
 
 MODULES = check, demo, flow, init, journal, read, replay, run, send, source, test_alarm, worker

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import FILE, FOLDER, site_argument
+from minewater.cli.terminal import say
 
 
 @click.command("backup")
@@ -17,7 +18,7 @@ def backup(site_path: Path, archive: Path) -> None:
 
     archive, notes = back_up(site_path, archive)
     for note in notes:
-        click.echo(note, err=True)
+        say(note, err=True)
     print(archive)
 
 
@@ -30,7 +31,7 @@ def restore(archive: Path, folder: Path) -> None:
 
     manifest = restore(archive, folder)
     for note in manifest.notes:
-        click.echo(note, err=True)
+        say(note, err=True)
     print(f"Restored {manifest.site} as it was at {manifest.time} into {folder}.")
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import site_argument, warn
+from minewater.cli.terminal import say
 
 
 @click.command("check")
@@ -26,7 +27,7 @@ def command(site_path: Path) -> None:
                 hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
                 warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
     for gap in unrouted(site):
-        click.echo(gap, err=True)
+        say(gap, err=True)
     print(f"{site.about.name} is valid.")
     print(f"Stations: {len(site.stations)}")
     print(f"Rules: {', '.join(rule.id for rule in site.all_rules())}")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from minewater.cli.terminal import say, write_json
 from minewater.errors import UserError
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[list
         raise UserError(reasons[0])
     if explain:
         for message in columns + notes:
-            click.echo(message, err=True)
+            say(message, err=True)
     else:
         warn(notes)
     warn(reasons, refused)
@@ -132,16 +133,16 @@ def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[list
 
 def warn(messages: Sequence[str], total: int = 0) -> None:
     for message in messages[:MOST_WARNINGS]:
-        click.echo(message, err=True)
+        say(message, err=True)
     if (total := total or len(messages)) > MOST_WARNINGS:
-        click.echo(f"… and {total - MOST_WARNINGS} more", err=True)
+        say(f"… and {total - MOST_WARNINGS} more", err=True)
 
 
 def print_json(records: Iterable[object]) -> None:
     import msgspec
 
     for record in records:
-        sys.stdout.buffer.write(msgspec.json.encode(record) + b"\n")
+        write_json(msgspec.json.encode(record) + b"\n")
     sys.stdout.buffer.flush()
 
 

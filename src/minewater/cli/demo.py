@@ -2,6 +2,8 @@ import logging
 
 import click
 
+from minewater.cli.terminal import say
+
 
 @click.command("demo")
 @click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True)
@@ -13,5 +15,5 @@ def command(port: int, speed: float) -> None:
     from minewater.demo.play import play
 
     logging.getLogger("minewater").setLevel(logging.ERROR)  # the story tells of the alarms
-    click.echo("Loading a year of simulated history…", err=True)
-    play(port, speed, click.echo)
+    say("Loading a year of simulated history…", err=True)
+    play(port, speed, say)

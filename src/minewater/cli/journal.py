@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from minewater.cli.common import json_option, print_events, site_argument
+from minewater.errors import printable
 
 COLUMNS = "time station rule state level message value unit role by note until action readings"
 COLUMNS += " rule_version model_version raised_id id"
@@ -42,5 +43,7 @@ def _print_csv(alarms: Iterable[dict[str, Any]]) -> None:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@") else cell
+    """A spreadsheet would run text that starts like a formula, and a terminal its escape codes."""
+    if not isinstance(cell, str):
+        return cell
+    return printable(f"'{cell}" if cell.lstrip()[:1] in tuple("=+-@") else cell)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from minewater.cli.common import FILE, file_options, json_option, print_events, read_alone
+from minewater.cli.terminal import write_json
 
 if TYPE_CHECKING:
     from minewater.hints import Hints
@@ -24,7 +25,7 @@ def command(path: Path, as_json: bool, hints: Hints) -> None:
     zone = hints.zone or UTC
     for readings in read_alone(path, hints, explain=True):
         if as_json:
-            sys.stdout.buffer.write(json_lines(readings, zone))
+            write_json(json_lines(readings, zone))
         else:
             print_events(readings, zone, as_json)
         sys.stdout.flush()

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import site_argument
+from minewater.cli.terminal import say
 from minewater.errors import UserError
 
 
@@ -25,7 +26,7 @@ def command(site_path: Path, hold_s: float) -> None:
     from minewater.site import load_site
 
     def report(name: str, fault: str) -> None:
-        click.echo(f"{name}: FAILED: {fault}" if fault else f"{name}: accepted")
+        say(f"{name}: FAILED: {fault}" if fault else f"{name}: accepted")
 
     site = load_site(site_path)
     if not (channels := build_channels(site)):

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.service import Daemon
+from minewater.errors import printable
 from minewater.processors.state import StationState
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ async def keep_alive(current: Current) -> None:
             moved = any(before.get(name) is not state for name, state in _watched(daemon).items())
             if probe.done() or moved:
                 status = " ".join(daemon.status().fault.split()) or "watching"
-                notify(f"WATCHDOG=1\nSTATUS={status}")
+                notify(f"WATCHDOG=1\nSTATUS={printable(status)}")
             if probe.done():
                 probe = probes.create_task(_round_trip(current))
 
