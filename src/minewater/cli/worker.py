@@ -1,22 +1,20 @@
 import os
-import sys
-import threading
 import traceback
 from pathlib import Path
 
 import click
 
 from minewater.cli.common import site_argument
+from minewater.cli.terminal import say
 from minewater.errors import UserError
 
 
 @click.command("worker")
 @site_argument
-@click.option("--child", is_flag=True, hidden=True, help="Stop when standard input closes.")
+@click.option("--child", is_flag=True, hidden=True, help="Take orders from standard input.")
 def command(site_path: Path, child: bool) -> None:
     """Run one more Kafka worker. It needs neither the state folder nor the HTTP port."""
     import asyncio
-    import signal
 
     from minewater.daemon.signals import on_hangup, stop_requested
     from minewater.site import load_site
@@ -25,24 +23,21 @@ def command(site_path: Path, child: bool) -> None:
     if site.kafka is None:
         raise UserError(f"{site_path} has no [kafka] table: an embedded site needs only `run`")
 
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    if child:
-        threading.Thread(target=end_with_parent, daemon=True).start()
+    from minewater.daemon.kafka.child import obey_console
     from minewater.daemon.kafka.worker import Worker
 
     worker = Worker(site, site.kafka, lambda: load_site(site_path))
 
     async def work() -> None:
-        status = 1
+        status, stop = 1, stop_requested()
         on_hangup(worker.reload)
+        if child:
+            obey_console(worker.reload, stop.set)
         try:
-            await worker.run(stop_requested())
+            await worker.run(stop)
             status = 0
         except UserError as error:
-            click.echo(f"Error: {error}", err=True)
+            say(f"Error: {error}", err=True)
         except BaseException:
             traceback.print_exc()
         os._exit(status)  # Faust's threads can outlive it, and would leave a live-looking husk

@@ -2,6 +2,7 @@
 
 import sqlite3
 from pathlib import Path
+from urllib.parse import quote
 
 from minewater.errors import UserError
 
@@ -53,7 +54,8 @@ FORMAT = len(_MIGRATIONS)
 
 def connect(folder: Path, mode: str) -> sqlite3.Connection:
     path = (folder / DATABASE).resolve()
-    db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, check_same_thread=False)
+    address = quote(bytes(path))  # SQLite refuses what `as_uri` makes of a Windows share
+    db = sqlite3.connect(f"file:{address}?mode={mode}", uri=True, check_same_thread=False)
     found = _format(db)
     if found > FORMAT:
         raise UserError(f"{path} has format {found}, and this release reads {FORMAT}: upgrade")

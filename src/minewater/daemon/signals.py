@@ -6,10 +6,12 @@ from collections.abc import Callable
 
 
 def stop_requested() -> asyncio.Event:
-    """An event that SIGTERM or Ctrl-C sets."""
+    """An event that SIGTERM, Ctrl-C or Windows' Ctrl-Break sets."""
     stop = asyncio.Event()
     _on(signal.SIGINT, stop.set)
     _on(signal.SIGTERM, stop.set)
+    if hasattr(signal, "SIGBREAK"):
+        _on(signal.SIGBREAK, stop.set)
     return stop
 
 

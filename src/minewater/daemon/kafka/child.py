@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
-import signal
+import os
 import sys
+import threading
 from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,9 +25,9 @@ class ChildWorker:
         self._child: Process | None = None
 
     def reload(self) -> None:
-        if self._child:
-            with suppress(ProcessLookupError):  # the next will read the new file
-                self._child.send_signal(signal.SIGHUP)
+        """Through its input, as Windows has no SIGHUP. If it is gone, the next reads the file."""
+        if self._child and self._child.stdin:
+            self._child.stdin.write(b"\n")
 
     async def keep(self) -> None:
         while True:
@@ -43,3 +45,15 @@ class ChildWorker:
                 if child.returncode is None:
                     child.kill()
             await asyncio.sleep(RESTART_S)
+
+
+def obey_console(reload: Callable[[], None], stop: Callable[[], None]) -> None:
+    """Call in the worker's loop. Each byte of input asks for a reload, and its end for a stop."""
+    loop = asyncio.get_running_loop()
+
+    def listen() -> None:
+        while os.read(sys.stdin.fileno(), 1):
+            loop.call_soon_threadsafe(reload)
+        loop.call_soon_threadsafe(stop)
+
+    threading.Thread(target=listen, daemon=True).start()

@@ -17,6 +17,7 @@ from minewater.daemon.web import openapi
 from minewater.daemon.web.access import COMMANDS, Denied
 from minewater.daemon.web.commands import read_command
 from minewater.daemon.web.page import Page
+from minewater.daemon.web.port import keep_listening
 from minewater.daemon.web.replies import HEADERS, Host, as_json
 from minewater.daemon.web.views import Views, read_seq
 from minewater.errors import UserError
@@ -203,7 +204,14 @@ async def listening(
             f"cannot listen on {host}:{port} ({error.strerror}): free that port or choose another"
         ) from None
     shown = f"[{host}]" if ":" in host else host
-    return f"http://{shown}:{runner.addresses[0][1]}", runner.cleanup
+    port = runner.addresses[0][1]
+    keeper = asyncio.create_task(keep_listening(runner, host, port))
+
+    async def stop() -> None:
+        keeper.cancel()
+        await runner.cleanup()
+
+    return f"http://{shown}:{port}", stop
 
 
 def _not_about_a_malformed_request(record: logging.LogRecord) -> bool:
