@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 
-from minewater.daemon.memory import collect_cycles
+from minewater.daemon.memory import collect_cycles, tune_allocator
 from minewater.daemon.runtime import DISK_FAULT
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
@@ -24,6 +24,7 @@ LAST_POSTS_S = 5.0
 
 class Host:
     def __init__(self, load: Callable[[], Site], clock: Callable[[], float] = time.time) -> None:
+        tune_allocator()
         self.daemon = Daemon(Setup(load()), clock)
         self.url = ""
         self.reload_fault = ""
