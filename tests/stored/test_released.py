@@ -94,6 +94,7 @@ def test_a_partition_s_snapshot_still_knows_its_alarms_and_its_usual_water(folde
         unpack((folder / "kafka-snapshot").read_bytes(), Snapshot),
         Timeline(SOURCE_SITE),
     )
+    assert snapshot.routed is None  # so an expired offset is not taken for a loss
     assert (snapshot.position, snapshot.origins) == (
         Position(33, 1),
         {"readings/0": Position(7, 1)},

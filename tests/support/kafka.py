@@ -38,6 +38,8 @@ class Broker:
             f"CONTROLLER://127.0.0.1:{controller}",
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,"
             "CONTROLLER:PLAINTEXT",
+            "offsets.retention.minutes": 1,  # the least, in place of a week
+            "offsets.retention.check.interval.ms": 500,
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": folder / "key.pem",
             "sasl.enabled.mechanisms": "SCRAM-SHA-512",
@@ -108,6 +110,22 @@ class Cluster:
             consumer.seek_to_beginning()
             count = sum(consumer.end_offsets(parts).values())
             return list(itertools.islice(consumer, count))
+
+    def expire(self, role):
+        """Remove all that a topic holds, as its retention would."""
+        topic = f"{self.prefix}.{role}"
+        with closing(KafkaConsumer(bootstrap_servers=self.broker.address)) as consumer:
+            parts = [TopicPartition(topic, n) for n in consumer.partitions_for_topic(topic)]
+            ends = consumer.end_offsets(parts)
+        with closing(self.broker.admin()) as admin:
+            admin.delete_records(ends)
+
+    def routed(self):
+        """The offsets that the broker holds for the routers' group, by partition."""
+        group = f"{self.prefix}.router"
+        with closing(self.broker.admin()) as admin:
+            found = admin.list_group_offsets(group)[group]
+        return {part.partition: at.offset for part, at in found.items()}
 
     def delete_topics(self):
         with closing(self.broker.admin()) as admin:

@@ -3,7 +3,7 @@
 import json
 import os
 import signal
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import confluent_kafka
@@ -14,8 +14,8 @@ from minewater.daemon.kafka.messages import Envelope, Item, pack
 from minewater.daemon.kafka.topics import ensure_topics
 from minewater.errors import UserError
 from minewater.inputs import Health
-from tests.support.daemon import HIGH_INFLOW, MODELS, cli_json, reading, run_cli
-from tests.support.kafka import PASSWORD, USER
+from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, cli_json, reading, run_cli
+from tests.support.kafka import PASSWORD, USER, Cluster
 from tests.support.timeline import FLOW_SITE, make_site, weather_days
 from tests.support.waiting import http, until
 
@@ -26,6 +26,10 @@ QUICK = 'partitions = 4\nstall_after = "15s"'
 def workers_of(running):
     partitions = http(f"{running.url}/healthz")[1].get("partitions", [])
     return {partition["worker"] for partition in partitions}
+
+
+def losses(running):
+    return [alarm["message"] for alarm in running.get("/api/alarms") if alarm["rule"] == "lost"]
 
 
 def listening_sockets(pid):
@@ -252,6 +256,68 @@ def test_a_flood_of_rejects_holds_nothing_up_and_expired_readings_are_an_alarm(d
             {a["rule"] for a in running.get("/api/alarms")} == {"high-inflow", "rejected", "lost"}
         )
     )
+
+
+def test_a_week_of_quiet_is_no_stall_and_only_unread_readings_are_lost(daemon, kafka, tmp_path):
+    """The broker keeps offsets for a minute. Two sites share the wait: one runs, one is down."""
+    table = 'partitions = 2\nstall_after = "15s"'
+    quiet = daemon(HIGH_INFLOW + kafka.toml(table))
+    kafka.produce(reading(0, x=1))
+    quiet.settle()
+    workers = workers_of(quiet)
+
+    with Cluster(kafka.broker) as other, ExitStack() as stack:
+        (folder := tmp_path / "down").mkdir()
+        down = DaemonProcess(folder, HIGH_INFLOW + other.toml(table))
+        down.start()
+        stack.callback(down.kill)
+        other.produce(reading(0, x=1), partition=0)
+        other.produce(reading(1, x=1), partition=1)
+        down.settle()
+        down.process.terminate()
+        down.process.wait()
+        other.produce(reading(2, x=1), reading(3, x=1), partition=1)
+        other.expire("readings")
+
+        assert other.routed() == {0: 1, 1: 1}
+        until(lambda: not other.routed(), 120, every_s=1)
+        assert kafka.routed() == {0: 1, 1: 0}
+        assert workers_of(quiet) == workers
+        assert http(f"{quiet.url}/healthz")[0] == 200
+
+        down.start()
+        assert until(lambda: losses(down)) == [
+            f"2 messages of {other.prefix}.readings/1 expired unread"
+        ]
+
+
+def test_results_that_expire_while_the_console_is_down_are_lost(daemon, kafka):
+    running = daemon(HIGH_INFLOW + kafka.toml("partitions = 1"), flags=["--no-worker"])
+    kafka.worker(running.site)
+    running.settle()
+    running.kill()
+    kafka.produce(reading(0, flow_m3s=1), reading(1, flow_m3s=0))
+    settings = {"bootstrap.servers": kafka.broker.address, "group.id": kafka.prefix}
+    with closing(confluent_kafka.Consumer(settings)) as events:
+        events.assign([confluent_kafka.TopicPartition(f"{kafka.prefix}.events", 0, 0)])
+        until(lambda: any(b"cleared" in event.value() for event in events.consume(100, 0.1)))
+    kafka.expire("events")
+    running.start()
+    assert f"missing from {kafka.prefix}.events/0" in until(lambda: losses(running))[0]
+
+
+@pytest.mark.parametrize("made_by", ["minewater", "someone else"])
+def test_a_message_of_4_mib_is_taken_uncompressed(daemon, kafka, made_by):
+    topic = f"{kafka.prefix}.readings"
+    if made_by == "someone else":
+        keys = {"num_partitions": 1, "configs": {"message.timestamp.type": "LogAppendTime"}}
+        with closing(kafka.broker.admin()) as admin:
+            admin.create_topics({topic: keys}, wait_for_metadata=True)
+    running = daemon(HIGH_INFLOW + kafka.toml("partitions = 1"))
+    with kafka.producer(max_request_size=2**23) as producer:
+        producer.send(topic, json.dumps(reading(0, x=7)).encode().ljust(4 * 2**20), b"sump").get()
+    running.settle()
+    assert running.values("sump")["x"] == 7
 
 
 def test_readings_behind_an_open_transaction_show_as_lag(daemon, kafka):

@@ -36,6 +36,8 @@ class Crew(Protocol):
     broker: Broker
     stopping: bool
 
+    def routed_beside(self, partition: int) -> dict[int, int]: ...
+
     async def save(self, partition: int, snapshot: Snapshot) -> None: ...
 
 
@@ -49,7 +51,7 @@ class Applier:
         self._source = TopicPartition(self._topic("inputs"), number)
         self._beat_every_s = crew.broker.settings.stall_after.seconds / BEATS_TO_STALL
         self._reported_at = self._saved_at = -NEVER
-        self._saved = partition.snapshot.position
+        self._saved = partition.snapshot.position, partition.snapshot.routed
 
     @property
     def next_offset(self) -> int:
@@ -102,6 +104,8 @@ class Applier:
 
     async def _save(self) -> None:
         snapshot = self._partition.snapshot
-        if snapshot.position != self._saved:
+        if routed := self._crew.routed_beside(self._number):
+            snapshot.routed = (snapshot.routed or {}) | routed
+        if (reached := (snapshot.position, snapshot.routed)) != self._saved:
             await asyncio.wait_for(self._crew.save(self._number, snapshot), TIMEOUT_S)
-            self._saved, self._saved_at = snapshot.position, time.monotonic()
+            self._saved, self._saved_at = reached, time.monotonic()

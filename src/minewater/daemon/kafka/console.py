@@ -36,7 +36,7 @@ from minewater.daemon.kafka.topics import BrokerUnreachable, ensure_topics
 from minewater.daemon.runtime import DISK_FAULT, Status, Unavailable
 from minewater.daemon.store import Bookmark, Receipt, Store
 from minewater.errors import UserError
-from minewater.inputs import ClockStep, Input, Start, Tick
+from minewater.inputs import ClockStep, Health, Input, Start, Tick
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
 from minewater.site import Kafka
@@ -241,7 +241,8 @@ class Console:
                 await self._take(layout, messages)
 
     async def _take(self, layout: Layout, messages: list[Any]) -> None:
-        total, marks, own, now = Outcome(), dict(self._bookmarks), [], self._clock()
+        total, marks, now = Outcome(), dict(self._bookmarks), self._clock()
+        own: list[Input] = []
         for message in messages:
             number = message.partition
             mark = marks[number] = marks[number]._replace(next_offset=message.offset + 1)
@@ -254,6 +255,9 @@ class Console:
             at = report.position
             if at is None or Position(*mark[1:]).covers(at):
                 continue
+            if 0 <= mark.input_offset < at.offset - 1:  # each input has a report
+                fault = f"the results of {at.offset - 1 - mark.input_offset} messages are missing"
+                own.append(Health(now, "lost", f"{fault} from {message.topic}/{number}"))
             marks[number] = Bookmark(mark.next_offset, *astuple(at))
             part = report.outcome
             # A station's old partition may still be heard from after its new one.

@@ -65,6 +65,9 @@ class Snapshot(Struct):
     origins: dict[str, Position] = {}  # the last item applied from each
     states: dict[str, StationState] = {}
     console_setup: str = ""
+    # The next offset of each partition of readings that is routed beside this one. The group's own
+    # offsets expire, and this does not. None if the snapshot's writer kept no such record.
+    routed: dict[int, int] | None = None
 
 
 Message = TypeVar("Message", Envelope, Report, Snapshot)

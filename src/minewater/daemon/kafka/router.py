@@ -21,26 +21,35 @@ from minewater.readings import Gate, Rejected
 from minewater.site import Site
 
 MOST_MESSAGES = 8000
+LONGEST_RENEWAL_S = 20.0  # a broker keeps an offset for a minute at the least
 
 
 class Router:
-    def __init__(self, site: Site, layout: Layout, broker: Broker, sender: Sender) -> None:
+    def __init__(
+        self, site: Site, layout: Layout, broker: Broker, sender: Sender, routed: dict[int, int]
+    ) -> None:
+        """It notes in `routed` how far it has got, for the worker to save."""
+        self._routed = routed
         self._site = site
         self._zone = site.zone
         self._layout = layout
         self._broker = broker
         self._sender = sender
         self._topic = broker.settings.topic
+        self._renew_every_s = min(broker.settings.stall_after.seconds / 3, LONGEST_RENEWAL_S)
 
-    async def run(self, partition: int) -> None:
-        """An offset is committed only after delivery. A repeat is known by its position."""
+    async def run(self, partition: int, unread_from: int | None) -> None:
+        """An offset is committed only after delivery. A repeat is known by its position.
+
+        `unread_from` is the saved offset, which stands in for the group's if that has expired.
+        """
         source = TopicPartition(self._topic("readings"), partition)
         async with self._broker.consumer(
             self._topic("router"), auto_offset_reset="none"
         ) as consumer:
             consumer.assign([source])
-            await self._resume(consumer, source)
-            committed = None
+            await self._resume(consumer, source, unread_from)
+            committed, committed_at = None, 0.0
             while True:
                 fetched = await consumer.getmany(
                     timeout_ms=POLL_S * 1000, max_records=MOST_MESSAGES
@@ -48,21 +57,25 @@ class Router:
                 await self._route(partition, fetched.get(source, []))
                 # The position also passes the markers that a producer's transactions leave.
                 position = await asyncio.wait_for(consumer.position(source), TIMEOUT_S)
-                if position != committed:
+                # The broker forgets an offset that is not committed again, by default in a week.
+                if position != committed or time.monotonic() - committed_at >= self._renew_every_s:
                     await asyncio.wait_for(consumer.commit({source: position}), TIMEOUT_S)
-                    committed = position
+                    self._routed[partition] = committed = position
+                    committed_at = time.monotonic()
 
-    async def _resume(self, consumer: Any, source: Any) -> None:
+    async def _resume(self, consumer: Any, source: Any, unread_from: int | None) -> None:
         """Seek by hand, because a consumer left to itself passes over lost messages in silence."""
         async with asyncio.timeout(TIMEOUT_S):
             first = (await consumer.beginning_offsets([source]))[source]
             end = (await consumer.end_offsets([source]))[source]
             committed = await consumer.committed(source)
+        # Never to the saved offset, which may be of a topic that has since been made anew.
         consumer.seek(
             source, committed if first <= (committed or 0) <= end and committed else first
         )
-        if committed is not None and committed < first:
-            alarm = Item([lost(source, first - committed, time.time())])
+        unread_from = unread_from if committed is None else committed
+        if unread_from is not None and unread_from < first:
+            alarm = Item([lost(source, first - unread_from, time.time())])
             home = source.partition % self._layout.partitions
             await self._sender.send_all(
                 self._topic("inputs"), {home: self._layout.envelopes([alarm])}

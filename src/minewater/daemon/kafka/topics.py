@@ -15,14 +15,18 @@ from minewater.daemon.kafka.connection import (
     client_options,
     describe_error,
 )
+from minewater.daemon.kafka.messages import MAX_READINGS_MESSAGE_BYTES
 from minewater.errors import UserError
 from minewater.site import Kafka
+
+log = logging.getLogger(__name__)
 
 DEFAULT_PARTITIONS = 8
 
 # The broker's clock is a reading's `received`. The sender's could be years out.
 _LOG = {"cleanup.policy": "delete", "message.timestamp.type": "LogAppendTime"}
 _LARGE = {"max.message.bytes": str(MAX_MESSAGE_BYTES)}
+_READINGS_BYTES = MAX_READINGS_MESSAGE_BYTES + 2**20  # the broker also counts key and headers
 NEEDED = {
     "readings": _LOG,
     "inputs": _LOG | _LARGE,
@@ -33,6 +37,7 @@ NEEDED = {
 # Any consumer can read gzip. Only closed segments are compacted, and a new owner of a partition
 # reads all of the state that is not.
 _ON_CREATION = {
+    "readings": {"max.message.bytes": str(_READINGS_BYTES)},
     "dead-letters": {"compression.type": "gzip"},
     "state": {"segment.bytes": str(2 * MAX_MESSAGE_BYTES), "segment.ms": "600000"},
 }
@@ -89,6 +94,8 @@ def ensure_topics(settings: Kafka, site_name: str, only_readings: bool = False) 
                         f"the topic {name} has {counts[name]} partitions, not {wanted}, and the "
                         "number cannot change: correct `partitions`, or move to a new `prefix`"
                     )
+        if names["readings"] in counts and not only_readings:
+            _make_room(admin, names["readings"])
         (topic,) = admin.describe_topics([names.get("events", names["readings"])])
         return Topics(wanted, f"{topic['name']}@{topic['topic_id']}")
 
@@ -124,9 +131,24 @@ def _create(admin: Any, new: dict[str, tuple[int, dict[str, str]]], replicas: in
         admin.wait_for_topics(list(topics))
 
 
-def _check(admin: Any, name: str, needed: dict[str, str]) -> None:
+def _configs(admin: Any, name: str) -> Any:
     resource = ConfigResource(ConfigResourceType.TOPIC, name)
-    found = admin.describe_configs([resource], config_filter="all")["topic"][name]
+    return admin.describe_configs([resource], config_filter="all")["topic"][name]
+
+
+def _make_room(admin: Any, name: str) -> None:
+    """Raise a limit that the topic only inherits. One that someone set on it is their choice."""
+    key = "max.message.bytes"
+    limit = _configs(admin, name)[key]
+    if int(limit["value"]) >= _READINGS_BYTES or limit["config_source"] == "DYNAMIC_TOPIC_CONFIG":
+        return
+    change = ConfigResource(ConfigResourceType.TOPIC, name, {key: str(_READINGS_BYTES)})
+    if (answer := admin.alter_configs([change])["topic"][name]) != "OK":  # smaller ones still pass
+        log.warning("%s refuses large messages: set %s=%d (%s)", name, key, _READINGS_BYTES, answer)
+
+
+def _check(admin: Any, name: str, needed: dict[str, str]) -> None:
+    found = _configs(admin, name)
     for key, value in needed.items():
         has = found[key]["value"]
         if has != value and not (value.isdecimal() and int(has) > int(value)):

@@ -26,7 +26,7 @@ from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.kafka.progress import POLL_EVERY_S, Progress, Surveyor, stuck_partitions
 from minewater.daemon.kafka.router import Router
 from minewater.daemon.kafka.topics import ensure_topics
-from minewater.daemon.memory import collect_cycles
+from minewater.daemon.memory import collect_cycles, tune_allocator
 from minewater.errors import UserError
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
@@ -39,6 +39,7 @@ LEAVE_S = 5.0
 
 class Worker:
     def __init__(self, site: Site, settings: Kafka, load: Callable[[], Site]) -> None:
+        tune_allocator()
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.broker = Broker(settings)
         self.stopping = False  # each applier then saves its state and ends
@@ -51,6 +52,7 @@ class Worker:
         self._layout = Layout(site, ensure_topics(settings, site.about.name).partitions)
         self._owned: set[int] | None = None
         self._snapshots: dict[int, bytes | None] = {}
+        self._routed_to: dict[int, int] = {}  # by partition of readings, since we took it over
         self._appliers: dict[int, Applier] = {}
         self._tasks: dict[tuple[str, int], asyncio.Task[None]] = {}
         self._routed = Progress(0.0)
@@ -60,6 +62,10 @@ class Worker:
     async def save(self, partition: int, snapshot: Snapshot) -> None:
         await self._table.put(partition, packed := pack(snapshot))
         self._snapshots[partition] = packed
+
+    def routed_beside(self, partition: int) -> dict[int, int]:
+        count = self._layout.partitions
+        return {n: offset for n, offset in self._routed_to.items() if n % count == partition}
 
     async def run(self, stop: asyncio.Event) -> None:
         self._table = StateTable(self.broker, self._layout.partitions, self._assigned)
@@ -108,6 +114,8 @@ class Worker:
         if partitions != self._owned:
             log.info("worker %s has partitions %s", self.name, sorted(partitions))
         for number in partitions - (self._owned or set()):
+            for stale in self.routed_beside(number):
+                del self._routed_to[stale]
             self._snapshots[number] = self._table.get(number)
             if self._snapshots[number] is None and self._table.has_changelog(number):
                 del self._snapshots[number]  # starting afresh would forget its alarms
@@ -168,15 +176,21 @@ class Worker:
                 await asyncio.sleep(RETRY_S)
 
     async def _route(self, number: int, sender: Sender) -> None:
-        await Router(self._site, self._layout, self.broker, sender).run(number)
+        saved = self._snapshot(number % self._layout.partitions).routed
+        unread_from = self._routed_to.get(number, None if saved is None else saved.get(number, 0))
+        router = Router(self._site, self._layout, self.broker, sender, self._routed_to)
+        await router.run(number, unread_from)
+
+    def _snapshot(self, number: int) -> Snapshot:
+        try:
+            saved = self._snapshots[number]
+            return unpack(saved, Snapshot) if saved else Snapshot(routed={})
+        except (KeyError, ValueError):
+            raise UserError(f"the saved state of partition {number} could not be read") from None
 
     async def _apply(self, number: int, sender: Sender) -> None:
         """Each attempt starts from the last snapshot, never from what a failed one had reached."""
-        try:
-            saved = self._snapshots[number]
-            snapshot = unpack(saved, Snapshot) if saved else Snapshot()
-        except (KeyError, ValueError):
-            raise UserError(f"the saved state of partition {number} could not be read") from None
+        snapshot = self._snapshot(number)
         engine = Engine(self._site, self._catalog, self._layout.stations(number))
         partition = Partition(number, self._layout, engine, self.fingerprint, snapshot)
         self._appliers[number] = Applier(number, partition, self, sender)
