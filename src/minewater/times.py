@@ -13,6 +13,7 @@ MINUTE_S = 60.0
 HOUR_S = 3600.0
 DAY_S = 86400.0
 NEVER = float("inf")
+LONG_AGO = -1e10  # before any time that is accepted. Zero is not: it is 1970
 INSTANT_S = 1e-3  # keeps two steps apart that would otherwise share a time, and so an id
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -63,6 +64,10 @@ def zone_offsets(zone: tzinfo) -> tuple[tuple[int, float], ...]:
                 (seconds[bisect_left(seconds, True, key=lambda s: offset_s(s) == new)], new)
             )
     return tuple(table)
+
+
+def latest_of(*times: float | None) -> float:
+    return max((time_s for time_s in times if time_s is not None), default=LONG_AGO)
 
 
 def parse_duration(text: object) -> float:

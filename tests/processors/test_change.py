@@ -59,6 +59,13 @@ def test_a_lasting_step_raises_once_and_is_relearned_at_any_cadence(gap_s):
     assert quiet <= first <= quiet + 1 < last < 1.5 * quiet
 
 
+def test_a_change_before_1970_raises_and_clears_as_one_after():
+    values = noise(6 * A_DAY)
+    values[3 * A_DAY :] += 100
+    then, now = (episodes(series(start=START - days * DAY_S, x=values)) for days in (25_000, 0))
+    assert then == now != []
+
+
 def test_a_step_smaller_than_the_daily_swing_is_seen():
     values = noise(12 * A_DAY, spread=2) + 100 * np.sin(2 * np.pi * np.arange(12 * A_DAY) / A_DAY)
     values[11 * A_DAY :] += 40

@@ -21,7 +21,7 @@ from minewater.processors.rulebook import Rulebook, no_signal_text
 from minewater.processors.state import Lapse, States, StationState
 from minewater.quantities import is_about_intrusion
 from minewater.readings import Reading, Rejected
-from minewater.times import DAY_S, NEVER
+from minewater.times import DAY_S, NEVER, latest_of
 
 FIRST_SIGNAL_S = 7 * DAY_S  # long enough for a lab to report
 
@@ -197,7 +197,7 @@ class Alarms:
         dues = silence.dues(state, self._book.site.stations[station])
         overdue = {name: since for due, since, name in dues if due < self._out.now}
         hearing.silent += tuple(overdue)
-        heard_at = state.cadence.heard_at or 0
+        heard_at = latest_of(state.cadence.heard_at)
         time = max(min(overdue.values()), heard_at)
         message = silence.describe(state, max(time, *overdue.values()))
         if "silent" not in state.standing:

@@ -14,7 +14,7 @@ from minewater.processors.spans import span_at, with_span
 from minewater.processors.state import StationState, Watch
 from minewater.processors.trigger import Trigger, Turn
 from minewater.quantities import Value
-from minewater.times import INSTANT_S
+from minewater.times import INSTANT_S, LONG_AGO, latest_of
 
 FOUND = "found in history: "
 
@@ -28,7 +28,7 @@ def judge(
     out: Annunciator,
 ) -> None:
     own, rule = state.backfill_watches, trigger.rule
-    if any(evidence.time < (own[t.key].newest or 0) for t in values if t.key in own):
+    if any(evidence.time < latest_of(own[t.key].newest) for t in values if t.key in own):
         _end(state, rule.id, out)  # another file has begun
     steps = {
         test: test.observe(own.setdefault(test.key, test.new_watch()), value, evidence)
@@ -67,7 +67,7 @@ def _record(
 def _end(state: StationState, rule_id: str, out: Annunciator) -> None:
     keys = [key for key in state.backfill_watches if rule_of(key) == rule_id]
     watches = [state.backfill_watches.pop(key) for key in keys]
-    last = max((max(w.newest or 0, w.breached_at or 0) for w in watches), default=0.0)
+    last = max((latest_of(w.newest, w.breached_at) for w in watches), default=LONG_AGO)
     message = FOUND + "it still stood where the history ends, and newer readings say what followed"
     _close(state, rule_id, last + INSTANT_S, message, out)
 

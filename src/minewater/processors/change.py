@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from minewater.processors.packing import BELOW, FAILED, PLAN
-from minewater.times import DAY_S, HOUR_S, MINUTE_S
+from minewater.times import DAY_S, HOUR_S, LONG_AGO, MINUTE_S
 
 # Each span is a time and a count of values, and lasts whichever is longer.
 RECENT = (0.0, 1.0), (5 * MINUTE_S, 3.0), (0.0, 1.0), (3 * HOUR_S, 6.0)
@@ -101,6 +101,7 @@ def _take(t: Track, time: float, phase: tuple[float, float], value: float, bound
         value = min(value, max(t.last, t.detection_limit))
     if not t.values:
         t.time = t.first_at = t.day_began = time
+        t.shown_at = t.held_until = t.former_until = LONG_AGO
         t.last = t.before_last = value
     gap_s = time - t.time
     t.gap_s += (min(gap_s, 4 * t.gap_s or inf) - t.gap_s) / min(max(t.values, 1), 8)

@@ -15,7 +15,7 @@ from minewater.processors.thresholds import Limit, Transition
 from minewater.quantities import Value, as_number, is_pegged, is_signal
 from minewater.readings import BELIEVED_AHEAD_S, believed
 from minewater.rules import Condition
-from minewater.times import DAY_S, INSTANT_S
+from minewater.times import DAY_S, INSTANT_S, LONG_AGO, latest_of
 
 LIVE_S = 90.0  # a value that is no older than this may have just been measured
 
@@ -110,7 +110,7 @@ class Test:
             watch.usual = as_number(watch.witness[1])
         if self.condition.baseline and self.span_s and watch.usual is not None:
             watch.past = figures.steady_at(watch.accepted_until, watch.usual, self.span_s)
-            watch.accepted_until = 0.0  # the new baseline judges even an amendment
+            watch.accepted_until = LONG_AGO  # the new baseline judges even an amendment
 
     def reset(self, watch: Watch) -> None:
         """An operator has ended a withdrawn breach. If its value comes back, that is news."""
@@ -139,7 +139,7 @@ class Test:
     ) -> Sequence[Transition]:
         time, received, limit = evidence.time, evidence.received, self.limit
         if doubt == "failed":  # its time is good, so what was measured before it is late
-            watch.newest = max(believed(time, received), watch.newest or 0)
+            watch.newest = latest_of(believed(time, received), watch.newest)
             watch.calm_since = None  # `clear_for` must be seen through
         figure = self._figure(watch, believed(time, received), value, False, sound)
         if figure is None:
@@ -179,7 +179,9 @@ class Test:
         if not new:
             return self._observe_late(self.limit, watch, time, figure, evidence.received)
         # That time has had its alarm, but not for this value.
-        return thresholds.raise_at_once(self.limit, watch, (watch.newest or 0) + INSTANT_S, figure)
+        return thresholds.raise_at_once(
+            self.limit, watch, latest_of(watch.newest) + INSTANT_S, figure
+        )
 
     def _misstamped(
         self, watch: Watch, value: Value, evidence: Evidence, doubt: Doubt | None
@@ -193,7 +195,7 @@ class Test:
             self._note_if_ahead(watch, value, evidence)
         latest = watch.late_past[-1][0] if watch.late_past else -inf
         if self.condition.rate_over and not 0 <= time - latest <= late.STREAK_GAP_S:
-            shift_s = time - max(received, (watch.newest or 0) + INSTANT_S)
+            shift_s = time - max(received, latest_of(watch.newest) + INSTANT_S)
             watch.late_past = tuple((then + shift_s, was) for then, was in watch.past)
         figure = self._figure(watch, time, value, True, sound=not self.condition.baseline)
         if figure is None or not thresholds.breaches(self.limit, figure):

@@ -16,6 +16,7 @@ from minewater.processors.state import Lapse, StationState
 from minewater.processors.thresholds import Transition
 from minewater.processors.trigger import Trigger, Turn
 from minewater.quantities import Value, is_about_intrusion
+from minewater.times import LONG_AGO, latest_of
 
 _raise_due = attrgetter("raise_due")
 
@@ -45,7 +46,7 @@ class Judge:
                 continue
             if (watch := watches.get(test.key)) is None:
                 watch = watches[test.key] = test.new_watch()
-            if evidence.history and evidence.time < (watch.newest or 0):
+            if evidence.history and evidence.time < latest_of(watch.newest):
                 test.learn(watch, value, evidence)
                 # For an old sonde reading, these are only how the water is now.
                 if not (evidence.restated or (is_about_intrusion(test.signal) and watch.raised_at)):
@@ -77,7 +78,7 @@ class Judge:
                     came |= bool(test.review(watch, value, evidence))
             if not trigger.rule.signal:
                 waits = rule_id in watches and watches[rule_id].raise_due
-                came = not waits and bool(trigger.raise_if_due(watches, 0.0))
+                came = not waits and bool(trigger.raise_if_due(watches, LONG_AGO))
             # It is raised as of now, so that its id is not that of an earlier alarm on that value.
             if came or (trigger.is_raised(watches) and rule_id not in state.standing):
                 self._turn(station, state, trigger, Turn("raised", now, trigger.causes(watches)))
@@ -107,7 +108,7 @@ class Judge:
         """Nothing has contradicted a condition's breach, or with no `test`, a group's."""
         watches = state.watches
         if test is None:
-            turns = list(filter(None, [trigger.raise_if_due(watches, 0.0)]))
+            turns = list(filter(None, [trigger.raise_if_due(watches, LONG_AGO)]))
         else:
             steps = {test: [thresholds.raise_alarm(test.limit, watches[test.key])]}
             turns = list(trigger.turns(watches, steps, None))

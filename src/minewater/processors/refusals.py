@@ -11,7 +11,7 @@ from minewater.processors.annunciator import Annunciator, Timer
 from minewater.processors.rulebook import Rulebook
 from minewater.processors.state import Refusal, StationState
 from minewater.readings import Reading, Rejected
-from minewater.times import DAY_S, HOUR_S, MINUTE_S, NEVER
+from minewater.times import DAY_S, HOUR_S, LONG_AGO, MINUTE_S, NEVER, latest_of
 
 RULE = "rejected"
 ANY = ""  # readings as a whole, among their quantities
@@ -35,7 +35,7 @@ class Refusals:
         due = now + min(max(1.5 * interval_s, PATIENCE_S[0]), PATIENCE_S[1])
         # A model can do without one value, but a whole reading may have been its only sample.
         urgent = ruled if rejection.cause == "value" else self._book.needs.get(station, ruled)
-        time = min(rejection.time or 0.0, now) if rejection.cause == "value" else 0.0
+        time = min(latest_of(rejection.time), now) if rejection.cause == "value" else LONG_AGO
         for name in dict.fromkeys((ANY, *rejection.quantities)):
             if name in refusals or name in urgent or name == ANY or len(refusals) < MOST_COUNTED:
                 old = refusals.get(name) or Refusal(0, now, "")

@@ -17,7 +17,7 @@ from minewater.processors.sensors import Sensors
 from minewater.processors.sightings import Sightings
 from minewater.processors.spans import Spans
 from minewater.quantities import Value
-from minewater.times import NEVER
+from minewater.times import LONG_AGO, NEVER
 
 
 class Streak(Struct, frozen=True, array_like=True):
@@ -55,12 +55,12 @@ class Watch(Struct, omit_defaults=True, gc=False):
     breached_at: float | None = None  # only a value as new as this can end the breach
     withdrawn: bool = False  # that breach has been amended, so a person may reset its alarm
     raised_late: bool = False  # only late values hold it, and `episodes` has their times
-    accepted_until: float = 0.0  # an operator called the values before this normal
+    accepted_until: float = LONG_AGO  # an operator called the values before this normal
     usual: float | None = None  # the latest sound value, from which a baseline can start again
     streak: Streak | None = None
     late_spans: Spans = ()  # late breaches of a condition of an `all` rule
     seen: Sightings = ()  # the values of its episodes
-    seen_from: float = 0.0  # earlier episodes are of a release that kept none
+    seen_from: float = LONG_AGO  # earlier episodes are of a release that kept none
     seen_ahead: Sightings = ()  # values that were stamped ahead of their arrival
     on_time_since: float | None = None  # by the wall clock, of those values when they came again
 
@@ -92,7 +92,7 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
     reason: str
     due: float = NEVER  # when it is an alarm, however few they are
     told_at: float | None = None
-    time: float = 0.0  # the newest stamp among them, if any was known
+    time: float = LONG_AGO  # the newest stamp among them, if any was known
 
 
 class Lapse(Struct, frozen=True):
@@ -167,7 +167,7 @@ class StationState(Struct, omit_defaults=True):
     held: list[str] = []  # standing alarms, from history or shelved, of which nobody has been told
     held_until: float = NEVER
     faults: dict[str, Fault] = {}
-    fault_step_at: float = 0.0  # the time of the last step of `sensor-fault`
+    fault_step_at: float = LONG_AGO  # the time of the last step of `sensor-fault`
     refusals: dict[str, Refusal] = {}  # by quantity, and under "" for readings as a whole
     lapse: Lapse | None = None
     lapsed: bool = False

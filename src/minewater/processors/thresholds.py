@@ -6,7 +6,7 @@ from minewater.processors.spans import span_at, with_span
 from minewater.processors.state import Watch
 from minewater.quantities import Value, as_number
 from minewater.readings import believed
-from minewater.times import INSTANT_S
+from minewater.times import INSTANT_S, latest_of
 
 # With no `clear` level, a value within this share of the limit may only be wobbling around it,
 # so it clears only after this many readings in a row on the safe side.
@@ -98,7 +98,7 @@ def note_safe(rule: Limit, watch: Watch, time: float) -> None:
 def withdraw(watch: Watch, time: float) -> None:
     """A safe value amends the latest breach if it has its time, or if that had no true time."""
     breached_at = watch.breached_at or (watch.witness[0] if watch.witness else 0.0)
-    restamped = watch.doubt == "fast-clock" and (watch.newest or 0) <= time < breached_at
+    restamped = watch.doubt == "fast-clock" and latest_of(watch.newest) <= time < breached_at
     watch.withdrawn |= watch.breach_since is not None and (time == breached_at or restamped)
 
 
@@ -123,7 +123,7 @@ def raise_at_once(rule: Limit, watch: Watch, time: float, value: Value) -> list[
 
 def stand_down(watch: Watch) -> float:
     """An operator has ended the breach. Return the time that it now counts as having ended."""
-    end = max(watch.newest or 0, watch.raised_at or 0, watch.breached_at or 0) + INSTANT_S
+    end = latest_of(watch.newest, watch.raised_at, watch.breached_at) + INSTANT_S
     if watch.breach_since is not None:
         watch.raised_late = False
         _clear(watch, end)

@@ -11,7 +11,7 @@ from minewater.processors.spans import Span, overlaps, span_at, with_span
 from minewater.processors.state import Watch
 from minewater.processors.thresholds import ARRIVAL_GRACE_S, Transition
 from minewater.rules import Rule
-from minewater.times import INSTANT_S, NEVER
+from minewater.times import INSTANT_S, LONG_AGO, NEVER, latest_of
 
 UPLOAD_GRACE_S = 10.0  # for the rest of an upload to say if an old breach has ended
 ENDED = "it had ended before its last readings arrived"
@@ -65,8 +65,8 @@ class Trigger:
         """End a group's breach unless its conditions still hold it, and say if it is over."""
         if self.is_raised(watches) and not self._holds(self._raised(watches), True):
             whole = watches[self.rule.id]
-            ends = [watches[test.key].newest or 0 for test in self.tests if test.key in watches]
-            _end(whole, max([whole.newest or 0, *ends]) + INSTANT_S)
+            ends = [watches[test.key].newest for test in self.tests if test.key in watches]
+            _end(whole, latest_of(whole.newest, *ends) + INSTANT_S)
         return not self.is_raised(watches)
 
     def raise_if_due(self, watches: Watches, time: float) -> Turn | None:
@@ -94,7 +94,7 @@ class Trigger:
 
         whole = watches.setdefault(self.rule.id, Watch(""))
         if whole.raised_late and not any(watches[t.key].raised_late for t in self._raised(watches)):
-            starts = (watches[t.key].breach_since or 0 for t in self._raised(watches))
+            starts = (latest_of(watches[t.key].breach_since) for t in self._raised(watches))
             whole.raised_late = False  # now it is live
             whole.breach_since = max(starts, default=None)
         passed = {test: own[0] for test, own in steps.items() if own and own[0].state == "passed"}
@@ -119,7 +119,7 @@ class Trigger:
             else:
                 yield self._raise(watches, raised, step.time)
         caught_up = not any(self._is_behind(test, watches) for test in self.tests)
-        if whole.raise_due and caught_up and (turn := self.raise_if_due(watches, 0.0)):
+        if whole.raise_due and caught_up and (turn := self.raise_if_due(watches, LONG_AGO)):
             yield turn
 
     def _raised(self, watches: Watches) -> set[Test]:
@@ -131,20 +131,22 @@ class Trigger:
 
     def _last_start(self, watches: Watches) -> float:
         """When the last of an `all` rule's standing conditions came."""
-        starts = (watches[test.key].raised_at or 0 for test in self._raised(watches))
-        return max(starts, default=0.0) if self.rule.all else 0.0
+        starts = (watches[test.key].raised_at for test in self._raised(watches))
+        return latest_of(*starts) if self.rule.all else LONG_AGO
 
     def _is_behind(self, test: Test, watches: Watches) -> bool:
         """Whether a signal's readings stop short of when the other conditions came."""
         watch = watches.get(test.key) or Watch("")
-        known = max(watch.newest or 0, watch.breached_at or 0, watch.raised_at or 0)
+        known = latest_of(watch.newest, watch.breached_at, watch.raised_at)
         return known < self._last_start(watches) - ARRIVAL_GRACE_S
 
     def _raise(self, watches: Watches, raised: set[Test], time: float, now: bool = True) -> Turn:
         """Each condition has its own order of time, and the rule's must only go forward."""
         whole = watches[self.rule.id]
         whole.breach_since = max(time, self._last_start(watches)) if now else time
-        whole.raised_at = whole.newest = max(whole.breach_since, (whole.newest or 0) + INSTANT_S)
+        whole.raised_at = whole.newest = max(
+            whole.breach_since, latest_of(whole.newest) + INSTANT_S
+        )
         whole.raise_due = None
         causes = tuple(_witness(test, watches) for test in self.tests if test in raised)
         return Turn("raised", whole.raised_at, causes)
@@ -165,10 +167,10 @@ class Trigger:
             if test in steps:  # only what has just been learned, and as far as it is known
                 ends = [NEVER, *(step.time for step in steps[test] if step.state == "cleared")]
                 spans = [span for span in spans if span[1] in ends]
-                known = watches[test.key].newest or 0
+                known = latest_of(watches[test.key].newest)
             common = [span for span in overlaps(common, spans) if span[0] <= known]
         for start, end in common:
-            new = start > (whole.newest or 0) and not overlaps([(start, end)], whole.episodes)
+            new = start > latest_of(whole.newest) and not overlaps([(start, end)], whole.episodes)
             if end < NEVER and new and whole.raised_at is None:
                 yield from self._raise_for(watches, (start, end))
 
@@ -197,7 +199,7 @@ class Trigger:
 
 def _witness(test: Test, watches: Watches) -> Cause:
     watch = watches[test.key]
-    time, value, figure = watch.witness or (watch.newest or 0, watch.breach_value or 0, None)
+    time, value, figure = watch.witness or (latest_of(watch.newest), watch.breach_value or 0, None)
     return test.cause(time, value, figure, watch.doubt)
 
 
@@ -209,7 +211,7 @@ def _cleared_by(test: Test, step: Transition, evidence: Evidence | None) -> tupl
 
 def _clear(whole: Watch, time: float) -> float:
     _end(whole, time)
-    whole.newest = max(time, (whole.newest or 0) + INSTANT_S)
+    whole.newest = max(time, latest_of(whole.newest) + INSTANT_S)
     return whole.newest
 
 
