@@ -120,4 +120,4 @@ def test_an_hourly_upload_lands_in_its_own_pass_of_the_repeated_hour(utc_hour):
 def test_malformed_details_cost_only_their_reading(details):
     record = {"station": "s", "time": "2026-01-01", "values": {"x": 1}} | details
     kept, rejection = Gate(UTC).admit(record)
-    assert kept is None and b"malformed" in msgspec.json.encode(rejection)
+    assert kept is None and b"format" in msgspec.json.encode(rejection)

@@ -189,7 +189,9 @@ class Gate:
                 given = {key: record[key] for key in _DETAILS if record.get(key) is not None}
                 details = msgspec.convert(given, Details)
                 msgspec.json.encode(details)  # JSON can spell half a character: none can be stored
-            except (msgspec.ValidationError, UnicodeError) as error:
+            except UnicodeError:
+                return self._refuse("format", "its text is not valid Unicode", station, raw)
+            except msgspec.ValidationError as error:
                 return self._refuse("format", f"the reading is malformed: {error}", station, raw)
         values, faults, units = parse_values(raw, details.units)
         time = earlier if earlier == later else self._repeated(station, earlier, later, values)

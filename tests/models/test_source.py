@@ -192,10 +192,10 @@ def test_with_no_labels_the_clusters_are_learned_and_the_report_says_so():
 def test_flagged_samples_are_listed_and_kept_unless_dropped():
     samples = simulated(["goaf", "surface"] * 8)
     samples[3].values["Ca"] *= 10
-    samples[4].values["pH"] = 1.2
+    samples[4].values["pH"] = 0.8
     kept, dropped = (train_source(samples, "fisher", drop_flagged=drop) for drop in (False, True))
     assert (kept.model.spec.score.samples, dropped.model.spec.score.samples) == (16, 14)
-    for flag in ("the charge balance is off by +", "pH of 1.2 is implausible", "2 of 16"):
+    for flag in ("the charge balance is off by +", "pH of 0.8 is implausible", "2 of 16"):
         assert flag in kept.report()
 
 

@@ -133,14 +133,17 @@ def test_a_reload_keeps_state_and_a_bad_file_leaves_the_old_one_running(
 
     def reloaded():
         assert running.post(reading(next(seconds), flow_m3s=1))[0] == 200
-        return len(receiver.alarms) == 2
+        return ("high-inflow", "worsened") in receiver.steps()
 
     until(reloaded, 90)
-    told = [(alarm["state"], alarm["level"]) for alarm in receiver.alarms]
+    told = [(a["state"], a["level"]) for a in receiver.alarms if a["rule"] == "high-inflow"]
     assert told == [("raised", "warning"), ("worsened", "critical")]
     assert running.post(reading(0, "new", EC=1))[0] == 200
     assert "not valid TOML" not in running.get("/")
-    assert [e["state"] for e in cli_json("journal", running.site, "--alarms")] == [
-        "raised",
-        "worsened",
+    steps = cli_json("journal", running.site, "--alarms")
+    assert [
+        [e["state"] for e in steps if e["rule"] == r] for r in ("high-inflow", "site-file")
+    ] == [
+        ["raised", "worsened"],
+        ["raised", "recurred", "cleared"],
     ]

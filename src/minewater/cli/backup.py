@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import FILE, FOLDER, site_argument
+from minewater.cli.terminal import say
 from minewater.errors import UserError
 
 
@@ -18,7 +19,7 @@ def backup(site_path: Path, archive: Path) -> None:
 
     archive, notes = back_up(site_path, archive)
     for note in notes:
-        click.echo(note, err=True)
+        say(note, err=True)
     print(archive)
 
 
@@ -41,7 +42,7 @@ def restore(archive: Path, folder: Path, live: bool, drill: bool) -> None:
         )
     manifest = restore(archive, folder, drill)
     for note in manifest.notes:
-        click.echo(note, err=True)
+        say(note, err=True)
     print(f"Restored {manifest.site} as it was at {manifest.time} into {folder}.")
     if drill:
         listen = load_site(folder).http.listen

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from minewater.cli.common import site_argument, warn
+from minewater.cli.terminal import say
 from minewater.errors import UserError, quote
 from minewater.hints import Hints
 from minewater.quantities import is_signal
@@ -33,7 +34,7 @@ def command(site_path: Path) -> None:
             "restore it, or let `minewater run` keep what can be read"
         )
     for gap in unrouted(site):
-        click.echo(gap, err=True)
+        say(gap, err=True)
     print(f"{site.about.name} is valid.")
     print(f"Stations: {len(site.stations)}")
     print(f"Rules: {', '.join(rule.id for rule in site.all_rules())}")

@@ -12,7 +12,15 @@ from typing import Any
 import msgspec
 
 from minewater.built_in import DAMAGED
-from minewater.daemon.schema import DATABASE, connect, has_its_tables, locked, migrate, tables
+from minewater.daemon.schema import (
+    DATABASE,
+    connect,
+    has_its_tables,
+    locked,
+    migrate,
+    open_file,
+    tables,
+)
 from minewater.daemon.store import DAMAGE, check_present, decode_inputs, decode_states
 from minewater.errors import Damaged
 from minewater.events import decode_alarm, decode_events
@@ -101,7 +109,7 @@ def _copy_readable(folder: Path, db: sqlite3.Connection) -> None:
 
 
 def _open_damaged(folder: Path) -> sqlite3.Connection:
-    old = sqlite3.connect(f"{(folder / DATABASE).resolve().as_uri()}?mode=ro", uri=True)
+    old = open_file(folder / DATABASE, "ro")
     old.execute("PRAGMA writable_schema = ON")  # or a file that was cut short gives nothing at all
     return old
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 
 from minewater.daemon.damage import salvage
-from minewater.daemon.memory import collect_cycles
+from minewater.daemon.memory import collect_cycles, tune_allocator
 from minewater.daemon.runtime import DISK_FAULT
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
@@ -27,6 +27,7 @@ LAST_POSTS_S = 5.0
 
 class Host:
     def __init__(self, site_file: SiteFile, clock: Callable[[], float] = time.time) -> None:
+        tune_allocator()
         try:
             setup, fault = site_file.start(_able_to_listen)
         except UserError:  # if no port is free, another daemon is the likelier cause to name

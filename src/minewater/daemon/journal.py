@@ -20,9 +20,9 @@ STEPS_A_PAGE = 5000
 
 _decode_values = msgspec.msgpack.Decoder(Reading | Signals).decode
 _pack = msgspec.msgpack.encode
-# In msgpack, an event is one byte and then its first two fields. No UTF-8 text holds these bytes.
+# In msgpack, an event opens with a count and these two fields. No UTF-8 text holds these bytes.
 _EVENT = re.compile(rb"\xa4type(?:\xa7(?:reading|signals)\xa7station|\xa8rejected\xa5cause)")
-_TAG_BYTES = 1 + len(_pack("type") + _pack("reading"))  # "signals" is as long
+_TAG_BYTES = len(_pack("type") + _pack("reading"))  # "signals" is as long
 
 
 @contextmanager
@@ -69,11 +69,16 @@ def events_of(station: str, row: bytes) -> Iterator[Reading | Signals]:
     """One station's part of a journal row. Decoding the others' too would cost far more."""
     mark, end = _station_mark(station), 0
     while (found := row.find(mark, end)) >= 0:
-        start, following = found - _TAG_BYTES, _EVENT.search(row, found)
-        end = following.start() - 1 if following else len(row)
-        if _EVENT.match(row, start + 1):  # and not a rejection that names the station
-            event = _decode_values(row[start:end])
+        tag, following = found - _TAG_BYTES, _EVENT.search(row, found)
+        end = _start(row, following.start()) if following else len(row)
+        if _EVENT.match(row, tag):  # and not a rejection that names the station
+            event = _decode_values(row[_start(row, tag) : end])
             yield renaming.of_reading(event) if isinstance(event, Reading) else event
+
+
+def _start(row: bytes, tag: int) -> int:
+    """An event's count of fields is one byte from 0x80, or for a kind with many, three."""
+    return tag - (1 if row[tag - 1] >= 0x80 else 3)
 
 
 def _renamed(event: Event) -> Event:

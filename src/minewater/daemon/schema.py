@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
@@ -72,9 +73,14 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def open_file(path: Path, mode: str) -> sqlite3.Connection:
+    address = quote(bytes(path.resolve()))  # SQLite refuses what `as_uri` makes of a Windows share
+    return sqlite3.connect(f"file:{address}?mode={mode}", uri=True, check_same_thread=False)
+
+
 def connect(folder: Path, mode: str) -> sqlite3.Connection:
     path = (folder / DATABASE).resolve()
-    db = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, check_same_thread=False)
+    db = open_file(path, mode)
     with ExitStack() as on_failure:
         on_failure.callback(db.close)
         if (found := _format(db)) > FORMAT:

@@ -30,7 +30,7 @@ from minewater.quantities import Value
 from minewater.readings import MAX_VALUES, Reading
 from minewater.series.registry import quantity_of
 from minewater.series.units import SAME
-from minewater.times import DAY_S, HOUR_S
+from minewater.times import DAY_S, HOUR_S, local_time
 from minewater.values import standard_name
 
 _PLAIN_ROLES = {"timestamp", "date", "time", "station", "place", "quality", "status"}
@@ -194,7 +194,7 @@ def _split(stamps: Any, between: str) -> tuple[Any, Any]:
 
 def _offset_s(zone: tzinfo, local_s: float, span_s: float) -> float:
     """The zone's offset through a span of local time, or NaN if it changes in or near that."""
-    start = datetime.fromtimestamp(local_s, UTC).replace(tzinfo=zone).timestamp()
+    start = local_time(local_s, UTC).replace(tzinfo=zone).timestamp()
     changes = clocks_change(zone, (start - 2 * HOUR_S, start + span_s + 2 * HOUR_S))
     return nan if changes else local_s - start
 

@@ -312,7 +312,7 @@ def test_a_logger_s_bad_row_is_named_for_a_day_as_nobody_can_correct_it(drop):
 )
 @pytest.mark.parametrize("watched", [False, True])
 def test_a_column_that_is_left_out_is_a_fault_if_a_rule_watches_it(drop, signal, table, watched):
-    drop.restart(f'[[rules]]\nid = "r"\nsignal = "{signal}"\nabove = 1' * watched)
+    drop.restart(f'[[rules]]\nid = "r"\nsignal = "{signal}"\nabove = 0' * watched)
     drop.write("sump.csv", table)
     assert drop.scan(QUIET_SCANS + 1, "EC") == [900]
     assert ("sump.csv" in drop.bench.feed.fault) == watched

@@ -17,6 +17,7 @@ from minewater.inputs import Command, HistoryEnd, Input, StationInput
 from minewater.models import stored
 from minewater.settings import Duration
 from minewater.site import Site
+from minewater.times import zone_offsets
 
 ENVELOPE_WORK = 2000  # readings, counting one more for each flow station that a reading feeds
 
@@ -94,7 +95,7 @@ def fingerprint(site: Site) -> str:
     parts = (
         version("minewater"),
         site.about.name,
-        site.about.timezone,
+        zone_offsets(site.zone),
         site.about.units,
         site.stations,
         site.roles,
