@@ -135,7 +135,7 @@ def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[list
         warn(notes)
     warn(reasons, refused)
     if explain:
-        click.echo(f"{path}: {tally}", err=True)
+        say(f"{path}: {tally}", err=True)
 
 
 def warn(messages: Sequence[str], total: int = 0) -> None:

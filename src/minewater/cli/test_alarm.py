@@ -33,4 +33,4 @@ def command(site_path: Path, hold_s: float) -> None:
         raise UserError(f"{site_path} has no channel: add one, such as [[webhooks]]")
     if not asyncio.run(drill(site.about.name, channels, hold_s, report)):
         raise SystemExit(1)
-    click.echo("Each service took the test. Now check that it reached a person.", err=True)
+    say("Each service took the test. Now check that it reached a person.", err=True)

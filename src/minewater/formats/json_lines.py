@@ -1,12 +1,13 @@
 """Readings as JSON Lines, as `Reading.to_json` gives them but quick enough for millions."""
 
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from functools import lru_cache
 
 from msgspec import Struct, json
 
 from minewater.quantities import Value
 from minewater.readings import Reading
+from minewater.times import local_time
 
 # Every zone's offset is a whole number of these, and changes only between two.
 STEP_S = 900
@@ -41,8 +42,8 @@ def json_lines(readings: list[Reading], zone: tzinfo) -> bytes:
 @lru_cache(maxsize=64)
 def _step(start: float, zone: tzinfo) -> tuple[float, str, int, str]:
     """Until when the hour and the offset hold, and the parts of the stamp at `start`."""
-    moment = datetime.fromtimestamp(start, zone)
+    moment = local_time(start, zone)
     stamp, second = moment.isoformat(), moment.minute * 60
     end = start + 3600 - second
-    steady = datetime.fromtimestamp(end - 1, zone).utcoffset() == moment.utcoffset()
+    steady = local_time(end - 1, zone).utcoffset() == moment.utcoffset()
     return end if steady else start + STEP_S, stamp[:14], second, stamp[19:]

@@ -179,7 +179,7 @@ def test_a_station_has_all_its_charts_in_chinese_at_a_phones_width(mine, screen)
     for days in range(70, 0, -1):
         send(mine, "well", days * 86400, temp_mean_c=4, precip_mm=1, **water("sandstone"))
     page = live(screen(mine, viewport=PHONE, locale="zh-CN"), "/#/station/well")
-    for title in ("流量过程线", "水源概率", "混合比例", "Ca"):
+    for title in ("流量过程线", "水源概率", "混合比例", "钙"):
         expect(page.get_by_role("img", name=title).locator("canvas")).to_be_visible()
     expect(page.locator(".piper > svg .latest")).to_have_count(3)
     expect(page.locator("tr", has_text="降水量")).to_contain_text("24 小时前")

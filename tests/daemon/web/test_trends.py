@@ -14,6 +14,7 @@ from minewater.daemon.store import Store
 from minewater.daemon.trend import BUCKETS
 from minewater.daemon.trend_reader import TrendReader
 from minewater.events import Signals
+from minewater.processors import renaming
 from minewater.processors.engine import Outcome
 from minewater.readings import Reading, Rejected
 from minewater.times import DAY_S
@@ -60,6 +61,7 @@ events = (
 def test_picking_a_station_out_of_a_row_equals_decoding_it_all(row):
     for station in {event.station for event in row}:
         wanted = [e for e in row if e.station == station and not isinstance(e, Rejected)]
+        wanted = [renaming.of_reading(e) if isinstance(e, Reading) else e for e in wanted]
         assert list(events_of(station, msgspec.msgpack.encode(row))) == wanted
 
 
