@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from minewater.errors import quote
 from minewater.series import units
+from minewater.series.bases import split_basis
 from minewater.series.registry import QUANTITIES, TRACE, quantity_of
 from minewater.series.units import SAME, Conversion, conversion, unit_key
 
@@ -27,13 +28,6 @@ _ASIDE = re.compile(
     r"|,? ?\(?\b(?:lgr|sen) s/n:[^)]*\)?|\bv-?(?:smow|cdt|pdb)\b|\(\d{5,}\)$|\(concentration\)"
 )
 _CHARGE = re.compile(r"(?<![a-z])(ca|mg|so4|co3|mn|zn|cu|pb|cd|ni|sr|ba) ?\^?(?:2[+-]|[+-]2)")
-_BASES = "|".join(
-    sorted({b for n, q in QUANTITIES.items() for b in (*q.bases, n.casefold()) if b.isalnum()})
-)
-_BASIS = re.compile(
-    rf"(?:(?<![a-z])as[ _]?|以)?(caco3)计?|(?:(?<=[^a-z])as[ _]|以)({_BASES})(?:计|(?![a-z\d/]))"
-    r"|(?<=g)[ -]?(n|p|no3)(?= ?/ ?l)"
-)
 _WORD = re.compile(r"[^\W_]+")
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _NO_UNIT = ("", "none", "na", "unitless")
@@ -102,12 +96,12 @@ def spelling(name: str) -> str:
 
 def is_quantity(header: str) -> bool:
     """Whether the name begins with one that is known."""
-    return len(header) < 200 and bool(_split(header, _basis(_plain(header))[0])[0])
+    return len(header) < 200 and bool(_split(header, split_basis(_plain(header))[0])[0])
 
 
 def resembled(header: str) -> str:
     """The quantity that the name begins with, if any."""
-    return _split(header, _basis(_plain(header))[0])[0]
+    return _split(header, split_basis(_plain(header))[0])[0]
 
 
 def is_uncompensated(header: str) -> bool:
@@ -128,9 +122,9 @@ def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False
 
     `ours` is the standard quantity that the user says it is. A name that is none stays as it is.
     """
-    text, basis = _basis(_plain(header))
+    text, basis = split_basis(_plain(header))
     known, key, rest = _split(header, text)
-    apart, apart_basis = _basis(" " + _plain(unit))
+    apart, apart_basis = split_basis(" " + _plain(unit))
     apart = "" if unit_key(apart) in _NO_UNIT else apart.strip()
     if not (quantity := ours or known):
         vague = "say whether it is air_temp_c or water_temp_c" * (key in TEMPERATURES)
@@ -139,7 +133,9 @@ def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False
     words = _SAID.findall(rest)
     rank = sum(RANKS.get(word, 0) for word in words) - (key in _UNCOMPENSATED)
     rest = _unit_in(text, quantity) if ours else _SAID.sub(" ", rest)
-    rest = _without_synonym(rest, quantity)
+    rest, synonym = _without_synonym(rest, quantity)
+    if key in _NEEDING_BASIS and synonym and synonym not in _NEEDING_BASIS:
+        key = synonym  # "Nitrate (NO3-N)" says what is weighed
     if re.search(r"\(\d+\)$", header) and unit:
         rest = re.sub(r"\(\d+\)$", "", rest)  # a logger's array index
     inside = rest.strip(" _,:/-()[]") if unit_key(rest) else ""
@@ -215,17 +211,8 @@ def _outside_registry(header: str, unit: str) -> Meaning:
 
 def _plain(text: str) -> str:
     text = unicodedata.normalize("NFKC", text[:200]).casefold().replace("\u2212", "-")
-    # Reports that were saved again have lost these signs, and no other fits there.
-    text = re.sub(r"\ufffd(?=[sg]/)", "μ", re.sub(r"\ufffd(?=[cf]\b)", "°", text))
+    text = re.sub(r"\b(?:not|non|un)[-_ ]?filtered", "unfiltered", units.with_lost_signs(text))
     return _CHARGE.sub(r"\1 ", _ASIDE.sub(" ", text))
-
-
-def _basis(text: str) -> tuple[str, str]:
-    found = _BASIS.search(text)
-    if not found:
-        return text, ""
-    gap = "" if found[3] else " "
-    return _BASIS.sub(gap, text), found[1] or found[2] or found[3]
 
 
 def _split(header: str, text: str) -> tuple[str, str, str]:
@@ -271,8 +258,8 @@ def _cuts_unit(name: str, after: str) -> bool:
     return (opened and not after.startswith(")")) or (" " in name and after.startswith("/"))
 
 
-def _without_synonym(rest: str, quantity: str) -> str:
-    """For "Calcium (Ca) mg/L", "钙 Ca" and "Nitrate-N (NO3-N)"."""
+def _without_synonym(rest: str, quantity: str) -> tuple[str, str]:
+    """For "Calcium (Ca) mg/L", "钙 Ca" and "Nitrate-N (NO3-N)". Also gives the synonym's key."""
     words = list(_WORD.finditer(rest))[:3]
     for word in reversed(words):
         other = _NAMES.get(name_key(rest[: word.end()]), "")
@@ -280,14 +267,15 @@ def _without_synonym(rest: str, quantity: str) -> str:
             quantity_of(quantity).substance or quantity
         )
         if same and "/" not in rest[: word.end()] and not conversion(quantity, rest):
-            return rest[word.end() :].lstrip(" +-)]")
-    return rest.lstrip(")")
+            return rest[word.end() :].lstrip(" +-)]"), name_key(rest[: word.end()])
+    return rest.lstrip(")"), ""
 
 
 def _unit_in(text: str, quantity: str) -> str:
     """The unit in a name that the user has explained, such as "Pump 2 (L/s)" or "P2_gpm"."""
     text = _SAID.sub(" ", text)
-    endings = (text[word.start() :] for word in list(_WORD.finditer(text))[1:])
+    words = list(re.finditer(rf"(?:{units.UNKNOWN_SIGN})?{_WORD.pattern}", text))
+    endings = (text[word.start() :] for word in words[1:])
     found = next((ending for ending in endings if conversion(quantity, ending)), "")
     bracketed = [f"({inner})" for inner in _BRACKETS.findall(text) if not inner.isdecimal()]
     return found or "".join(bracketed[-1:])

@@ -114,6 +114,13 @@ _PRINTED = (
     "L/min L/h ML/d kPa MPa mV"
 )
 
+# Where a prefix or a power would stand, a sign that is no punctuation may be what is left of one.
+_STRANGE = (
+    r"[^\w\s/\\()\[\]{}.,;:^*+=|'\"°%‰·"
+    r"\u2022\u2219\u22c5\u00d7\u02da\u2010-\u2015\u2212\u2044\u2215、【】-]"
+)
+UNKNOWN_SIGN = rf"{_STRANGE}(?=[^\W\d_]|/| [gs]/)|(?<![\w*)])\*(?=[gs]/)"
+
 
 class Conversion(NamedTuple):
     scale: float = 1.0
@@ -137,10 +144,17 @@ def standard_unit(quantity: str) -> str:
     return QUANTITIES.get(quantity, CONCENTRATION).unit.partition(" ")[0]
 
 
+@lru_cache(maxsize=4096)
 def unit_key(unit: str) -> str:
     """One spelling for m³/h, M3_H, m3 h-1 and m^3 per h."""
-    text = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u")
-    return re.sub(r"[-\u2212]1\b|\bper\b|_per_|[^\w%‰\ufffd]|_", "", text)
+    text = with_lost_signs(unicodedata.normalize("NFKC", unit).casefold()).replace("μ", "u")
+    return re.sub(rf"({UNKNOWN_SIGN})|[-\u2212]1\b|\bper\b|_per_|[^\w%‰\ufffd]|_", r"\1", text)
+
+
+def with_lost_signs(text: str) -> str:
+    """A report that was saved again may have lost its µ and °, and no other sign fits there."""
+    text = re.sub(r"[?\ufffd]{1,2}(?=(?:[sg]|mol|mhos?|eq) ?/)", "μ", text)
+    return re.sub(r"[?\ufffd]{1,2}(?=[cf]\b)", "°", text)
 
 
 _LABELS = {unit_key(unit): unit for unit in _PRINTED.split()} | {"degc": "°C", "degf": "°F"}
@@ -158,6 +172,11 @@ def is_per_amount(unit: str) -> bool:
 
 def is_concentration(unit: str) -> bool:
     return unit_key(unit) in _MASS
+
+
+def is_known(unit: str) -> bool:
+    key = unit_key(unit)
+    return is_per_amount(unit) or any(key in spellings for _, spellings in _KINDS.values())
 
 
 @lru_cache(maxsize=4096)
