@@ -17,10 +17,12 @@ import pyarrow.compute as pc
 from msgspec.structs import astuple
 from pyarrow import csv
 
+from minewater.formats.about_results import role_by_cells
 from minewater.formats.cells import is_result
 from minewater.formats.chunks import clocks_change
 from minewater.formats.dates import Dates, has_time_of_day, stamp_of
 from minewater.formats.layout import Row
+from minewater.formats.no_data import MISSING
 from minewater.formats.numbers import Undecided
 from minewater.formats.row_stations import RowStations
 from minewater.formats.row_times import RowTimes, is_nearly_a_day
@@ -54,6 +56,7 @@ def read_in_bulk(
         or len(set(names)) != len(names)
         or not 0 < len(names) <= MAX_VALUES
         or layout.derives
+        or layout.varies
         or clock.standard_time
         or len(marks) > 1
         or (not marks and separator != "," and "." in text)
@@ -76,6 +79,10 @@ def read_in_bulk(
         spare.see(column, _distinct(cells[column]))
     for column in layout.measured.keys() - numeric:
         odd |= _each(cells[column], is_result, bool)
+    for column in layout.unused.seen.keys() - numeric:  # its first mark may come late
+        title, said = layout.header.names[column], layout.unused.seen[column]
+        if not said and role_by_cells(title, set(_distinct(cells[column])) - MISSING):
+            return None
     flags = [
         *layout.flag_columns,
         *(n for n, r in layout.roles.items() if r in ("quality", "status")),

@@ -8,14 +8,19 @@ from minewater.formats import tally
 from minewater.formats.cells import NOT_DETECTED, is_result
 from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
 from minewater.formats.long import Long
+from minewater.formats.names import meaning
 from minewater.formats.vocabulary import PLACES
 from minewater.hints import Hints
+from minewater.series.fractions import mentioned_fraction
+from minewater.series.registry import QUANTITIES
 from minewater.series.spellings import name_key
+from minewater.series.units import conversion, is_unmistakable
 
 _OF_SAMPLE = (*TIME_ROLES, "sample_id", "station", "place", "point", "source", "mine", "matrix")
-_OF_SAMPLE_OR_FLAG = (*_OF_SAMPLE, "sample_type", "status")
-_OF_ANALYTE = ("analyte", "unit", "limit", "limit_unit", "fraction")
+_OF_SAMPLE_OR_FLAG = (*_OF_SAMPLE, "sample_type", "status", "fraction", "filtered")
+_OF_ANALYTE = ("analyte", "unit", "limit", "limit_unit", "fraction", "group")
 _NOT_A_SAMPLE = re.compile(r"\b(?:cas|method|guideline|criteri\w+|standard|limit)\b", re.IGNORECASE)
+_QUALIFIER = re.compile(r"(?:lab )?(?:q|qual(?:ifier)?s?\.?|flags?)", re.IGNORECASE)
 
 
 class Crosstab(Long):
@@ -29,12 +34,15 @@ class Crosstab(Long):
         self.tally.of, self._strict = "result", False
         width = len(header.names)
         self._by_column: dict[int, dict[str, str]] = {}
+        self._qualified: set[int] = set()  # results whose qualifiers are in the next column
         for column, title in list(enumerate(header.names))[self._first :]:
-            if not _NOT_A_SAMPLE.search(title):
+            if _QUALIFIER.fullmatch(title) and column - 1 in self._by_column:
+                self._qualified.add(column - 1)
+            elif not _NOT_A_SAMPLE.search(title):
                 role = "date" if re.match(r"\d+[-/. ]\w+[-/. ]\d", title) else "place"
                 self._by_column[column] = {role: title} if title else {}
         self._place_rank = len(PLACES)
-        self._fraction = ""
+        self._heading = self._heading_unit = ""
         self.roles = {}
         self._offer(role for labels in self._by_column.values() for role in labels)
         for _, cells in header.above:
@@ -97,19 +105,38 @@ class Crosstab(Long):
         alone = [*filter(None, analyte.values())] == [analyte["analyte"]] and not measured
         return alone or sum(map(bool, cells)) == 1
 
+    def _take_heading(self, line: int, text: str) -> None:
+        """A unit in its brackets is for the analytes under it. Any other may be for any."""
+        units = [*filter(is_unmistakable, re.findall(r"[(\[\uff08](.*?)[)\]\uff09]", text))]
+        self._heading, self._heading_unit = text, units[0] if len(units) == 1 else ""
+        if not self._heading_unit or re.match(r"(?i)\W*(?:all|notes?|results|注)", text):
+            self.remarks.hear(line, text)
+
+    def _fits(self, analyte: str) -> bool:
+        """Whether the heading's unit is for this analyte too, as it is not for pH."""
+        own = meaning(analyte, "", self.hints)
+        quantity = own.resembles or own.name
+        fits = quantity not in QUANTITIES or conversion(quantity, self._heading_unit)
+        return bool(fits) and not own.unit
+
     def add(self, line: int, cells: list[str]) -> None:
         if self._take_labels(cells):
             return
         analyte = {role: cells[column] for column, role in self._of_analyte.items()}
         if self._is_heading(cells, analyte):
-            found = re.search(r"dissolved|total", "".join(cells).casefold())
-            self._fraction = found[0] if found else ""
+            self._take_heading(line, " ".join(filter(None, cells)))
         elif analyte["analyte"]:
-            analyte["fraction"] = analyte.get("fraction") or self._fraction
+            if self._heading_unit and not analyte.get("unit") and self._fits(analyte["analyte"]):
+                analyte["unit"] = self._heading_unit
+            if not mentioned_fraction(analyte.get("group", "")):
+                analyte["group"] = self._heading
             for column, labels in self._by_column.items():
                 flags = [(role, labels[role]) for role in REPEATABLE_ROLES if labels.get(role)]
+                if column in self._qualified and cells[column + 1]:
+                    flags.append(("qualifier", cells[column + 1]))
                 if cells[column] and labels:
                     result = labels | analyte | {"result": cells[column]}
+                    result["fraction"] = analyte.get("fraction") or labels.get("fraction", "")
                     self.add_result(line, cells, result, flags)
         else:
             self.leave_out(line, tally.REMARK)

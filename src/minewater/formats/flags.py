@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from minewater.formats.cells import NOT_DETECTED
 
-Verdict: TypeAlias = Literal["", "bad", "amended", "unreportable", "<", ">"]
+Verdict: TypeAlias = Literal["", "bad", "amended", "unreportable", "<", ">", "U"]
 
 _BAD = re.compile(
     r"bad.*|invalid|rejected|superseded|无效|comms?[ _]?(?:fail(?:ed|ure)?|fault|error|loss|lost)"
@@ -15,7 +15,8 @@ _BAD = re.compile(
 )
 _FAULTY = re.compile(r"(?:sensor[ _]?)?(?:fail(?:ed|ure)?|fault|error)|stale|故障")
 _AMENDED = re.compile(r"(?:amended|revised|corrected|re-?issued?)\b.*|更正")
-_ABOVE = re.compile(r"(?:[ap]\W+)?>|.*above .*(?:limit|range)|over[- ]?range")
+_BELOW = re.compile(r"(?:[ap]\W+)?[<≤\uff1c]=?")
+_ABOVE = re.compile(r"(?:[ap]\W+)?[>≥\uff1e]=?|.*above .*(?:limit|range)|over[- ]?range")
 # A word for an alarm is among these, since its value is the one that matters most.
 _GOOD = re.compile(
     r"(?:good|okay|normal|valid|pass|true|yes|online|active|running|final|accept|approv|authori"
@@ -35,8 +36,9 @@ def _verdict(role: str, flag: str, strict: bool) -> Verdict:
         return "bad"
     if _AMENDED.fullmatch(flag):
         return "amended"
-    undetected = role == "qualifier" and flag in ("u", "uj")
-    if undetected or re.fullmatch(r"(?:[ap]\W+)?<", flag) or NOT_DETECTED.fullmatch(flag):
+    if flag in ("u", "uj") and role in ("qualifier", "quality"):
+        return "<" if role == "qualifier" else "U"  # a lab's undetected, or a logger's unchecked
+    if _BELOW.fullmatch(flag) or NOT_DETECTED.fullmatch(flag):
         return "<"
     if _ABOVE.fullmatch(flag):
         return ">"

@@ -42,6 +42,7 @@ class Header:
     units: list[str] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)
     beneath: list[Line] = field(default_factory=list)  # the first few rows under its names
+    fraction: str = ""  # as its title states it
     logger: bool = False  # a Campbell TOA5 file, which writes every cell of every row
     place: str = ""  # as its title names it
     names_its_place: bool = False  # that place is its logger's own setting

@@ -8,19 +8,22 @@ from functools import cached_property
 
 from minewater.errors import UserError, quote
 from minewater.formats import tally
+from minewater.formats.about_results import UnusedColumns
 from minewater.formats.cells import NOT_DETECTED
 from minewater.formats.dates import has_time_of_day, stamp_of, without_midnight
 from minewater.formats.flags import verdict
 from minewater.formats.header import REPEATABLE_ROLES, Header, Line, roles_of
 from minewater.formats.names import as_written, hinted, meaning
 from minewater.formats.numbers import Numbers, Undecided
+from minewater.formats.remarks import Remarks
 from minewater.formats.title import doubtful_unit
 from minewater.hints import Hints, setting
 from minewater.quantities import MAX_NAME_LENGTH, Value
 from minewater.readings import Reported
-from minewater.series.registry import QUANTITIES
+from minewater.series.fractions import if_filtered, mentioned_fraction
+from minewater.series.registry import QUANTITIES, quantity_of
 from minewater.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
-from minewater.series.units import SAME, standard_unit, unit_label
+from minewater.series.units import SAME, is_concentration, standard_unit, unit_label
 
 MAX_NOTES = 1000
 
@@ -62,7 +65,7 @@ class Row:
         """`written` is a lab's result as it stands in the file, and `unit` its own."""
         self.values[found.name] = value
         if found.unit and found.name not in QUANTITIES:
-            self.units[found.name] = "mg/L" if found.convert != SAME else unit_label(found.unit)
+            self.units[found.name] = unit_label(found.unit)
         if written:
             unit = unit or unit_label(found.unit)
             self.reported[found.name] = Reported(written[:MAX_NAME_LENGTH], unit[:MAX_NAME_LENGTH])
@@ -76,6 +79,8 @@ class Layout:
     def __init__(self, name: str, header: Header, hints: Hints, stations: Container[str]) -> None:
         self.name, self.header, self.hints, self.stations = name, header, hints, stations
         self.roles = roles_of(header.names, hints)
+        self.own_columns: dict[int, tuple[int, str]] = {}  # each is about one other column
+        self.remarks = Remarks(name)
         self.numbers = Numbers(hints.decimal, header.separator, hints.no_data)
         self.numeric: set[int] = set()  # the columns that have shown numbers
         self.tally = tally.Tally()
@@ -118,12 +123,19 @@ class Layout:
                 self._date_has_clock |= any(has_time_of_day(without_midnight(c)) for c in some)
 
     def take(self, lines: list[Line]) -> None:
+        if self.has_spare_columns:
+            self.unused.see(lines)
         self.learn(lines)
         for line, cells in lines:
             try:
                 self.add(line, cells)
             except Undecided as error:
                 raise UserError(f"{self.name}, line {line}: {error}") from None
+        self.remarks.check(fractions=self.has_spare_columns)
+
+    @cached_property
+    def unused(self) -> UnusedColumns:
+        return UnusedColumns(self.name, self.header, self.hints, self.roles, self.own_columns)
 
     @cached_property
     def _labelled(self) -> list[tuple[int, str]]:
@@ -143,7 +155,11 @@ class Layout:
         return labels
 
     def flags(self, cells: list[str]) -> list[tuple[str, str]]:
-        return [(role, cells[n]) for n, role in self._flagged if cells[n]]
+        return [(role, cells[n]) for n, role in self._flagged if self.is_flag(n, cells[n])]
+
+    def is_flag(self, column: int, cell: str) -> bool:
+        """As a quality, U is "uncertain", and that value must be heard."""
+        return bool(cell) and (cell != "U" or "quality" not in self.header.names[column].casefold())
 
     def verdicts(self, flags: list[tuple[str, str]]) -> dict[str, str]:
         """What the flags say, each with the flag that says it."""
@@ -199,16 +215,20 @@ class Layout:
         self.tally.read += read
         self.tally.rejected += lines - read
 
-    def meaning_in_table(self, name: str, unit: str) -> Meaning:
+    def meaning_in_table(self, name: str, unit: str, unit_follows: bool = False) -> Meaning:
         """What a column or an analyte is, beside the table's title and its other quantities."""
         found, named = meaning(name, unit, self.hints), hinted(self.hints.columns, name)
-        if named and lacks_unit(found) and not self.has("unit"):
+        if named and lacks_unit(found) and not self.has("unit") and not unit_follows:
             raise UserError(f"{self.name}: {quote(name)}: {found.remark}")
         if found.name == "EC" and self._has_specific and is_uncompensated(name) and not named:
             # Under its bare name the gate would take it for EC again.
             return as_written(Meaning(f"raw {name}", remark="another is the conductance at 25 °C"))
         unitless = found.name in QUANTITIES and not found.unit
-        if unitless and (above := doubtful_unit(self.header.above, found.name)):
+        if (
+            unitless
+            and not unit_follows
+            and (above := doubtful_unit(self.header.above, found.name))
+        ):
             why = f"it has no unit, and a line above it mentions {quote(above)}"
             fix = f"state its unit with {setting('units')}"
             return Meaning("", remark=f"{why}: {fix}", resembles=found.name)
@@ -270,5 +290,20 @@ def flagged_bad(name: str, flag: str) -> str:
     return f"{name} is flagged {quote(flag)}, so its value is not used"
 
 
-def bound_of(said: Container[str]) -> str:
+def bound_of(said: Container[str], found: Meaning) -> str:
+    if "U" in said and found.name != "DO" and is_of_a_lab(found):
+        return "<"
     return "<" if "<" in said else ">" if ">" in said else ""
+
+
+def fraction_in(labels: dict[str, str]) -> str:
+    """What a row's own cells say, the most exact first."""
+    return (
+        labels.get("fraction")
+        or if_filtered(labels.get("filtered", ""))
+        or mentioned_fraction(labels.get("group", ""))
+    )
+
+
+def is_of_a_lab(found: Meaning) -> bool:
+    return is_concentration(found.unit) or quantity_of(found.name).unit.startswith("mg/L")

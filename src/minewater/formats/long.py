@@ -8,23 +8,24 @@ from minewater.errors import quote
 from minewater.formats import tally
 from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
 from minewater.formats.header import Header, Line
-from minewater.formats.layout import Layout, Row, bound_of, flagged_bad
+from minewater.formats.layout import Layout, Row, bound_of, flagged_bad, fraction_in
 from minewater.formats.names import hinted, meaning
-from minewater.formats.no_data import MISSING
 from minewater.hints import Hints
 from minewater.quantities import Value
+from minewater.series.fractions import stated_fraction
 from minewater.series.registry import QUANTITIES, TRACE, fractions_of, quantity_of
-from minewater.series.spellings import DISSOLVED, RANKS, TOTAL, Meaning
-from minewater.series.units import conversion, unit_key
+from minewater.series.spellings import Meaning
+from minewater.series.units import SAME, between, is_concentration, unit_key
 
 # Exports sorted by analyte scatter each sample, so samples are held until there are this many.
 HOLD_SAMPLES = 50_000
 AMENDED_RANK = 2
 MOST_RIVALS = 20  # that a result is compared with
 
-_OF_RESULT = ("analyte", "result", "unit", "fraction", "basis", "limit", "limit_unit", "matrix")
+_OF_RESULT = {"analyte", "result", "unit", "basis", "limit", "limit_unit", "matrix"}
+_OF_RESULT |= {"fraction", "filtered", "group"}
 _OF_A_LAB = ("sample_id", "fraction", "limit", "basis")
-_FRACTIONS = RANKS | {"d": DISSOLVED, "f": DISSOLVED, "t": TOTAL, "n": 0, "recoverable": TOTAL}
+_UNUSED = Meaning("")
 
 
 def _lacking(name: str, rows: list[Row]) -> Row | None:
@@ -37,6 +38,7 @@ class Long(Layout):
         self._samples: dict[tuple[str, ...], tuple[list[Row], dict[str, int]]] = {}
         self._meaning = lru_cache(4096)(self._find_meaning)
         self._derives = False
+        self._units: dict[str, str] = {}  # the first of each concentration outside the registry
         self._strict = self.has("timestamp", "time") and not self.has(*_OF_A_LAB)
         self._analytes = [n for n, role in self.roles.items() if role == "analyte"]
         # As in "Result (mg/L)".
@@ -73,8 +75,14 @@ class Long(Layout):
         said = self.verdicts(flags)
         if "unreportable" in said:
             return self.leave_out(line, tally.NOT_REPORTABLE)
-        found, value = self._result(labels, bound := bound_of(said))
+        unit = labels.get("unit") or self._unit
+        bound = bound_of(said, self._meant(labels, unit) if "U" in said else _UNUSED)
+        found, value = self._result(labels, bound)
         name, rank = found.name, found.rank + AMENDED_RANK * ("amended" in said)
+        unknown = not name and found.resembles and stated_fraction(fraction_in(labels)) is None
+        if unknown and line >= self.from_line and found.resembles not in rows[0].faults:
+            rows[0].faults[found.resembles] = f"{quote(labels['analyte'])}: {found.remark}"
+            return None
         if value is None or not name:
             return self.leave_out(line, tally.NO_VALUE if value is None else tally.UNUSED_ANALYTE)
         if rank < ranks.get(name, rank) or ("bad" in said and name in ranks):
@@ -127,9 +135,7 @@ class Long(Layout):
                 return Meaning(""), None
         if cell in no_data:
             return Meaning(""), None
-        found = self._meaning(
-            labels["analyte"], unit, labels.get("fraction", ""), labels.get("basis", "")
-        )
+        found = self._meant(labels, unit)
         value = read_cell(cell, found, self.numbers, -1, bound)
         unread = isinstance(value, str) and value[0] not in "<>" and bound != ">"
         # A lab's word for one of its forty metals is a fault only where a rule watches that one.
@@ -140,25 +146,31 @@ class Long(Layout):
             return found, None
         return found, value
 
+    def _meant(self, labels: dict[str, str], unit: str) -> Meaning:
+        fraction = fraction_in(labels) or self.header.fraction
+        return self._meaning(labels["analyte"], unit, fraction, labels.get("basis", ""))
+
     def _find_meaning(self, analyte: str, unit: str, fraction: str, basis: str) -> Meaning:
         if basis and not basis.casefold().startswith("as "):
             basis = f"as {basis}"
         found = self.meaning_in_table(analyte, f"{unit} {basis}".strip())
-        word = re.split(r"\W", fraction.casefold())[0]
-        if word and word not in _FRACTIONS and word not in MISSING:
-            analyte = f"{analyte}, {fraction}"  # suspended, or in the bed
-            found = meaning(analyte, unit, self.hints)
+        unknown = stated_fraction(fraction) is None
+        joined = meaning(f"{analyte}, {fraction}", unit, self.hints) if unknown else found
+        if unknown and (joined.name in QUANTITIES or found.name not in QUANTITIES):
+            analyte, found = f"{analyte}, {fraction}", joined  # as in "Cyanide, Free"
         else:
-            found = found.in_fraction(_FRACTIONS.get(word, 0))
+            found = found.in_fraction(fraction)
+        self.remarks.see(analyte, found)
+        other = bool(found.name) and found.name not in QUANTITIES
+        in_name = unit_key(unit) and not is_concentration(unit)
         if found.name == "alkalinity" and not found.remark:
             self._derives = True
-        elif found.name and found.name not in QUANTITIES and unit_key(unit):
-            # One name never holds two units: it is in mg/L, or else its unit is in its name.
-            if to_mg_l := conversion("", unit):
-                found = found._replace(convert=to_mg_l, unit=unit)
-            elif not hinted(self.hints.columns, analyte):
-                found = found._replace(name=f"{found.name} ({unit})")
+        elif other and in_name and not hinted(self.hints.columns, analyte):
+            found = found._replace(name=f"{found.name} ({unit})")  # as a wide table's column is
         self.explain(f"{quote(analyte)}{f' in {quote(unit)}' if unit else ''}", found)
+        if other and is_concentration(unit):  # one name never holds two units in a table
+            first = self._units.setdefault(found.name, unit)
+            return found._replace(convert=between(unit, first) or SAME, unit=first)
         return found
 
     def release(self, last: bool) -> list[Row] | None:

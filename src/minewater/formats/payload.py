@@ -73,6 +73,14 @@ class Translator:
             add_bicarbonate(values)
         return Translation({**others, **values}, {n: u for n, u in units.items() if u}, refused)
 
+    def bounded(self, cell: object, bound: str) -> object:
+        """With a < or > that came apart from it."""
+        if not bound or self.is_missing(cell):
+            return cell
+        if isinstance(cell, int | float):
+            return bound + str(cell).replace(".", self._hints.decimal or ".")
+        return bound + cell.lstrip("<>") if isinstance(cell, str) else cell
+
     def is_missing(self, cell: object) -> bool:
         if isinstance(cell, bool) or not isinstance(cell, str | int | float):
             return cell is None
@@ -90,7 +98,7 @@ class Translator:
                 return _refusal(found, why)
         if found.name and found.name not in QUANTITIES:
             return self._outside_registry(name, found)
-        return _in_fraction(found, fraction) if fraction else found
+        return found.in_fraction(fraction) if fraction else found
 
     def _outside_registry(self, given: str, found: Meaning) -> Meaning:
         """The gate reads the name again, and must come to the same quantity and unit."""
@@ -113,16 +121,6 @@ class Translator:
             except Undecided:
                 return f"{cell}, whose comma could mark decimals or thousands"
         return found.convert(float(cell)) if abs(cell) < 1e100 else "too large"
-
-
-def _in_fraction(found: Meaning, fraction: str) -> Meaning:
-    quantity = quantity_of(found.name)
-    if not quantity.substance or quantity.fraction:
-        return found
-    if quantity_of(name := read_name(f"{found.name} {fraction}").name).fraction:
-        return found._replace(name=name)
-    why = f"its fraction is {quote(fraction)}: send total or dissolved"
-    return Meaning("", remark=why, resembles=found.name)
 
 
 def _differ(one: Meaning, other: Meaning) -> bool:

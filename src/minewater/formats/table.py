@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from minewater.errors import UserError, quote
-from minewater.formats import title, vendors, workbook
+from minewater.formats import about_results, tally, title, vendors, workbook
 from minewater.formats.crosstab import Crosstab
 from minewater.formats.header import TIME_ROLES, Header, Line, find_header, header_at, roles_of
 from minewater.formats.layout import QC_NAME, Layout
@@ -59,6 +59,8 @@ class Table:
         if kind is not Crosstab:
             evident = evident_roles(header, hints, self.opening.rows, stations)
             hints = replace(hints, columns=evident | hints.columns)
+            about = about_results.evident_roles(header, hints, self.opening.rows, kind is Long)
+            hints = _with_roles(header, hints, about)
         self.layout: Layout = kind(text.name, header, hints, stations)
         self.layout.learn(self.opening.rows)
         self.layout.numbers.look_ahead = self._learn_numbers
@@ -68,7 +70,10 @@ class Table:
         header, first = self.header, self.first.header
         header.place = header.place or title.entry(header.above, *title.PLACE_ROLES)
         header.units = title.column_units(header, hints)
+        header.fraction = title.table_fraction(header.above)
         if header is not first:
+            if self._as_written == self.first._as_written and not header.above:
+                header.fraction = first.fraction
             header.place = header.place or first.place
             header.above = first.above + header.above
             if self._as_written == self.first._as_written and not any(header.units):
@@ -135,7 +140,17 @@ class Table:
             self.layout.leave_out(line, why)
             if text:
                 self.layout.note(f"line {line} left out {why}: {quote(text)}")
+            if why == tally.REMARK:
+                self.layout.remarks.hear(line, text)
         self.layout.take(lines.rows)
+
+
+def _with_roles(header: Header, hints: Hints, roles: dict[int, str]) -> Hints:
+    """Hints go by name, so a column with none of its own is given its number."""
+    for column in roles:
+        if not (name := header.names[column]) or header.names.count(name) > 1:
+            header.names[column] = f"#{column + 1} {name}".strip()
+    return replace(hints, columns={header.names[n]: r for n, r in roles.items()} | hints.columns)
 
 
 def _kind(roles: set[str]) -> type[Layout]:

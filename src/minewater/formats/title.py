@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from minewater.formats.header import Header, Line, is_unit
 from minewater.formats.vocabulary import ROLES
 from minewater.hints import Hints
+from minewater.series.fractions import group_fraction, stated_fraction
 from minewater.series.registry import TRACE
 from minewater.series.spellings import name_key
 from minewater.series.units import SAME, conversion, standard_unit, unit_key
@@ -13,7 +14,9 @@ from minewater.series.units import SAME, conversion, standard_unit, unit_key
 PLACE_ROLES = ("station", "place", "point")
 
 _LABELLED = re.compile(r"[# ]*([^:=\uff1a]+)[:=\uff1a](.*)")
-_UNIT = re.compile(r"[a-zµμ]+ ?/ ?[a-z]+|\bpp[mb]\b|(?:毫摩尔|毫克当量|微克)/升", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[a-zµμ?\ufffd]+ ?/ ?[a-z]+|\bpp[mb]\b|(?:毫摩尔|毫克当量|微克)/升", re.IGNORECASE
+)
 
 
 def entries(above: list[Line]) -> Iterator[tuple[str, str]]:
@@ -47,6 +50,21 @@ def column_units(header: Header, hints: Hints) -> list[str]:
         over = over if over and is_unit(over, title, hints, known=True) else ""
         units.append(beneath or over or (named.get(name_key(title), "") if title else ""))
     return units
+
+
+def table_fraction(above: list[Line]) -> str:
+    """That of a title such as "Dissolved metals", unless another line says otherwise."""
+    said = {group_fraction(cell) for _, cells in above for cell in cells} - {""}
+    return entry(above, "fraction") or (said.pop() if len(said) == 1 else "")
+
+
+def column_fraction(header: Header, column: int) -> str:
+    """A heading over some of the columns reaches to the next heading, as a merged cell does."""
+    for _, cells in reversed(header.above[-2:]):
+        if any(map(group_fraction, cells[1:])) and not entry([(0, cells)], "fraction"):
+            over = next(filter(None, reversed(cells[: column + 1])), "")
+            return group_fraction(over) or (len(over) > 2 and stated_fraction(over)) or ""
+    return header.fraction
 
 
 def doubtful_unit(above: list[Line], quantity: str) -> str:

@@ -38,7 +38,8 @@ ROLES = index({
     "matrix": "matrix, Matrix_Type, ActivityMediaName, Activity_Media, sample state,"
     "matrix_code, sample_matrix_code",
     "status": "status, result status, ResultStatusIdentifier",
-    "quality": "quality, data quality, quality flag, quality code, OPC quality, flag, QC, QC flag",
+    "quality": "quality, data quality, quality flag, quality code, OPC quality, flag, QC, QC flag,"
+    "数据标记, 数据标识",
     "analyte": "analyte, parameter, parameter name, determinand, constituent, variable, tag,"
     "tag name, CharacteristicName, Result_Characteristic, OriginalChemName, ChemName,"
     "chemical name, analyte grouping/analyte, 检测项目, 项目, 指标",
@@ -52,7 +53,9 @@ ROLES = index({
     "detected": "detect_flag",
     "reportable": "reportable_result",
     "fraction": "fraction, Total_or_Filtered, ResultSampleFractionText, Result_SampleFraction,"
-    "total_or_dissolved",
+    "total_or_dissolved, sample fraction",
+    "filtered": "filtered y/n",
+    "group": "analyte group, parameter group",
     "basis": "MethodSpeciationName, Result_MethodSpeciation",
     "limit": "reporting detection limit, detection limit, limit of reporting, reporting limit,"
     "method detection limit, LOR,"

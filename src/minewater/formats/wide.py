@@ -1,43 +1,49 @@
 """A table with a row for each time or sample, and a column for each quantity."""
 
-import re
 from collections import Counter
 from collections.abc import Container, Iterable
+from functools import lru_cache
 
 from minewater.errors import UserError, quote
 from minewater.formats import tally
+from minewater.formats.about_results import own_columns, without_unit
 from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
-from minewater.formats.header import TIME_ROLES, Header, Line, role_of
-from minewater.formats.layout import Layout, Row, bound_of, flagged_bad
+from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
+from minewater.formats.layout import Layout, Row, bound_of, flagged_bad, fraction_in
 from minewater.formats.names import as_written, hinted, meaning
+from minewater.formats.title import column_fraction
 from minewater.hints import Hints, setting
+from minewater.series.fractions import stated_fraction
 from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import Meaning, name_key, spelling
+from minewater.series.spellings import Meaning, spelling
 
-_FLAG = re.compile(r"(.+?)[ _.-]+(flag|qual|quality|qc|qualifier|status)", re.IGNORECASE)
 # Only a long table has these, so here they are ordinary names.
-_LONG_ROLES = ("analyte", "result", "basis", "fraction", "limit", "limit_unit")
+_LONG_ROLES = ("analyte", "result", "basis", "limit", "limit_unit")
 # Such a column is read as a flag, and its numbers are kept too.
-_ALSO_MEASURED = ("status", "quality", "sample_type", "unit")
+_ALSO_MEASURED = ("status", "quality", "sample_type", "unit", "fraction")
 
 
 class Wide(Layout):
     def __init__(self, name: str, header: Header, hints: Hints, stations: Container[str]) -> None:
         super().__init__(name, header, hints, stations)
-        self.roles = {n: role for n, role in self.roles.items() if role not in _LONG_ROLES}
-        self.flag_columns = self._find_flags()  # a flag's column → the column that it is about
+        own = self.own_columns = own_columns(header.names, hints)
+        self.roles = {n: r for n, r in self.roles.items() if r not in _LONG_ROLES and n not in own}
+        self.flag_columns = {n: own[n] for n in own if own[n][1] in REPEATABLE_ROLES}
+        self._in_row = lru_cache(4096)(self._find_in_row)
+        self.varies = own != self.flag_columns or self.has("unit", "fraction", "filtered", "group")
         self.measured: dict[int, Meaning] = {}
         self.wordy: set[int] = set()  # began as mostly words, which are then no fault
-        self._plain = {spelling(_without_unit(t)) for t in header.names if self._is_plain(t)}
+        self._plain = {spelling(without_unit(t)) for t in header.names if self._is_plain(t)}
         self._rows: list[Row] = []
         self._amended: dict[tuple[str, ...], Row] = {}
         self.learn_names(header.names)
 
         for column, title in enumerate(header.names):
             role = self.roles.get(column, "")
-            if column in self.flag_columns:
-                about = quote(header.names[self.flag_columns[column]])
-                self.note(f"column {quote(title)} holds the flags of {about}", self.columns)
+            if column in own:
+                about = quote(header.names[own[column][0]])
+                what = "flags" if column in self.flag_columns else own[column][1]
+                self.note(f"column {quote(title)} holds the {what} of {about}", self.columns)
                 if title.casefold().endswith("status"):  # a pump's is worth a rule of its own
                     self._measure(column, title)
             elif role and role not in _ALSO_MEASURED:
@@ -51,30 +57,23 @@ class Wide(Layout):
             self.lost.pop(found.name, None)
         self.derives = any(m.name == "alkalinity" and not m.remark for m in self.measured.values())
 
-    def _find_flags(self) -> dict[int, int]:
-        names = self.header.names
-        stems = {name_key(_without_unit(name)): n for n, name in enumerate(names)}
-        return {
-            column: stems[name_key(match[1])]
-            for column, name in enumerate(names)
-            if (match := _FLAG.fullmatch(name))
-            and name_key(match[1]) in stems
-            and not hinted(self.hints.columns, name)
-        }
-
     def _is_plain(self, title: str) -> bool:
         """Whether it is a quantity's own name, and so leaves `Ca_total` to be another thing."""
         found = meaning(title, "", self.hints)
-        return spelling(_without_unit(title)) == found.name and not found.rank
+        return spelling(without_unit(title)) == found.name and not found.rank
 
     def _measure(self, column: int, title: str) -> None:
-        found = self.meaning_in_table(title, "".join(self.header.units[column : column + 1]))
+        unit = "".join(self.header.units[column : column + 1])
+        found = self.meaning_in_table(title, unit, (column, "unit") in self.own_columns.values())
+        if not self.varies:  # or else each row has its say first
+            found = found.in_fraction(column_fraction(self.header, column))
+            self.remarks.see(title, found)
         rival = found.name in self._plain and found.rank <= 0 and not self._is_plain(title)
         if rival and not hinted(self.hints.columns, title):
             found = as_written(Meaning(title, remark=f"another column is {found.name}"))
         if found.name:
             self.measured[column] = found
-        if not found.name or found.name in QUANTITIES:
+        if not found.name or (found.name in QUANTITIES and not self.varies):
             self.explain(f"column {quote(title)}", found)
         if found.name in QUANTITIES:
             self.numeric.add(column)
@@ -118,7 +117,8 @@ class Wide(Layout):
                 self.wordy.add(column)
             if results or undetected:
                 self.numeric.add(column)
-                self.explain(title, self.measured[column])
+                if not self.varies:
+                    self.explain(title, self.measured[column])
                 if self.roles.get(column) == "quality" and not self.hints.bad_flags:
                     self.note(f"{title} holds codes: name any bad ones with {setting('bad_flags')}")
             elif said and column not in self.roles and column not in self.flag_columns:
@@ -130,25 +130,33 @@ class Wide(Layout):
             return
         row, of_row = Row(line, labels, cells), self.verdicts(flags)
         of_column = {
-            about: self.verdicts([(self._flag_role(column), cells[column])])
-            for column, about in self.flag_columns.items()
-            if cells[column]
+            about: self.verdicts([(role, cells[column])])
+            for column, (about, role) in self.flag_columns.items()
+            if self.is_flag(column, cells[column])
         }
-        if (shared_bound := bound_of(of_row)) and sum(bool(cells[n]) for n in self.numeric) > 1:
-            self.note(f"{quote(of_row[shared_bound])} is ignored where a row has several values")
-            shared_bound = ""
+        shared = {bound: of_row[bound] for bound in ("<", ">", "U") if bound in of_row}
+        if shared and sum(bool(cells[n]) for n in self.numeric) > 1:
+            self.note(f"{quote(shared.popitem()[1])} is ignored where a row has several values")
+            shared = {}
+        own_labels = self._own_labels(cells) if self.varies else {}
         ranks: dict[str, int] = {}
         for column, found in self.measured.items():
-            if column not in self.numeric or ranks.get(found.name, -99) > found.rank:
+            if column not in self.numeric:
                 continue
             cell, said = cells[column], of_column.get(column, {})
             if column in self.wordy and not is_result(cell):
                 if cell not in self.numbers.no_data:
                     self.lost[found.name] = f"{self.name}, line {line}: {quote(cell)} is no number"
                 continue
-            if labels.get("unit"):
-                found = self._in_unit(column, labels["unit"])
-            bound = bound_of(said) or shared_bound
+            if self.varies and cell not in self.numbers.no_data:
+                own = own_labels.get(column, {})
+                fraction = fraction_in(labels | own)
+                found = self._in_row(column, labels.get("unit", ""), own.get("unit", ""), fraction)
+                if found.resembles and not found.name and stated_fraction(fraction) is None:
+                    row.faults[found.resembles] = f"{found.resembles}: {found.remark}"
+            if ranks.get(found.name, -99) > found.rank:
+                continue
+            bound = (bound_of(said, found) or bound_of(shared, found)) if said or shared else ""
             if self.header.limits and NOT_DETECTED.fullmatch(cell.casefold()):
                 limit = "".join(self.header.limits[column : column + 1]).lstrip("<")
                 cell, bound = limit or cell, "<"
@@ -165,17 +173,27 @@ class Wide(Layout):
             self._amended[_identity(row)] = row
         self._rows.append(row)
 
-    def _flag_role(self, column: int) -> str:
-        role = self.header.names[column].casefold()
-        return "qualifier" if role.endswith("qualifier") else "quality"
+    def _own_labels(self, cells: list[str]) -> dict[int, dict[str, str]]:
+        """What each column's own columns of units and fractions say in this row."""
+        labels: dict[int, dict[str, str]] = {}
+        for column, (about, role) in self.own_columns.items():
+            if column not in self.flag_columns and cells[column] not in self.numbers.no_data:
+                labels.setdefault(about, {})[role] = cells[column]
+        return labels
 
-    def _in_unit(self, column: int, unit: str) -> Meaning:
+    def _find_in_row(self, column: int, shared_unit: str, unit: str, fraction: str) -> Meaning:
         """For a table such as date, flow, unit. pH beside ions keeps the unit that it has."""
-        title, usual = self.header.names[column], self.measured[column]
-        found = meaning(title, unit, self.hints)
-        if found.remark and (usual.unit or usual.name == "pH" or "_" in usual.name):
-            return usual
+        title, found = self.header.names[column], self.measured[column]
+        if unit or shared_unit:
+            stated = meaning(title, unit or shared_unit, self.hints)
+            has_own = found.unit or found.name == "pH" or "_" in found.name
+            if unit or not (stated.remark and has_own):
+                found = stated
+        elif (column, "unit") in self.own_columns.values() and not found.unit:
+            found = self.meaning_in_table(title, "")
+        found = found.in_fraction(fraction or column_fraction(self.header, column))
         self.explain(f"column {quote(title)}", found)
+        self.remarks.see(title, found)
         return found
 
     def release(self, last: bool) -> list[Row]:
@@ -205,10 +223,9 @@ def _identity(row: Row) -> tuple[str, ...]:
         "month",
         "hour",
         "minute",
+        "fraction",
+        "filtered",
+        "group",
         *TIME_ROLES,
     )
     return tuple(row.labels.get(role, "") for role in roles)
-
-
-def _without_unit(title: str) -> str:
-    return re.sub(r"[(\[].*", "", title)

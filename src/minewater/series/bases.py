@@ -8,8 +8,15 @@ _BASES = "|".join(
     sorted({b for n, q in QUANTITIES.items() for b in (*q.bases, n.casefold()) if b.isalnum()})
 )
 _SYMBOLS = {
-    **{"nitrogen": "n", "氮": "n", "phosphorus": "p", "磷": "p", "sulfur": "s", "sulphur": "s"},
-    **{"nitrate": "no3", "nitrite": "no2", "phosphate": "po4"},
+    "nitrogen": "n",
+    "氮": "n",
+    "phosphorus": "p",
+    "磷": "p",
+    "sulfur": "s",
+    "sulphur": "s",
+    "nitrate": "no3",
+    "nitrite": "no2",
+    "phosphate": "po4",
 }
 _IONS = "no[23x]|nh[34]|[ps]o4"
 _SPELT_OUT = re.compile(rf"(\bas |以)({'|'.join(_SYMBOLS)})(?![a-z])")

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from minewater.errors import quote
 from minewater.series import units
 from minewater.series.bases import split_basis
+from minewater.series.fractions import stated_fraction
 from minewater.series.registry import QUANTITIES, TRACE, quantity_of
+from minewater.series.substances import MAJOR_IONS
 from minewater.series.units import SAME, Conversion, conversion, unit_key
 
 # Where a sample has one quantity twice, the higher rank is kept. A substance keeps both fractions.
@@ -78,14 +80,23 @@ class Meaning(NamedTuple):
     remark: str = ""  # why it is left out, or is not taken for the quantity that it resembles
     resembles: str = ""
 
-    def in_fraction(self, rank: int) -> "Meaning":
+    def in_fraction(self, said: str) -> "Meaning":
         """With what was said of it apart from its name. Its own name comes first."""
-        quantity = quantity_of(self.name)
+        quantity, fraction = quantity_of(self.name), stated_fraction(said)
+        if fraction is None and quantity.unit.startswith("mg/L") and self.name != "TSS":
+            why = f"its fraction is {quote(said)}: it must be total or dissolved"
+            return Meaning("", remark=why, resembles=self.name)
         if not quantity.substance:
-            return self._replace(rank=self.rank or rank)
-        if quantity.fraction or abs(rank) < DISSOLVED - 1:
+            return self._replace(rank=self.rank or _rank(self.name, fraction or said.casefold()))
+        if not fraction or quantity.fraction:
             return self
-        return self._replace(name=f"{self.name}_{'dissolved' if rank > 0 else 'total'}")
+        return self._replace(name=f"{self.name}_{fraction}")
+
+
+def _rank(quantity: str, word: str) -> int:
+    """Water chemistry needs a major ion dissolved. Of any other, the total may be the breach."""
+    rank = RANKS.get(word, 0)
+    return 2 * TOTAL if rank == DISSOLVED and quantity not in MAJOR_IONS else rank
 
 
 def spelling(name: str) -> str:
@@ -131,7 +142,7 @@ def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False
         return _outside_registry(header, unit if apart else "")._replace(remark=vague)
 
     words = _SAID.findall(rest)
-    rank = sum(RANKS.get(word, 0) for word in words) - (key in _UNCOMPENSATED)
+    rank = sum(_rank(quantity, word) for word in words) - (key in _UNCOMPENSATED)
     rest = _unit_in(text, quantity) if ours else _SAID.sub(" ", rest)
     rest, synonym = _without_synonym(rest, quantity)
     if key in _NEEDING_BASIS and synonym and synonym not in _NEEDING_BASIS:
@@ -194,8 +205,8 @@ def _with_fraction(found: Meaning, words: list[str]) -> Meaning:
     if not quantity_of(found.name).substance:
         return found
     ranks = {RANKS.get(word, TOTAL * (word == "recoverable")) for word in words}
-    rank = DISSOLVED if DISSOLVED in ranks else TOTAL if TOTAL in ranks else 0
-    return found._replace(rank=sum(r for r in ranks if abs(r) == 1)).in_fraction(rank)
+    fraction = "dissolved" if DISSOLVED in ranks else "total" if TOTAL in ranks else ""
+    return found._replace(rank=sum(r for r in ranks if abs(r) == 1)).in_fraction(fraction)
 
 
 def _outside_registry(header: str, unit: str) -> Meaning:

@@ -174,6 +174,11 @@ def is_concentration(unit: str) -> bool:
     return unit_key(unit) in _MASS
 
 
+def is_unmistakable(unit: str) -> bool:
+    """Whether it can be nothing but a unit, as "m", "ms" or "F" can."""
+    return is_known(unit) and ("/" in unit[1:] or unit_key(unit) in ("ppm", "ppb", "cfs", "gpm"))
+
+
 def is_known(unit: str) -> bool:
     key = unit_key(unit)
     return is_per_amount(unit) or any(key in spellings for _, spellings in _KINDS.values())

@@ -9,15 +9,20 @@ from minewater.daemon.feeds.names import LONGEST_TEXT, NAME_KEYS, Names
 from minewater.daemon.feeds.stamps import Rank, Stamp, Stamps
 from minewater.daemon.feeds.verdicts import Verdicts
 from minewater.feeds import Telemetry
+from minewater.formats.about_results import UNIT_NAME
+from minewater.formats.flags import verdict
+from minewater.series.fractions import if_filtered, stated_fraction
 from minewater.series.spellings import name_key
+from minewater.series.units import is_unmistakable
 from minewater.site import Site
 
-_ROLES = {
-    **dict.fromkeys(("unit", "units", "uom", "engunit", "engunits"), "unit"),
-    **{word: word for word in ("station", "forecast", "fraction")},
-    "sampleid": "sample_id",
-}
-_ABOUT_ANOTHER = re.compile(r"(.+)[ _.-](quality|q|units?|uom|time|timestamp|ts)", re.IGNORECASE)
+_ROLES = {"station": "station", "forecast": "forecast", "sampleid": "sample_id"}
+_UNIT_KEYS = ("unit", "units", "uom", "engunit", "engunits")
+_SIGNS = frozenset(("<", ">", "<=", ">=", "≤", "≥"))
+_ABOUT_ANOTHER = re.compile(
+    r"(?i:(.+)[ _.-](quality|q|units?|uom|time|timestamp|ts|fraction|qualifier))"
+    r"|(.*[^\W_])(Units?|Uom|UOM|Fraction|Qualifier|单位)"
+)
 
 Fields = dict[str, Any]
 
@@ -33,6 +38,8 @@ class Context(NamedTuple):
     bad_by_path: str = ""  # the same from `quality_path`, which no inner verdict overrules
     unit: str = ""
     fraction: str = ""
+    bound: str = ""  # < or >
+    bound_is_shared: bool = False  # so it is not known which value it is about
     forecast: object = False
     sample_id: str = ""
     reported: object = None
@@ -73,8 +80,11 @@ class Splitter:
                 yield from self.points(one, context._replace(enveloped=True), now)
         else:
             names = set(map(str.casefold, rest)) if context.by_name else set()
+            wanted = [*filter(self._names.is_wanted, rest)] if context.bound else []
+            context = context._replace(bound_is_shared=True) if len(wanted) > 1 else context
+            unbound = context._replace(bound="") if wanted else context
             yield [
-                self._point(name, value, context, now)
+                self._point(name, value, context if name in wanted else unbound, now)
                 for name, value in rest.items()
                 if not (names and self._about(name, value)[0] in names)
             ] or [Point("", {}, context)]
@@ -103,6 +113,12 @@ class Splitter:
                 times[key] = value
             elif role == "quality":
                 said["bad"] = said.get("bad") or self.verdicts.bad(value)
+            elif role == "bound":
+                said |= {"bound": _bound(str(value)), "bound_is_shared": False}
+            elif role == "filtered":
+                said.setdefault("fraction", if_filtered(str(value)[:LONGEST_TEXT]))
+            elif role == "unit" and isinstance(value, dict) and "symbol" in value:
+                said.setdefault(role, str(value["symbol"])[:LONGEST_TEXT])
             elif role == "unit" and isinstance(value, dict):
                 for name, unit in value.items():
                     by_name.setdefault(name.casefold(), {})["unit"] = unit
@@ -115,10 +131,10 @@ class Splitter:
         return outer._replace(stamp=self.stamps.of(times, rest, outer.stamp, now), **said), rest
 
     def describes(self, key: str, label: str) -> bool:
-        """Whether a label gives the unit, quality or fraction of values."""
+        """Whether a label gives the unit, quality, fraction or bound of values."""
         key = key[:LONGEST_TEXT]
         role = self._role(self._about(key, label)[1] or key, label)
-        return role in ("unit", "quality", "fraction")
+        return role in ("unit", "quality", "fraction", "filtered", "bound")
 
     def _role(self, key: str, value: object, of_point: bool = False) -> str:
         """What a key says about the values beside it, or "" if it is a value itself."""
@@ -131,11 +147,25 @@ class Splitter:
             return "quality" if word == "q" else "unit"
         if self._names.is_claimed(key) and word not in ("q", "quality", "unit", "units", "station"):
             return ""
+        if isinstance(value, str) and value in _SIGNS and not self._speaks_for_one(key):
+            return "bound"
         if self.verdicts.is_verdict(word, value):
             return "quality"
         if key == "q" and _is_whole(value) and not self._names.is_claimed(key):
             return "quality"
-        return _ROLES.get(word, "") if word != "fraction" or isinstance(value, str) else ""
+        if UNIT_NAME.fullmatch(word) and (word in _UNIT_KEYS or isinstance(value, str | dict)):
+            return "unit"
+        if word in ("filtered", "fieldfiltered") and isinstance(value, str | bool):
+            return "filtered"
+        if word in _ROLES or not isinstance(value, str):
+            return _ROLES.get(word, "")
+        role = _role_of_label(word, value[:LONGEST_TEXT])
+        return role if role and not self._speaks_for_one(key) else ""
+
+    def _speaks_for_one(self, key: str) -> bool:
+        """As `Se` and `Se_fraction` do."""
+        name = _split(key)[0]
+        return self._names.is_wanted(key) or name not in ("", "sample", "result", "lab", "value")
 
     def _is_alone(self, key: str, fields: Fields) -> bool:
         """With no value beside it to judge, a number under q is a flow."""
@@ -151,6 +181,8 @@ class Splitter:
             fits = self.stamps.is_time("t", value)
         else:
             fits = word != "q" or self.verdicts.is_verdict(word, value)
+        if word in ("fraction", "qualifier"):  # mass_fraction is a number
+            fits = isinstance(value, str)
         return (name, word) if fits else ("", "")
 
     def _point(self, name: str, value: object, context: Context, now: float) -> Point:
@@ -179,6 +211,20 @@ class Splitter:
         return self._point(name, body[key], context, now)._replace(listed=True)
 
 
+def _role_of_label(word: str, text: str) -> str:
+    """Under any key, text that can only be a unit or a fraction is one."""
+    if is_unmistakable(text):
+        return "unit"
+    if word == "fraction" or (len(text) > 2 and stated_fraction(text)):
+        return "fraction"
+    return "bound" if word.endswith("qualifier") and _bound(text) else ""
+
+
+def _bound(text: str) -> str:
+    said = verdict("qualifier", text[:LONGEST_TEXT], ())
+    return said if said in ("<", ">") else ""
+
+
 def _without_short_keys(fields: Fields) -> Fields:
     """Beside a value, Q is no flow and U no uranium."""
     return {key: value for key, value in fields.items() if key not in ("q", "Q", "u", "U")}
@@ -203,4 +249,5 @@ def _is_whole(value: object) -> bool:
 @lru_cache(maxsize=4096)
 def _split(key: str) -> tuple[str, str]:
     found = _ABOUT_ANOTHER.fullmatch(key)
-    return (found[1].casefold(), found[2].casefold()) if found else ("", "")
+    name, word = filter(None, found.groups()) if found else ("", "")
+    return name.casefold(), word.casefold()

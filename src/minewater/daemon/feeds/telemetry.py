@@ -151,7 +151,7 @@ class Interpreter:
                 lost = found.name or found.resembles, found.resembles
                 faults.append(Fault(f"{quote(name)} {reason}", lost))
             else:
-                cells.append((name, value, found))
+                cells.append((name, translator.bounded(value, context.bound), found))
                 if found.name and found.remark:
                     _say_once(f"a feed's {quote(name)}: {found.remark}")
         values, units, refused = translator.translate(cells)
@@ -176,6 +176,9 @@ class Interpreter:
         if verdict := context.bad_by_path or context.bad:
             fix = "mend the sensor, or add the code to the feed's `good_quality`"
             return f"came with the quality {verdict}: {fix}"
+        if context.bound and context.bound_is_shared:
+            fix = f"send it as {quote(f'{point.name}_qualifier')}"
+            return f"is one of several values beside one {quote(context.bound)}: {fix}"
         tags = self._tags.get((station or "", found.name or found.resembles), [])
         if point.shortened and len(tags) > 1:  # neither is kept, lest one clear the other's alarm
             both = " and ".join(map(quote, tags))
