@@ -85,9 +85,7 @@ def test_dissolved_and_amended_results_win_in_any_order(values, blocks, order):
     blocks(10)
     results = ["Calcium,1,mg/L,Total", "Calcium,2,mg/L,Dissolved", "Calcium,9,mg/L,Suspended"]
     results += ["Sodium,3,mg/L,,Final", "Sodium,4,mg/L,,Amended", "Iron,500,ug/L"]
-    assert values(long_table(*results[::order])) == [
-        {"Ca": 2, "Na": 4, "Fe": 0.5}
-    ]
+    assert values(long_table(*results[::order])) == [{"Ca": 2, "Na": 4, "Fe": 0.5}]
 
 
 def test_in_a_wide_table_too(values):

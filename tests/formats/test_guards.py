@@ -104,7 +104,7 @@ def test_two_values_for_one_time_are_both_kept_and_named(read, either_way, table
     ],
 )
 def test_two_samples_and_a_repeated_hour_are_no_conflict(read, either_way, table):
-    t = "2026-03-02 06:00" if "sample" in table else "2026-11-01 01:30"
+    t = "2026-03-02 06:00" if "sample" in table else "2025-11-02 01:30"
     whole = read(table.format(t=t), zone=parse_zone("America/Edmonton"))
     assert [reading.values["SO4"] for reading in whole.readings] == [900, 90]
     assert not whole.notes

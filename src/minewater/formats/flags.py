@@ -1,11 +1,16 @@
 """What a quality flag, a qualifier or a status says of the result beside it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
+from minewater.errors import quote
 from minewater.formats.cells import NOT_DETECTED
+from minewater.series.fractions import if_filtered, mentioned_fraction
+from minewater.series.registry import quantity_of
+from minewater.series.spellings import Meaning
+from minewater.series.units import is_concentration
 
 Verdict: TypeAlias = Literal["", "bad", "amended", "unreportable", "<", ">", "U"]
 
@@ -50,3 +55,24 @@ def verdict(role: str, flag: str, bad_flags: Collection[str], strict: bool = Fal
     """With `strict`, as for a historian, a word that is not known to be good is bad."""
     flag = flag.casefold()
     return "bad" if flag in map(str.casefold, bad_flags) else _verdict(role, flag, strict)
+
+
+def flagged_bad(name: str, flag: str) -> str:
+    return f"{name} is flagged {quote(flag)}, so its value is not used"
+
+
+def bound_of(said: Container[str], found: Meaning) -> str:
+    """U is undetected only of what a lab weighs."""
+    weighed = is_concentration(found.unit) or quantity_of(found.name).unit.startswith("mg/L")
+    if "U" in said and weighed and found.name != "DO":
+        return "<"
+    return "<" if "<" in said else ">" if ">" in said else ""
+
+
+def fraction_in(labels: dict[str, str]) -> str:
+    """What a row's own cells say, the most exact first."""
+    return (
+        labels.get("fraction")
+        or if_filtered(labels.get("filtered", ""))
+        or mentioned_fraction(labels.get("group", ""))
+    )

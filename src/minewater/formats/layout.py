@@ -20,10 +20,9 @@ from minewater.formats.title import doubtful_unit
 from minewater.hints import Hints, setting
 from minewater.quantities import MAX_NAME_LENGTH, Value
 from minewater.readings import Reported
-from minewater.series.fractions import if_filtered, mentioned_fraction
-from minewater.series.registry import QUANTITIES, quantity_of
+from minewater.series.registry import QUANTITIES
 from minewater.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
-from minewater.series.units import SAME, is_concentration, standard_unit, unit_label
+from minewater.series.units import SAME, standard_unit, unit_label
 
 MAX_NOTES = 1000
 
@@ -223,12 +222,8 @@ class Layout:
         if found.name == "EC" and self._has_specific and is_uncompensated(name) and not named:
             # Under its bare name the gate would take it for EC again.
             return as_written(Meaning(f"raw {name}", remark="another is the conductance at 25 °C"))
-        unitless = found.name in QUANTITIES and not found.unit
-        if (
-            unitless
-            and not unit_follows
-            and (above := doubtful_unit(self.header.above, found.name))
-        ):
+        unitless = found.name in QUANTITIES and not found.unit and not unit_follows
+        if unitless and (above := doubtful_unit(self.header.above, found.name)):
             why = f"it has no unit, and a line above it mentions {quote(above)}"
             fix = f"state its unit with {setting('units')}"
             return Meaning("", remark=f"{why}: {fix}", resembles=found.name)
@@ -284,26 +279,3 @@ def _is_a_lab_check(quality: str, labels: dict[str, str]) -> bool:
         return True
     spiked = bool(re.search("(?i)spike", quality))
     return spiked and (bool(labels.get("sample_id")) or not has_time_of_day(stamp_of(labels)))
-
-
-def flagged_bad(name: str, flag: str) -> str:
-    return f"{name} is flagged {quote(flag)}, so its value is not used"
-
-
-def bound_of(said: Container[str], found: Meaning) -> str:
-    if "U" in said and found.name != "DO" and is_of_a_lab(found):
-        return "<"
-    return "<" if "<" in said else ">" if ">" in said else ""
-
-
-def fraction_in(labels: dict[str, str]) -> str:
-    """What a row's own cells say, the most exact first."""
-    return (
-        labels.get("fraction")
-        or if_filtered(labels.get("filtered", ""))
-        or mentioned_fraction(labels.get("group", ""))
-    )
-
-
-def is_of_a_lab(found: Meaning) -> bool:
-    return is_concentration(found.unit) or quantity_of(found.name).unit.startswith("mg/L")

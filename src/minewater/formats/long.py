@@ -7,8 +7,9 @@ from functools import lru_cache
 from minewater.errors import quote
 from minewater.formats import tally
 from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
+from minewater.formats.flags import bound_of, flagged_bad, fraction_in
 from minewater.formats.header import Header, Line
-from minewater.formats.layout import Layout, Row, bound_of, flagged_bad, fraction_in
+from minewater.formats.layout import Layout, Row
 from minewater.formats.names import hinted, meaning
 from minewater.hints import Hints
 from minewater.quantities import Value

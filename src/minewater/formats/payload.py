@@ -96,6 +96,8 @@ class Translator:
             if own.unit and own.name == found.name and _differ(own, found):
                 why = f"it came in {quote(own.unit)}, but {setting('units')} says otherwise"
                 return _refusal(found, why)
+        if found.resembles and found.name == f"{name} ({unit})":  # its unit is what is wrong
+            return Meaning("", remark=found.remark, resembles=found.resembles)
         if found.name and found.name not in QUANTITIES:
             return self._outside_registry(name, found)
         return found.in_fraction(fraction) if fraction else found

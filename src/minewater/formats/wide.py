@@ -8,8 +8,9 @@ from minewater.errors import UserError, quote
 from minewater.formats import tally
 from minewater.formats.about_results import own_columns, without_unit
 from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
+from minewater.formats.flags import bound_of, flagged_bad, fraction_in
 from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
-from minewater.formats.layout import Layout, Row, bound_of, flagged_bad, fraction_in
+from minewater.formats.layout import Layout, Row
 from minewater.formats.names import as_written, hinted, meaning
 from minewater.formats.title import column_fraction
 from minewater.hints import Hints, setting

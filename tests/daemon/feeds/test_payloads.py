@@ -274,3 +274,29 @@ def test_any_payload_gives_readings_or_reasons_that_can_be_stored(document, topi
             == inputs
         )
         assert all(one.cause != "internal" for one in inputs if isinstance(one, Rejected))
+
+
+@pytest.mark.parametrize(
+    "key", ["unit_of_measurement", "unitOfMeasure", "engineeringUnits", "eu", "ECUnit", "单位", "x"]
+)
+def test_a_unit_is_found_under_any_key(key):
+    assert kept({"ts": T, "EC": 1.9, key: "mS/cm"}) == [("sump", T, {"EC": 1900})]
+
+
+@pytest.mark.parametrize(
+    ("labels", "values"),
+    [
+        ({"Se_fraction": "dissolved"}, {"Se_dissolved": 0.04}),
+        ({"filtered": True}, {"Se_dissolved": 0.04}),
+        ({"basis": "Total"}, {"Se_total": 0.04}),
+        ({"qualifier": "<"}, {"Se": "<0.04"}),
+        ({"sign": ">", "battery": 3}, {"Se": ">0.04", "battery": 3}),
+        ({"Se_qualifier": "U", "pH": 7}, {"Se": "<0.04", "pH": 7}),
+    ],
+)
+def test_a_fraction_or_a_bound_beside_a_value_is_used(labels, values):
+    assert kept({"ts": T, "Se": 0.04} | labels) == [("sump", T, values)]
+
+
+def test_one_bound_beside_several_values_is_not_guessed():
+    assert "Se_qualifier" in lost({"Se": 0.04, "Zn": 1, "qualifier": "<"}).reason
