@@ -88,6 +88,8 @@ class Crosstab(Long):
                 if rank > self._place_rank:
                     return True
                 self._place_rank = rank
+            if role == "fraction":  # each sample's own, and no title
+                self.header.fraction = ""
             self._offer([role])
             for column, labels in self._by_column.items():
                 labels[role] = cells[column]

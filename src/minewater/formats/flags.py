@@ -71,6 +71,8 @@ def bound_of(said: Container[str], found: Meaning) -> str:
 
 def fraction_in(labels: dict[str, str]) -> str:
     """What a row's own cells say, the most exact first."""
+    if "group" not in labels and "filtered" not in labels:
+        return labels.get("fraction", "")
     return (
         labels.get("fraction")
         or if_filtered(labels.get("filtered", ""))

@@ -76,8 +76,7 @@ class Long(Layout):
         said = self.verdicts(flags)
         if "unreportable" in said:
             return self.leave_out(line, tally.NOT_REPORTABLE)
-        unit = labels.get("unit") or self._unit
-        bound = bound_of(said, self._meant(labels, unit) if "U" in said else _UNUSED)
+        bound = bound_of(said, self._meant(labels) if "U" in said else _UNUSED) if said else ""
         found, value = self._result(labels, bound)
         name, rank = found.name, found.rank + AMENDED_RANK * ("amended" in said)
         unknown = not name and found.resembles and stated_fraction(fraction_in(labels)) is None
@@ -147,7 +146,8 @@ class Long(Layout):
             return found, None
         return found, value
 
-    def _meant(self, labels: dict[str, str], unit: str) -> Meaning:
+    def _meant(self, labels: dict[str, str], unit: str = "") -> Meaning:
+        unit = unit or labels.get("unit") or self._unit
         fraction = fraction_in(labels) or self.header.fraction
         return self._meaning(labels["analyte"], unit, fraction, labels.get("basis", ""))
 

@@ -285,7 +285,7 @@ def _without_synonym(rest: str, quantity: str) -> tuple[str, str]:
 def _unit_in(text: str, quantity: str) -> str:
     """The unit in a name that the user has explained, such as "Pump 2 (L/s)" or "P2_gpm"."""
     text = _SAID.sub(" ", text)
-    words = list(re.finditer(rf"(?:{units.UNKNOWN_SIGN})?{_WORD.pattern}", text))
+    words = list(re.finditer(rf"(?:(?:{units.UNKNOWN_SIGN}) ?)?{_WORD.pattern}", text))
     endings = (text[word.start() :] for word in words[1:])
     found = next((ending for ending in endings if conversion(quantity, ending)), "")
     bracketed = [f"({inner})" for inner in _BRACKETS.findall(text) if not inner.isdecimal()]
