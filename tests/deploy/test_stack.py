@@ -69,8 +69,10 @@ def stack(tmp_path_factory):
         played = time.time()
         fresh = f"timestamp(minewater_ready) > {played}"
         drained = "max(minewater_outbox_depth) == 0"
-        rates = "rate(minewater_readings_total[40s])"
-        (good,) = until(lambda: prometheus.query(f"{fresh} and on () {drained} and on () {rates}"))
+        # A rate needs two scrapes, and each target has its own.
+        counters = "minewater_readings_total", "alertmanager_notifications_failed_total"
+        ready = " and on () ".join([fresh, drained, *(f"rate({name}[40s])" for name in counters)])
+        (good,) = until(lambda: prometheus.query(ready))
         prometheus.at = good["value"][0]  # a later scrape may time out, and leave nothing to show
         yield SimpleNamespace(
             receiver=receiver,
