@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 # The tests that start no server and train no model, and one of the running daemon.
-QUICK := tests/processors tests/formats tests/test_readings.py tests/test_site.py \
+QUICK := tests/processors tests/formats tests/core tests/site \
 	tests/models/flow/test_weather.py tests/daemon/kafka/test_partition.py \
 	tests/daemon/test_http.py::test_readings_reach_the_stations_alarms_metrics_and_page
 SERVICES := .services/ready .services/kafka/ready .services/checkers/ready .services/browser/ready

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from minewater.formats.readings import read_readings
-from minewater.hints import Hints
 from minewater.models.flow.catchment import day_of_year
 from minewater.models.flow.estimate import UNEXPLAINED
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import Day, WeatherRecord
+from minewater.site.hints import Hints
 
 FLOW = Path(__file__).parents[2] / "shared" / "data" / "flow"
 LEAK_DAYS = 30

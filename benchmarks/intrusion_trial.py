@@ -10,8 +10,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 from minewater.models.source.chemistry import MAJOR_IONS, factor_table
-from minewater.processors import intrusion
-from minewater.processors.packing import pack
+from minewater.processors.signals import intrusion
+from minewater.processors.signals.packing import pack
 
 A_DAY = 48
 QUIET = 28 * A_DAY

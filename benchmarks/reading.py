@@ -28,7 +28,7 @@ PANDAS = TIMED.format(
 READER = TIMED.format(
     "import gc, pathlib, pint, pyarrow.compute, pyarrow.csv\n"
     "from minewater.formats.readings import read_chunks\n"
-    "from minewater.hints import Hints\n"
+    "from minewater.site.hints import Hints\n"
     "gc.set_threshold(100_000)  # as every command does",
     "chunks = read_chunks(pathlib.Path(sys.argv[1]), Hints(timezone='America/Edmonton'))\n"
     "assert sum(len(chunk.readings) for chunk in chunks) == int(sys.argv[2])",

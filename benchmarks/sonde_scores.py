@@ -14,17 +14,17 @@ import numpy as np
 from dateutil.parser import parse
 from scipy.signal import lfilter
 
-from minewater.events import Alarm, Signals
+from minewater.core.events import Alarm, Signals
+from minewater.core.quantities import NO_DATA_MARKS
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, HOUR_S, MINUTE_S
 from minewater.models.catalog import Catalog
-from minewater.processors import intrusion, sensors
 from minewater.processors.engine import Engine
-from minewater.processors.packing import pack
 from minewater.processors.replay import replay
+from minewater.processors.signals import intrusion, sensors
+from minewater.processors.signals.packing import pack
 from minewater.processors.state import encode_state
-from minewater.quantities import NO_DATA_MARKS
-from minewater.readings import Reading
-from minewater.site import parse_site
-from minewater.times import DAY_S, HOUR_S, MINUTE_S
+from minewater.site.file import parse_site
 
 START = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 GECCO = "Tp", "Cl", "pH", "Redox", "Leit", "Trueb", "Cl_2", "Fm", "Fm_2"

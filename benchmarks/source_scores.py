@@ -16,8 +16,8 @@ from minewater.models.source.chemistry import MAJOR_IONS, factor_table
 from minewater.models.source.fitting.candidates import PAPERS
 from minewater.models.source.fitting.train import train_source
 from minewater.models.source.fitting.waters import Waters
-from minewater.processors import intrusion
-from minewater.processors.packing import pack
+from minewater.processors.signals import intrusion
+from minewater.processors.signals.packing import pack
 
 CHEMISTRY = Path(__file__).parents[2] / "shared" / "data" / "chemistry"
 FEWEST_SAMPLES = 30

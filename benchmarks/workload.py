@@ -5,8 +5,8 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 from random import Random
 
+from minewater.core.samples import Sample
 from minewater.demo import simulator
-from minewater.samples import Sample
 from tests.support.daemon import MODELS
 
 SUMPS, SUMPS_A_DRAIN, DRAINS_A_MET = 1000, 10, 10

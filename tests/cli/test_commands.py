@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from minewater.cli import main
+from minewater.core.readings import Reading
 from minewater.demo.story import script
-from minewater.readings import Reading
 from tests.support.daemon import MODELS, reading
 from tests.support.timeline import water, weather_days
 from tests.support.waiting import free_port

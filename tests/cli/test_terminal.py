@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from minewater.errors import printable
+from minewater.core.errors import printable
 from tests.support.daemon import HIGH_INFLOW, MINEWATER, run_cli
 from tests.support.waiting import until
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from minewater.times import DAY_S
+from minewater.core.times import DAY_S
 from tests.support import stepped_clock
 from tests.support.daemon import cli_json, reading
 from tests.support.waiting import until
@@ -30,7 +30,7 @@ def test_a_wrong_date_raises_no_silence_and_empties_no_journal(
     running.settle()
     stepped_clock.step_to(clock_file, 400 * DAY_S)
 
-    # This station's silence is real. It shows that timers and upkeep have had their turn.
+    # This station's silence is real. It shows that timers and the self-check have had their turn.
     running.post(reading(0, "quick", level_m=1))
     until(lambda: running.values("quick"))
     until(lambda: running.get("/api/alarms"))

@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from influxdb_client import InfluxDBClient
 
+from minewater.core.gate import Gate
 from minewater.daemon import ingest
 from minewater.daemon.feeds import build_feeds
 from minewater.daemon.ingest import MAX_BODY_BYTES
-from minewater.readings import Gate
 from tests.support.daemon import HIGH_INFLOW, MODELS, cli_json, reading, run_cli
 from tests.support.timeline import make_site, water
 from tests.support.waiting import http, until

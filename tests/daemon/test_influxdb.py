@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from minewater.core.readings import Reading
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.sink import Unreachable
-from minewater.readings import Reading
 from tests.support.daemon import HIGH_INFLOW, reading
 from tests.support.post import step
 from tests.support.services import Influx

@@ -9,13 +9,13 @@ import uuid
 
 import pytest
 
+from minewater.core.readings import Reading
 from minewater.daemon import embedded, watchdog
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
-from minewater.daemon.store import Store
+from minewater.daemon.store.database import Store
 from minewater.processors.engine import Engine
-from minewater.readings import Reading
-from minewater.site import load_site
+from minewater.site.file import load_site
 from tests.support.daemon import HIGH_INFLOW, reading
 from tests.support.waiting import http
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import pytest
 
-from minewater.daemon.board import Board
+from minewater.core.inputs import Start, Tick
+from minewater.core.times import DAY_S
+from minewater.daemon.overview import Overview
 from minewater.demo.narrator import Narrator
 from minewater.demo.play import OPENS_AT, SECONDS_A_DAY
 from minewater.demo.starter import write_demo
 from minewater.demo.story import limestone_share, script
-from minewater.inputs import Start, Tick
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
-from minewater.site import load_site
-from minewater.times import DAY_S
+from minewater.site.file import load_site
 from tests.support.daemon import MINEWATER
 from tests.support.waiting import free_port
 
@@ -23,14 +23,14 @@ from tests.support.waiting import free_port
 class Told(NamedTuple):
     raised: list  # of the second of play, and the alarm
     lines: list
-    board: Board
+    overview: Overview
 
 
 @pytest.fixture(scope="module")
 def told(tmp_path_factory):
     site = load_site(write_demo(tmp_path_factory.mktemp("demo")))
     engine, states, inputs = Engine(site, Catalog.load(site)), {}, [Start(OPENS_AT)]
-    told, narrator = Told([], [], Board(engine.rulebook, lambda: states)), Narrator()
+    told, narrator = Told([], [], Overview(engine.rulebook, lambda: states)), Narrator()
     end = OPENS_AT + 190 / SECONDS_A_DAY * DAY_S
     for now, readings in takewhile(lambda step: step[0] < end, script()):
         inputs += readings
@@ -39,7 +39,7 @@ def told(tmp_path_factory):
             states |= outcome.states
             second = (now - OPENS_AT) / DAY_S * SECONDS_A_DAY
             told.raised.extend((second, a) for a in outcome.notices if a.state == "raised")
-            told.lines.extend(narrator.news(told.board, now))
+            told.lines.extend(narrator.news(told.overview, now))
     return told
 
 
@@ -70,7 +70,7 @@ def test_the_terminal_tells_each_part_once(told):
 
 
 def test_the_hydrograph_has_a_gauge_a_band_and_a_forecast_with_no_caveat(told):
-    drain = told.board.state("toe-drain")
+    drain = told.overview.state("toe-drain")
     assert drain.signals["flow.low"][1] < drain.measured["flow_m3s"][1]
     assert drain.measured["flow_m3s"][1] < drain.signals["flow.high"][1]
     assert "flow.forecast.7d.high" in drain.signals

@@ -3,13 +3,13 @@ import re
 import pytest
 import yaml
 
-from minewater.built_in import BUILT_IN, DISK_RULE, MAINTENANCE, OBSERVATION
-from minewater.daemon.board import Board
 from minewater.daemon.metrics import Metrics
+from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import PartitionStatus, Status
 from minewater.models.catalog import Catalog
-from minewater.processors.rulebook import Rulebook
-from minewater.site import parse_site
+from minewater.processors.alarms.rulebook import Rulebook
+from minewater.site.built_in import BUILT_IN, DISK_RULE, MAINTENANCE, OBSERVATION
+from minewater.site.file import parse_site
 from tests.support.services import DEPLOY, ROOT, accepted
 
 PROMETHEUS, ALERTMANAGER = DEPLOY / "prometheus", DEPLOY / "alertmanager/alertmanager.yml"
@@ -46,7 +46,7 @@ def test_an_alert_that_would_end_with_the_daemon_sends_no_all_clear(labels, rece
 def test_each_metric_that_a_rule_or_panel_names_is_exported(tmp_path):
     """Those of feeds and partitions too, which the demo's mine may not have."""
     site = parse_site({"site": {"name": "m", "state_dir": "."}, "stations": {"s": {}}}, tmp_path)
-    metrics = Metrics(Board(Rulebook(site, Catalog()), dict), [], [])
+    metrics = Metrics(Overview(Rulebook(site, Catalog()), dict), [], [])
     text = metrics.render(0, Status("", 0, 0, [PartitionStatus(0, "", True, 0, 0)]), {}).decode()
     files = [PROMETHEUS / "rules.yml", *DEPLOY.glob("grafana/**/*.*")]
     named = {name for path in files for name in re.findall(r"minewater_\w+", path.read_text())}

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from minewater.core.events import SITE_STATION
 from minewater.daemon.setup import Setup
 from minewater.daemon.sinks import build_channels
 from minewater.daemon.sinks.coverage import unrouted
-from minewater.events import SITE_STATION
-from minewater.site import load_site
+from minewater.site.file import load_site
 from tests.deploy.grafana import PROVIDERS
 from tests.support.post import step
 from tests.support.services import DEPLOY, ROOT, accepted, run

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from minewater.daemon.board import Board
+from minewater.core.times import DAY_S
 from minewater.daemon.metrics import Metrics
+from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Status
 from minewater.models.catalog import Catalog
-from minewater.processors.rulebook import Rulebook
-from minewater.times import DAY_S
+from minewater.processors.alarms.rulebook import Rulebook
 from tests.deploy.grafana import (
     ALERTING,
     DASHBOARDS,
@@ -73,7 +73,7 @@ def test_all_that_is_named_is_provisioned():
 @pytest.mark.parametrize("zone", ["UTC", "America/Edmonton", "Asia/Shanghai", "+05:30", "-07:00"])
 def test_rain_is_summed_by_the_sites_day_also_when_the_clocks_change(zone, influx):
     site = make_site("[stations.met]", zone)
-    metrics = Metrics(Board(Rulebook(site, Catalog()), dict), [], []).render(
+    metrics = Metrics(Overview(Rulebook(site, Catalog()), dict), [], []).render(
         0, Status("", 0, 0, []), {}
     )
     (line,) = re.findall(r"^minewater_site_time_seconds.*", metrics.decode(), re.MULTILINE)

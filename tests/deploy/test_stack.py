@@ -16,8 +16,8 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
+from minewater.core.times import DAY_S
 from minewater.demo.starter import write_starter
-from minewater.times import DAY_S
 from tests.deploy.grafana import PANELS, RULES, interpolate, offered, variables
 from tests.support.receiver import Receiver
 from tests.support.services import DEPLOY, ROOT, Alertmanager, Influx, Prometheus

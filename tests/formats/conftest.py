@@ -4,7 +4,7 @@ import pytest
 
 from minewater.formats import table_readings, text
 from minewater.formats.readings import read_readings
-from minewater.hints import Hints
+from minewater.site.hints import Hints
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import pytest
 
-from minewater.errors import UserError
-from minewater.series.spellings import read_name
+from minewater.core.errors import UserError
+from minewater.core.series.spellings import read_name
 
 DAY = "o,2026-05-04"
 CROSSTAB = "Client Sample ID,,o\nDate Sampled,,2026-05-04\n"

@@ -7,13 +7,13 @@ from random import Random
 import msgspec
 import pytest
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.readings import Reading
+from minewater.core.times import parse_zone
 from minewater.formats import bulk, table_readings
 from minewater.formats.json_lines import json_lines
 from minewater.formats.readings import Resume, read_chunks, read_readings
-from minewater.hints import Hints
-from minewater.readings import Reading
-from minewater.times import parse_zone
+from minewater.site.hints import Hints
 
 EDMONTON = parse_zone("America/Edmonton")
 AUTUMN_NIGHT = datetime.fromisoformat("2026-11-01T04:00Z")

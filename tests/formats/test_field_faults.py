@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from minewater.cli import main
+from minewater.core.times import parse_zone
 from minewater.formats.samples import read_samples
-from minewater.times import parse_zone
 
 LONG = "Location,Date,Analyte,Result,Unit,Fraction,Status,Detection limit,Limit unit\n"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.times import parse_zone
 from minewater.formats.samples import read_samples
-from minewater.times import parse_zone
 
 CLEAN = "date,station,Ca,Cl,TDS\n2026-03-02,一矿,88.4,<0.5,1250.5\n2026-03-25,一矿,90,,980\n"
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.times import parse_zone
 from minewater.formats import tally
 from minewater.formats.samples import read_samples
-from minewater.times import parse_zone
 
 
 @pytest.fixture(params=["singly", "in bulk"])

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from minewater.cli import main
 from minewater.formats.readings import read_readings
 from minewater.formats.samples import read_samples
-from minewater.hints import Hints
+from minewater.site.hints import Hints
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 import pint
 import pytest
 
+from minewater.core.series import units
+from minewater.core.values import parse_values
 from minewater.formats.payload import Translator
-from minewater.hints import Hints
-from minewater.series import units
-from minewater.values import parse_values
+from minewater.site.hints import Hints
 
 ONE_OF = {
     "Ca": {

@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.formats.open_meteo import records
 
 REPLY = {

@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.gate import Gate
+from minewater.core.values import parse_values
 from minewater.formats.dates import Dates
 from minewater.formats.json_lines import json_lines
 from minewater.formats.names import meaning
@@ -16,9 +18,7 @@ from minewater.formats.numbers import Numbers
 from minewater.formats.open_meteo import records
 from minewater.formats.payload import Translator
 from minewater.formats.samples import read_samples
-from minewater.hints import Hints
-from minewater.readings import Gate
-from minewater.values import parse_values
+from minewater.site.hints import Hints
 
 SEEDS = {
     "bare": "",

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 import pytest
 from python_calamine import CalamineWorkbook
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.formats.readings import is_companion, read_readings
 from minewater.formats.samples import read_samples
-from minewater.hints import Hints
+from minewater.site.hints import Hints
 
 ESDAT = "SITEA_Rain.ESDAT_ES2617126_0.{}2e.CSV"
 LAB_NAMES = {

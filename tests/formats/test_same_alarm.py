@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from minewater.core.events import Alarm
 from minewater.daemon.feeds import build_feeds
-from minewater.events import Alarm
 from minewater.formats.readings import read_readings
-from minewater.hints import Hints
+from minewater.site.hints import Hints
 from tests.support.timeline import ZERO, Timeline
 
 TIME, NOW = datetime.fromtimestamp(ZERO, UTC).isoformat(), ZERO + 60

@@ -2,7 +2,7 @@
 
 import pytest
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.formats import vendors
 
 FIRST = "time,Ca,SO4\n2026-01-01 06:00,5,400\n"

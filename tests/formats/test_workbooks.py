@@ -4,9 +4,9 @@ from datetime import UTC, date, datetime, time
 import pytest
 from openpyxl import Workbook
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.formats.readings import read_chunks, read_readings
-from minewater.hints import Hints
+from minewater.site.hints import Hints
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from benchmarks import intrusion_trial
 from benchmarks.source_scores import ACID_DRAINAGE, SEAWATER, thinned
+from minewater.core.errors import UserError
+from minewater.core.samples import Sample
 from minewater.demo import simulator
-from minewater.errors import UserError
 from minewater.formats.samples import read_samples
 from minewater.models import stored
 from minewater.models.flow.model import load_flow_model
@@ -20,7 +21,6 @@ from minewater.models.source.fitting.train import train_source
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.source.model import SourceModel
 from minewater.models.trees import Trees
-from minewater.samples import Sample
 from tests.support.daemon import MODELS, cli_json, run_cli
 from tests.support.timeline import water
 

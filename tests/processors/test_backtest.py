@@ -1,4 +1,4 @@
-from minewater.events import Alarm
+from minewater.core.events import Alarm
 from minewater.processors.backtest import Backtest
 from tests.support.timeline import DAY, Timeline, seconds
 

@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from benchmarks import sonde_scores
 from benchmarks.sonde_scores import START, simulate
-from minewater.processors.packing import pack
-from minewater.processors.sensors import Sensors, observe
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, HOUR_S
+from minewater.processors.signals.packing import pack
+from minewater.processors.signals.sensors import Sensors, observe
 from minewater.processors.state import encode_state
-from minewater.readings import Reading
-from minewater.times import DAY_S, HOUR_S
 from tests.support.timeline import DAY, Timeline, make_engine, through_disk
 
 GAP_S = 300
@@ -168,7 +168,7 @@ def test_batching_and_restarts_change_nothing():
         before = through_disk(states)
         outcome = engine.apply(before, readings[start : start + 7])
         assert before == states
-        states, events = outcome.states, events + outcome.events
+        states, events = outcome.states, [*events, *outcome.events]
     assert len(sonde_scores.raises(events)) == 1
     assert events == whole.events
     assert encode_state(states["s"].sensors) == encode_state(whole.states["s"].sensors)

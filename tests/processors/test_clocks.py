@@ -2,8 +2,8 @@
 
 import pytest
 
-from minewater.events import Alarm
-from minewater.inputs import HistoryEnd
+from minewater.core.events import Alarm
+from minewater.core.inputs import HistoryEnd
 from tests.support.timeline import DAY, SOURCE_SITE, seconds, water
 
 SUMP = '[stations.sump]\n[builtin.change]\nenabled = false\n[[rules]]\nid = "r"\n'

@@ -2,8 +2,8 @@
 
 import pytest
 
-from minewater.errors import UserError
-from minewater.inputs import AcceptNormal
+from minewater.core.errors import UserError
+from minewater.core.inputs import AcceptNormal
 from tests.support.timeline import DAY, Timeline, make_engine, seconds
 
 SUMP = '[stations.sump]\n[builtin.change]\nenabled = false\n[[rules]]\nid = "r"\n'

@@ -5,12 +5,12 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from minewater.core.events import Alarm
+from minewater.core.inputs import AcceptNormal, HistoryEnd, Start, Tick
+from minewater.core.readings import Reading, Rejected
+from minewater.core.times import DAY_S
 from minewater.demo import simulator
-from minewater.events import Alarm
-from minewater.inputs import AcceptNormal, HistoryEnd, Start, Tick
-from minewater.processors.backfill import FOUND
-from minewater.readings import Reading, Rejected
-from minewater.times import DAY_S
+from minewater.processors.alarms.backfill import FOUND
 from tests.support.timeline import (
     FLOW_SITE,
     SOURCE_SITE,

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minewater.events import Alarm
-from minewater.inputs import HistoryEnd
-from minewater.processors.backfill import FOUND
-from minewater.readings import Reading
+from minewater.core.events import Alarm
+from minewater.core.inputs import HistoryEnd
+from minewater.core.readings import Reading
+from minewater.processors.alarms.backfill import FOUND
 from tests.support.timeline import KafkaTimeline, Timeline, seconds, water
 
 SITE = """

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import sonde_scores
+from minewater.core.inputs import HistoryEnd
 from minewater.daemon.feeds.telemetry import Interpreter
-from minewater.inputs import HistoryEnd
 from tests.support.timeline import DAY, SOURCE_SITE, seconds, water
 
 QUIET = "[builtin.change]\nenabled = false\n[builtin.silent]\nenabled = false\n"

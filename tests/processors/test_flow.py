@@ -8,8 +8,8 @@ from random import Random
 
 import pytest
 
+from minewater.core.inputs import AcceptNormal
 from minewater.demo import simulator
-from minewater.inputs import AcceptNormal
 from minewater.processors.state import encode_state
 from tests.support.timeline import FLOW_SITE, Timeline, seconds
 

@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
+from minewater.core.inputs import AcceptNormal
 from minewater.demo import simulator
-from minewater.inputs import AcceptNormal
 from tests.support.timeline import DAY, SOURCE_SITE, Timeline, seconds, water
 
 INTRUDER_RULE = '[[rules]]\nid = "intruder"\nsignal = "source.intruder.limestone"\nabove = 0.5\n'

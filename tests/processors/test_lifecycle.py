@@ -2,9 +2,9 @@
 
 import pytest
 
-from minewater.events import Alarm
-from minewater.inputs import ClockStep, HistoryEnd
-from minewater.processors.annunciator import called_id
+from minewater.core.events import Alarm
+from minewater.core.inputs import ClockStep, HistoryEnd
+from minewater.processors.alarms.annunciator import called_id
 from tests.support.timeline import SOURCE_SITE, Timeline, seconds, water
 
 SITE = """

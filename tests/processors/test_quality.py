@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from minewater.processors.packing import pack
-from minewater.processors.sensors import Sensors, observe
-from minewater.readings import Reading
-from minewater.site import Sensor
+from minewater.core.readings import Reading
+from minewater.processors.signals.packing import pack
+from minewater.processors.signals.sensors import Sensors, observe
+from minewater.site.file import Sensor
 from tests.support.timeline import Timeline, seconds
 
 INFLOW_SITE = """

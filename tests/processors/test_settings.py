@@ -2,8 +2,8 @@
 
 import pytest
 
-from minewater.inputs import Command
-from minewater.processors.commands import objection
+from minewater.core.inputs import Command
+from minewater.processors.alarms.commands import objection
 from tests.support.timeline import DAY, FLOW_SITE, SOURCE_SITE, seconds, water
 
 
@@ -207,12 +207,12 @@ def test_a_shelf_is_listed_for_as_long_as_it_mutes(timeline):
     line.do(1, "shelve", "r", until=60, note="pump test")
     line.do(1, "maintenance", until=90, by="Wang")
     line.flows(10, start=2)
-    assert [(s["station"], s["rule"], s["by"], s["note"]) for s in line.board().shelves()] == [
+    assert [(s["station"], s["rule"], s["by"], s["note"]) for s in line.overview().shelves()] == [
         ("sump", "r", "Li", "pump test"),
         ("sump", "maintenance", "Wang", ""),
     ]
     line.tick(91)
-    assert line.board().shelves() == []
+    assert line.overview().shelves() == []
 
 
 @pytest.mark.parametrize("verb", ["acknowledge", "reset", "shelve", "unshelve"])

@@ -1,6 +1,6 @@
-from minewater.processors import source
-from minewater.processors.measurements import MAX_QUANTITIES
-from minewater.readings import Reading, Rejected
+from minewater.core.readings import Reading, Rejected
+from minewater.processors.signals import source
+from minewater.processors.signals.measurements import MAX_QUANTITIES
 from tests.support.daemon import HIGH_INFLOW
 from tests.support.timeline import SOURCE_SITE, ZERO, Timeline, water
 

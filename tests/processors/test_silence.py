@@ -2,7 +2,7 @@
 
 import pytest
 
-from minewater.inputs import AcceptNormal, ClockStep
+from minewater.core.inputs import AcceptNormal, ClockStep
 from tests.support.timeline import DAY, Timeline, seconds
 
 SUMP = "[builtin.change]\nenabled = false\n[stations.sump]\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from minewater.events import Alarm
-from minewater.readings import Reading, Rejected
+from minewater.core.events import Alarm
+from minewater.core.readings import Reading, Rejected
 
 QUIET = "[builtin.change]\nenabled = false\n[builtin.silent]\nenabled = false\n"
 

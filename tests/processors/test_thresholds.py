@@ -1,7 +1,7 @@
 import pytest
 
-from minewater.events import Cause
-from minewater.inputs import HistoryEnd
+from minewater.core.events import Cause
+from minewater.core.inputs import HistoryEnd
 from tests.support.timeline import Timeline, seconds
 
 

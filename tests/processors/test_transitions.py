@@ -7,8 +7,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from minewater.events import Alarm
-from minewater.processors.annunciator import shelved_until
+from minewater.core.events import Alarm
+from minewater.processors.alarms.annunciator import shelved_until
 from tests.support.timeline import Timeline
 
 SITE = """

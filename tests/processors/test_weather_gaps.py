@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from minewater.inputs import HistoryEnd
-from minewater.times import DAY_S
+from minewater.core.inputs import HistoryEnd
+from minewater.core.times import DAY_S
 from tests.processors.test_flow import DAYS, SEPTEMBER, forecast, gauging, live, met
 from tests.support.timeline import DAY, FLOW_SITE, ZERO, seconds
 

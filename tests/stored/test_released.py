@@ -10,9 +10,9 @@ import pytest
 from msgspec import msgpack
 
 from minewater.daemon.kafka.messages import Position, Snapshot, unpack
-from minewater.daemon.schema import DATABASE
-from minewater.processors import intrusion
-from minewater.processors.state import decode_state
+from minewater.daemon.migrations.states import decode_state
+from minewater.daemon.store.schema import DATABASE
+from minewater.processors.signals import intrusion
 from tests.support.daemon import cli_json, reading
 from tests.support.timeline import SOURCE_SITE, Timeline, water, weather_days
 from tests.support.waiting import until

@@ -2,8 +2,8 @@
 
 import json
 
+from minewater.core.readings import Reading, Rejected
 from minewater.daemon.feeds.mqtt import MqttFeed
-from minewater.readings import Reading, Rejected
 from tests.support.daemon import HIGH_INFLOW
 from tests.support.timeline import ZERO, make_site
 

@@ -3,12 +3,12 @@
 import asyncio
 import itertools
 
-from minewater.daemon.disk import Disk
+from minewater.core.events import Alarm
 from minewater.daemon.sinks import addressees, build_sinks
 from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.sinks.sink import Outlook
-from minewater.daemon.store import Store
-from minewater.events import Alarm
+from minewater.daemon.store.database import Store
+from minewater.daemon.store.disk import Disk
 from minewater.processors.engine import Outcome
 from tests.support.timeline import ZERO, make_site
 

@@ -4,19 +4,21 @@ import tomllib
 from datetime import UTC, date, datetime
 from itertools import count, islice
 
-from minewater.daemon.board import Board
+from minewater.core.batch import join
+from minewater.core.events import SITE_STATION, Alarm, Signals
+from minewater.core.gate import Gate
+from minewater.core.inputs import AcceptNormal, ClockStep, Command, Start, Tick
 from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
 from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.kafka.reconcile import fold
+from minewater.daemon.migrations.states import decode_state
+from minewater.daemon.overview import Overview
 from minewater.demo import simulator
-from minewater.events import SITE_STATION, Alarm, Signals
-from minewater.inputs import AcceptNormal, ClockStep, Command, Start, Tick
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine, Outcome
-from minewater.processors.state import decode_state, encode_state
-from minewater.readings import Gate
-from minewater.site import parse_site
+from minewater.processors.state import encode_state
+from minewater.site.file import parse_site
 from tests.support.daemon import MODELS
 
 ZERO = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
@@ -81,7 +83,7 @@ class Timeline:
         self.states |= outcome.states
         self.events += outcome.events
         self.notices += outcome.notices
-        return outcome.events
+        return list(outcome.events)
 
     def post(self, records, received=0, history=False):
         site = self.engine.site
@@ -126,11 +128,11 @@ class Timeline:
         """That of the rule's latest step."""
         return [e.message for e in self.events if isinstance(e, Alarm) and e.rule == rule][-1]
 
-    def board(self):
-        return Board(self.engine.rulebook, lambda: self.states)
+    def overview(self):
+        return Overview(self.engine.rulebook, lambda: self.states)
 
     def listed(self, rule):
-        return [alarm for alarm in self.board().listing(False) if alarm["rule"] == rule]
+        return [alarm for alarm in self.overview().listing(False) if alarm["rule"] == rule]
 
     def signals(self):
         return [event for event in self.events if isinstance(event, Signals)]
@@ -174,4 +176,6 @@ class KafkaTimeline(Timeline):
         mine = {name: state for name, state in self.states.items() if name == SITE_STATION}
         console = Engine(site, catalog, stations=()).apply(mine, own)
         states = total.states | console.states
-        return Outcome(states, total.events + console.events, total.notices + console.notices)
+        return Outcome(
+            states, join([total.events, console.events]), total.notices + console.notices
+        )

@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from minewater.events import Signals
+from minewater.core.events import Signals
 from minewater.formats.readings import read_readings
-from minewater.hints import Hints
 from minewater.processors.replay import replay
+from minewater.site.hints import Hints
 from tests.support.daemon import cli_json, run_cli, write_csv
 from tests.support.services import Prometheus
 from tests.support.timeline import FLOW_SITE, make_engine

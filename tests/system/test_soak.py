@@ -17,13 +17,13 @@ from random import Random
 import pytest
 
 from benchmarks import workload
-from minewater.daemon import journal
-from minewater.events import Alarm
+from minewater.core.events import Alarm
+from minewater.core.gate import Gate
+from minewater.daemon.store import journal
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
 from minewater.processors.replay import replay
-from minewater.readings import Gate
-from minewater.site import load_site
+from minewater.site.file import load_site
 from tests.support import stepped_clock
 from tests.support.daemon import MODELS, cli_json, reading, usage
 from tests.support.waiting import http, until

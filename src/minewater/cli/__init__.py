@@ -22,7 +22,7 @@ from minewater.cli import (
     worker,
 )
 from minewater.cli.terminal import prepare_output, start_log
-from minewater.errors import UserError, printable
+from minewater.core.errors import UserError, printable
 
 
 class Commands(click.Group):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from minewater.events import LEVELS
+from minewater.core.events import LEVELS
+from minewater.core.times import format_duration, format_time
 from minewater.processors.backtest import FLOOD_ALARMS, MONTH_S, Backtest
-from minewater.site import Site
-from minewater.times import format_duration, format_time
+from minewater.site.file import Site
 
 MOST_ROWS = 30
 

@@ -4,7 +4,7 @@ import click
 
 from minewater.cli.common import FILE, FOLDER, site_argument
 from minewater.cli.terminal import say
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 
 @click.command("backup")
@@ -15,7 +15,7 @@ def backup(site_path: Path, archive: Path) -> None:
 
     ARCHIVE is a new zip file, or a folder in which to make one. Secrets' files stay out of it.
     """
-    from minewater.daemon.backup import back_up
+    from minewater.daemon.store.backup import back_up
 
     archive, notes = back_up(site_path, archive)
     for note in notes:
@@ -32,8 +32,8 @@ def backup(site_path: Path, archive: Path) -> None:
 @click.option("--drill", is_flag=True, help="It is a copy, cut off from every feed and channel.")
 def restore(archive: Path, folder: Path, live: bool, drill: bool) -> None:
     """Check a backup, and unpack it into a new or empty folder."""
-    from minewater.daemon.backup import restore
-    from minewater.site import load_site
+    from minewater.daemon.store.backup import restore
+    from minewater.site.file import load_site
 
     if live == drill:
         raise UserError(

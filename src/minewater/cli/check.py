@@ -4,22 +4,22 @@ import click
 
 from minewater.cli.common import site_argument, warn
 from minewater.cli.terminal import say
-from minewater.errors import UserError, quote
-from minewater.hints import Hints
-from minewater.quantities import is_signal
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import read_name
-from minewater.settings import suggest
-from minewater.site import Site, load_site
+from minewater.core.errors import UserError, quote
+from minewater.core.quantities import is_signal
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import read_name
+from minewater.site.file import Site, load_site
+from minewater.site.hints import Hints
+from minewater.site.settings import suggest
 
 
 @click.command("check")
 @site_argument
 def command(site_path: Path) -> None:
     """Validate a site file, with its models, secrets and state."""
-    from minewater.daemon.damage import examine
     from minewater.daemon.setup import Setup
     from minewater.daemon.sinks.coverage import unrouted
+    from minewater.daemon.store.damage import examine
 
     site = load_site(site_path)
     setup = Setup(site)

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minewater.cli.terminal import say, write_json
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
-    from minewater.events import Event
+    from minewater.core.events import Event
+    from minewater.core.readings import Reading
     from minewater.formats.readings import Chunk
-    from minewater.hints import Hints
-    from minewater.readings import Reading
-    from minewater.site import Site
+    from minewater.site.file import Site
+    from minewater.site.hints import Hints
 
 MOST_WARNINGS = 20
 
@@ -69,7 +69,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_hints(**given: Any) -> None:
-        from minewater.hints import Hints
+        from minewater.site.hints import Hints
 
         try:
             hints = Hints(**{key: given.pop(key) for key in Hints.__struct_fields__})
@@ -154,7 +154,7 @@ def print_json(records: Iterable[object]) -> None:
 
 
 def print_events(events: Iterable[Event], zone: tzinfo, as_json: bool) -> None:
-    from minewater.events import describe
+    from minewater.core.events import describe
 
     if as_json:
         print_json(event.to_json(zone) for event in events)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 from minewater.cli import common
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
-    from minewater.hints import Hints
+    from minewater.core.readings import Reading
     from minewater.models.flow.gauge import GaugeRecord
     from minewater.models.flow.weather import WeatherRecord
-    from minewater.readings import Reading
+    from minewater.site.hints import Hints
 
 weather_option = click.option("--weather", type=common.FILE, required=True)
 
@@ -82,10 +82,10 @@ def predict(
     folder: Path, weather: Path, flow: Path | None, lead: int, as_json: bool, hints: Hints
 ) -> None:
     """Print the flow for each day of a weather file, forecast days included."""
+    from minewater.core.times import format_day
     from minewater.models.flow.gauge import GaugeRecord
     from minewater.models.flow.model import load_flow_model
     from minewater.models.flow.paper import PaperModel
-    from minewater.times import format_day
 
     model = load_flow_model(folder)
     if flow and isinstance(model, PaperModel):

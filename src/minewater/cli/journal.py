@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from minewater.cli.common import json_option, print_events, site_argument
-from minewater.errors import printable
+from minewater.core.errors import printable
 
 COLUMNS = "time station rule state level message value unit role by note until action readings"
 COLUMNS += " rule_version model_version raised_id id"
@@ -20,8 +20,8 @@ COLUMNS += " rule_version model_version raised_id id"
 @json_option
 def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool) -> None:
     """Print the stored readings, signals and rejections, then the alarms."""
-    from minewater.daemon.journal import read_journal
-    from minewater.last_good import running_site
+    from minewater.daemon.store.journal import read_journal
+    from minewater.site.last_good import running_site
 
     site = running_site(site_path)
     events = read_journal(site.about.state_dir, alarms_only or as_csv)

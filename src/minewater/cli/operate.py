@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from minewater.cli.common import json_option, print_json, site_argument
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 LEVEL = click.Choice(["advisory", "warning", "critical"])
 rule_argument = click.argument("rule")
@@ -37,7 +37,7 @@ def ask(site_path: Path, route: str, role: str = "operate", **fields: Any) -> An
     import asyncio
 
     from minewater.daemon.client import request
-    from minewater.last_good import running_site
+    from minewater.site.last_good import running_site
 
     body = {key.rstrip("_"): value for key, value in fields.items() if value is not None}
     return asyncio.run(
@@ -145,7 +145,7 @@ def accept(site_path: Path, **fields: Any) -> None:
 @site_argument
 def reload(site_path: Path) -> None:
     """Make the running daemon read the site file, its models and its secrets again."""
-    from minewater.site import load_site
+    from minewater.site.file import load_site
 
     try:
         ask(site_path, "commands/reload")

@@ -11,7 +11,7 @@ from minewater.cli.common import FILE, file_options, json_option, print_events, 
 from minewater.cli.terminal import write_json
 
 if TYPE_CHECKING:
-    from minewater.hints import Hints
+    from minewater.site.hints import Hints
 
 
 @click.command("read")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from minewater.cli import common
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
-    from minewater.hints import Hints
+    from minewater.site.hints import Hints
 
 
 @click.command("replay")
@@ -26,13 +26,13 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
     from tqdm import tqdm
 
     from minewater.cli.backtest import print_backtest
-    from minewater.events import Alarm
+    from minewater.core.events import Alarm
+    from minewater.core.readings import Reading
     from minewater.models.catalog import Catalog
     from minewater.processors.backtest import Backtest
     from minewater.processors.engine import Engine
     from minewater.processors.replay import replay
-    from minewater.readings import Reading
-    from minewater.site import load_site
+    from minewater.site.file import load_site
 
     site = load_site(site_path)
     engine = Engine(site, Catalog.load(site))

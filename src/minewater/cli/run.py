@@ -11,7 +11,7 @@ from minewater.cli.common import site_argument
 def command(site_path: Path, no_worker: bool) -> None:
     """Run the daemon until it is stopped. On Kafka, that is the console and one worker."""
     from minewater.daemon.host import Host
-    from minewater.last_good import SiteFile
+    from minewater.site.last_good import SiteFile
 
     host = Host(SiteFile(site_path))
     if host.daemon.site.kafka and not no_worker:

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from minewater.cli import common
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from minewater.hints import Hints
-    from minewater.readings import Reading
-    from minewater.site import Site
+    from minewater.core.readings import Reading
+    from minewater.site.file import Site
+    from minewater.site.hints import Hints
 
 MOST_LISTED = 200
 
@@ -32,7 +32,7 @@ def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hint
     from tqdm import tqdm
 
     from minewater.daemon.client import publish
-    from minewater.last_good import running_site
+    from minewater.site.last_good import running_site
 
     site = running_site(site_path)
     contents = common.read_for_site(site, paths, hints)
@@ -74,9 +74,9 @@ def _list_alarms(site: Site, seq: int | UserError, readings: Sequence[Reading]) 
     import asyncio
     from datetime import datetime
 
+    from minewater.core.events import LEVELS
+    from minewater.core.times import DAY_S
     from minewater.daemon.client import raised_since
-    from minewater.events import LEVELS
-    from minewater.times import DAY_S
 
     try:
         if isinstance(seq, UserError):

@@ -15,11 +15,11 @@ from minewater.cli.common import (
     seed_option,
     warn,
 )
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
-    from minewater.hints import Hints
-    from minewater.samples import Sample
+    from minewater.core.samples import Sample
+    from minewater.site.hints import Hints
 
 mine_option = click.option("--mine", help="For samples with no `mine`, if the model pools several.")
 

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any, TextIO
 
-from minewater.errors import printable
+from minewater.core.errors import printable
 
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")  # in UTF-8
 

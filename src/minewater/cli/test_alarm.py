@@ -4,7 +4,7 @@ import click
 
 from minewater.cli.common import site_argument
 from minewater.cli.terminal import say
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 
 @click.command("test-alarm")
@@ -23,7 +23,7 @@ def command(site_path: Path, hold_s: float) -> None:
 
     from minewater.daemon.sinks import build_channels
     from minewater.daemon.sinks.drill import drill
-    from minewater.site import load_site
+    from minewater.site.file import load_site
 
     def report(name: str, outcome: str) -> None:
         say(f"{name}: {outcome}")

@@ -6,7 +6,7 @@ import click
 
 from minewater.cli.common import site_argument
 from minewater.cli.terminal import say
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 
 @click.command("worker")
@@ -17,8 +17,8 @@ def command(site_path: Path, child: bool) -> None:
     import asyncio
 
     from minewater.daemon.signals import on_hangup, stop_requested
-    from minewater.last_good import SiteFile
     from minewater.models.catalog import Catalog
+    from minewater.site.last_good import SiteFile
 
     site_file = SiteFile(site_path)
     (site, _), fault = site_file.start(lambda site: (site, Catalog.load(site)))

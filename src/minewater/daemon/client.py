@@ -9,10 +9,10 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from minewater.core.errors import UserError
+from minewater.core.readings import Reading
 from minewater.daemon.ingest import MAX_BODY_BYTES, MAX_LISTED
-from minewater.errors import UserError
-from minewater.readings import Reading
-from minewater.site import Site
+from minewater.site.file import Site
 
 # Enough to ride out a restart once a file is under way. The daemon shrugs off a repeat.
 RETRIES = 30

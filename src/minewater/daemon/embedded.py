@@ -13,13 +13,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 
+from minewater.core.batch import batch_of, join
+from minewater.core.events import SITE_STATION
+from minewater.core.inputs import ClockStep, Input, Start, Tick
 from minewater.daemon.clock import ClockWatch
-from minewater.daemon.disk import Disk
 from minewater.daemon.recovery import recover
 from minewater.daemon.runtime import DISK_FAULT, Status, Unavailable
-from minewater.daemon.store import Batch, Receipt, Store
-from minewater.events import SITE_STATION
-from minewater.inputs import ClockStep, Input, Start, Tick
+from minewater.daemon.store.database import Entry, Receipt, Store
+from minewater.daemon.store.disk import Disk
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
 
@@ -38,7 +39,7 @@ CHECKPOINT_INPUTS = 200_000
 CHECKPOINT_INPUTS_A_STATION = 100
 
 Request = tuple[Sequence[Input], Receipt | None, asyncio.Future[None]]
-Work = tuple[list[Batch], Future[Outcome]]
+Work = tuple[list[Entry], Future[Outcome]]
 
 
 class Embedded:
@@ -57,7 +58,7 @@ class Embedded:
         self._waiting: list[Request] = []
         self._waiting_inputs = 0
         self._storing: Sequence[Input] = ()
-        self._inbox: list[Batch] = []  # stored, and not yet applied
+        self._inbox: list[Entry] = []  # stored, and not yet applied
         self._ahead: Work | None = None
         self._change = asyncio.Event()
         self._stopping = False
@@ -132,13 +133,14 @@ class Embedded:
     async def _turn(self) -> None:
         """Everything that is waiting shares one write."""
         requests, self._waiting, self._waiting_inputs = self._waiting, [], 0
-        inputs = [given for request, _, _ in requests for given in request]
+        own: list[Input] = []
         receipts = [receipt for _, receipt, _ in requests if receipt]
         now = self._clock()
         if step_s := self._clock_watch.step_s():
-            inputs.append(ClockStep(now := self._clock(), step_s))
+            own.append(ClockStep(now := self._clock(), step_s))
         if self._fault or self._timer_due(now):
-            inputs.append(Tick(now))
+            own.append(Tick(now))
+        inputs = join(map(batch_of, [*(request for request, _, _ in requests), own]))
         try:
             if not self._faults["apply"]:  # take nothing more while what we took cannot be applied
                 with self._disk_faults("receive"):
@@ -194,11 +196,11 @@ class Embedded:
         self.states, self._ahead = states, ahead  # readers keep the dict they hold
         self._on_outcome(outcome)
 
-    def _begin(self, states: dict[str, StationState], waiting: list[Batch]) -> Work:
+    def _begin(self, states: dict[str, StationState], waiting: list[Entry]) -> Work:
         """A batch has a cost for each station in it, so what has gathered is applied as one."""
         sizes = accumulate(len(batch.inputs) for batch in waiting)
         batches = waiting[: max(sum(size <= BATCH_INPUTS for size in sizes), 1)]
-        inputs = [given for batch in batches for given in batch.inputs]
+        inputs = join(batch.inputs for batch in batches)
         return batches, self._thread.submit(self._engine.apply_guarded, states, inputs)
 
     async def _checkpoint(self) -> None:
@@ -233,7 +235,7 @@ class Embedded:
                     await self._change.wait()
 
 
-def _size(batches: list[Batch]) -> int:
+def _size(batches: list[Entry]) -> int:
     return sum(len(batch.inputs) for batch in batches)
 
 

@@ -7,18 +7,18 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 
-from minewater.daemon.damage import salvage
+from minewater.core.errors import UserError
+from minewater.core.inputs import Input
 from minewater.daemon.memory import collect_cycles, tune_allocator
 from minewater.daemon.runtime import DISK_FAULT
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
 from minewater.daemon.signals import on_hangup, stop_requested
+from minewater.daemon.store.damage import salvage
 from minewater.daemon.watchdog import keep_alive, notify
 from minewater.daemon.web.routes import Routes, listening
-from minewater.errors import UserError
-from minewater.inputs import Input
-from minewater.last_good import SiteFile
-from minewater.site import Site, reloaded
+from minewater.site.file import Site, reloaded
+from minewater.site.last_good import SiteFile
 
 log = logging.getLogger(__name__)
 

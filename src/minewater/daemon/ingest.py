@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from minewater.inputs import Input
-from minewater.readings import Gate, Rejected, decode_json
+from minewater.core.gate import Gate, decode_json
+from minewater.core.inputs import Input
+from minewater.core.readings import Rejected
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_READINGS = 100_000

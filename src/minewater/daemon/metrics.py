@@ -10,25 +10,26 @@ from typing import get_args
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from minewater.daemon.board import Board, status_of
+from minewater.core.batch import SIGNALS, Batch
+from minewater.core.events import LEVELS, Alarm, AlarmState, Event
+from minewater.core.quantities import as_number
+from minewater.core.readings import Cause, Rejected
+from minewater.core.times import DAY_S
 from minewater.daemon.feeds.feed import Feed
-from minewater.daemon.outbox import Backlog
+from minewater.daemon.overview import Overview, status_of
 from minewater.daemon.runtime import PartitionStatus, Status
 from minewater.daemon.sinks.courier import Courier
-from minewater.events import LEVELS, Alarm, AlarmState, Event
-from minewater.quantities import as_number
-from minewater.readings import Cause, Reading, Rejected
-from minewater.times import DAY_S
+from minewater.daemon.store.outbox import Backlog
 
 Samples = dict[tuple[str, ...], float]
 
 
 class Metrics:
-    """Counts events, and reads all else off the board, so that nothing shown can go stale."""
+    """Counts events, and reads all else off the overview, so that nothing shown can go stale."""
 
-    def __init__(self, board: Board, couriers: list[Courier], feeds: list[Feed]) -> None:
+    def __init__(self, overview: Overview, couriers: list[Courier], feeds: list[Feed]) -> None:
         self._feeds = feeds
-        self._board = board
+        self._overview = overview
         self._couriers = couriers
         self._readings = 0
         # Series start at zero, or Prometheus would miss their first increase.
@@ -38,11 +39,10 @@ class Metrics:
         )
         self._process = ProcessCollector(namespace="minewater", registry=None)
 
-    def count(self, events: list[Event]) -> None:
-        for event in events:
-            if isinstance(event, Reading):
-                self._readings += 1
-            elif isinstance(event, Rejected):
+    def count(self, events: Batch[Event]) -> None:
+        self._readings += int((events.rows["marks"] & SIGNALS == 0).sum())
+        for _, event in events.others:
+            if isinstance(event, Rejected):
                 self._rejected[event.cause,] += 1
             elif isinstance(event, Alarm):
                 self._alarms[event.level, event.state] += 1
@@ -53,8 +53,8 @@ class Metrics:
             *self._standing(),
             *self._sinks(now, backlogs),
             *_feeds(self._feeds, now),
-            *_disk(self._board.site.about.state_dir),
-            _site_time(self._board.site.zone, now),
+            *_disk(self._overview.site.about.state_dir),
+            _site_time(self._overview.site.zone, now),
             _family("ready", "1 while readings can be stored.", "", {(): not status.fault}),
             _family(
                 "lag_seconds", "Wait of the oldest input not yet applied.", "", {(): status.lag_s}
@@ -71,7 +71,7 @@ class Metrics:
         measured: Samples = {}
         signals: Samples = {}
         ages: Samples = {}
-        for name, state in self._board.states():
+        for name, state in self._overview.states():
             measured |= {(name, key): as_number(v) for key, (_, v) in state.measured.items()}
             signals |= {(name, key): value for key, (_, value) in state.signals.items()}
             if state.cadence.heard_at is not None:
@@ -83,14 +83,14 @@ class Metrics:
     def _standing(self) -> Iterator[Metric]:
         standing: Samples = {}
         unanswered: Samples = {}
-        for alarm, state in self._board.standing():
+        for alarm, state in self._overview.standing():
             labels = alarm.station, alarm.rule, alarm.level
             waits = status_of(alarm, state) == "unacknowledged"  # observations share their labels
             standing[labels], unanswered[labels] = 1, waits or unanswered.get(labels, False)
         names = "station rule level"
         yield _family("alarm_standing", "1 while it stands.", names, standing)
         yield _family("alarm_unacknowledged", "0 once acknowledged or shelved.", names, unanswered)
-        shelves = Counter((s["station"], s["rule"], s["level"]) for s in self._board.shelves())
+        shelves = Counter((s["station"], s["rule"], s["level"]) for s in self._overview.shelves())
         yield _family("shelves", "Shelves and maintenance in force.", names, dict(shelves.items()))
 
     def _sinks(self, now: float, backlogs: dict[str, Backlog]) -> Iterator[Metric]:

@@ -1,10 +1,11 @@
 """Brings the stations' states from the last checkpoint up to where the daemon stopped."""
 
-from minewater.daemon.store import Store
-from minewater.events import Alarm
+from minewater.core.batch import batch_of
+from minewater.core.events import Alarm
+from minewater.core.readings import Reading
+from minewater.daemon.store.database import Store
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
-from minewater.readings import Reading
 
 
 def recover(store: Store, engine: Engine, now: float) -> tuple[dict[str, StationState], Outcome]:
@@ -19,8 +20,8 @@ def recover(store: Store, engine: Engine, now: float) -> tuple[dict[str, Station
         again = engine.apply_guarded(states, inputs)
         news.states |= again.states | alarmed
         states |= again.states | alarmed
-        alarms = news.events + [event for event in again.events if isinstance(event, Alarm)]
-        news.events = [alarm for alarm in alarms if alarm.station not in alarmed]
+        alarms = [*news.events, *again.events.each(Alarm)]
+        news.events = batch_of(alarm for alarm in alarms if alarm.station not in alarmed)
         news.notices = [a for a in news.notices + again.notices if a.station not in alarmed]
     store.checkpoint(news, now)
     return states, news

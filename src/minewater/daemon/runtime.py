@@ -5,8 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from minewater.daemon.store import Receipt
-from minewater.inputs import Input
+from minewater.core.inputs import Input
+from minewater.daemon.store.database import Receipt
 from minewater.processors.state import StationState
 
 DISK_FAULT = "cannot write to the state folder"  # how a status's fault then begins

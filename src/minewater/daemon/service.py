@@ -11,35 +11,35 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from minewater.built_in import SITE_FILE
-from minewater.daemon import damage
-from minewater.daemon.board import Board
+from minewater.core.errors import Damaged
+from minewater.core.events import SITE_STATION, describe
+from minewater.core.inputs import Health, Input
+from minewater.core.times import DAY_S
 from minewater.daemon.clock import ClockWatch
-from minewater.daemon.disk import Disk
 from minewater.daemon.embedded import Embedded
 from minewater.daemon.feeds.feed import Inlet
 from minewater.daemon.metrics import Metrics
-from minewater.daemon.outbox import INFLUXDB, Backlog
+from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Runtime, Status, Unavailable
+from minewater.daemon.self_check import self_check
 from minewater.daemon.setup import Setup
 from minewater.daemon.sinks import addressees
 from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.sinks.coverage import unrouted
 from minewater.daemon.sinks.disk_alarm import DiskAlarm
 from minewater.daemon.sinks.sink import Outlook
-from minewater.daemon.store import Receipt, Store, check_present, damage_reported
-from minewater.daemon.upkeep import upkeep
-from minewater.errors import Damaged
-from minewater.events import SITE_STATION, describe
-from minewater.inputs import Health, Input
-from minewater.processors.annunciator import called_id
+from minewater.daemon.store import damage
+from minewater.daemon.store.database import Receipt, Store, check_present, damage_reported
+from minewater.daemon.store.disk import Disk
+from minewater.daemon.store.outbox import INFLUXDB, Backlog
+from minewater.processors.alarms.annunciator import called_id
+from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.engine import Engine, Outcome
-from minewater.processors.rulebook import Rulebook
-from minewater.times import DAY_S
+from minewater.site.built_in import SITE_FILE
 
 log = logging.getLogger(__name__)
 
-UPKEEP_EVERY_S = 5.0
+SELF_CHECK_EVERY_S = 5.0
 DISK_WATCH_EVERY_S = 0.25
 LAST_DELIVERY_S = 3.0
 HEALTHY_LAG_S = 60.0
@@ -67,17 +67,17 @@ class Daemon:
             self._runtime = Console(own, site.kafka, self._disk, clock, self._on_outcome)
         else:
             self._runtime = Embedded(Engine(site, catalog), self._disk, clock, self._on_outcome)
-        self.board = Board(Rulebook(site, catalog), lambda: self._runtime.states)
-        self.board.unstored = lambda: self._disk_alarm.standing
-        self._metrics = Metrics(self.board, self._couriers, self.feeds)
+        self.overview = Overview(Rulebook(site, catalog), lambda: self._runtime.states)
+        self.overview.unstored = lambda: self._disk_alarm.standing
+        self._metrics = Metrics(self.overview, self._couriers, self.feeds)
 
     async def submit(self, inputs: Sequence[Input], receipt: Receipt | None = None) -> None:
         await self._runtime.submit(inputs, receipt)
 
     async def report_site_fault(self, fault: str) -> None:
         self.site_fault = fault
-        if fault or SITE_FILE in self.board.state(SITE_STATION).standing:
-            with suppress(Unavailable):  # upkeep tries again
+        if fault or SITE_FILE in self.overview.state(SITE_STATION).standing:
+            with suppress(Unavailable):  # the self-check tries again
                 await self.submit([Health(self.clock(), SITE_FILE, fault, news=bool(fault))])
 
     def status(self) -> Status:
@@ -123,7 +123,7 @@ class Daemon:
 
             async with asyncio.TaskGroup() as parts:
                 runtime = parts.create_task(self._runtime.run())
-                chores = [self._keep_up(), self._watch_disk(), self._look_for_damage()]
+                chores = [self._check_self(), self._watch_disk(), self._look_for_damage()]
                 inlet = Inlet(self.submit, self._disk, self.clock)
                 chores += [feed.run(inlet) for feed in self.feeds]
                 chores += [self._pulse.run(self._healthy)] if self._pulse else []
@@ -143,10 +143,10 @@ class Daemon:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(asyncio.gather(*couriers), LAST_DELIVERY_S)
 
-    async def _keep_up(self) -> None:
+    async def _check_self(self) -> None:
         watch, prune_from = ClockWatch(), 0.0
         while True:
-            await asyncio.sleep(UPKEEP_EVERY_S)
+            await asyncio.sleep(SELF_CHECK_EVERY_S)
             check_present(self.site.about.state_dir)
             await self._keep_spare()
             watch.accept(step_s := watch.step_s())
@@ -157,7 +157,7 @@ class Daemon:
                 if time.monotonic() >= prune_from:
                     await self._disk.run(self._prune)
                 parts = self._disk, self._couriers, self.feeds
-                if reports := await upkeep(self.board, *parts, found, now):
+                if reports := await self_check(self.overview, *parts, found, now):
                     await self.submit(reports)
 
     async def _look_for_damage(self) -> None:
@@ -178,7 +178,7 @@ class Daemon:
 
     async def _keep_spare(self) -> None:
         """So that what stands outlives even the loss of the whole database."""
-        states = {name: state for name, state in self.board.states() if state.standing}
+        states = {name: state for name, state in self.overview.states() if state.standing}
         summary = [(name, state.standing, state.handling) for name, state in states.items()]
         if summary != self._spared:
             with suppress(OSError):  # the runtime reports a full disk
@@ -192,7 +192,7 @@ class Daemon:
         while True:
             await asyncio.sleep(DISK_WATCH_EVERY_S)
             if alarm := self._disk_alarm.step(self.status().fault, self.clock()):
-                log.warning("%s", describe(alarm, self.board.zone))
+                log.warning("%s", describe(alarm, self.overview.zone))
                 for courier in self._channels:
                     courier.tell(alarm)
 
@@ -206,7 +206,7 @@ class Daemon:
     def _outlook(self) -> Outlook:
         standing = [
             replace(alarm, id=called_id(state, alarm))
-            for alarm, state in self.board.standing()
+            for alarm, state in self.overview.standing()
             if alarm.key not in state.held
         ]
         return Outlook(standing, self._healthy())
@@ -216,4 +216,4 @@ class Daemon:
         for courier in self._couriers:
             courier.wake()
         for alarm in outcome.notices:
-            log.warning("%s", describe(alarm, self.board.zone))
+            log.warning("%s", describe(alarm, self.overview.zone))

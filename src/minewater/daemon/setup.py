@@ -5,7 +5,7 @@ from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.heartbeat import Pulse
 from minewater.daemon.web.access import Access
 from minewater.models.catalog import Catalog
-from minewater.site import Site
+from minewater.site.file import Site
 
 
 class Setup:

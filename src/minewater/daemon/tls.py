@@ -5,9 +5,9 @@ import ssl
 
 import certifi
 
-from minewater.errors import UserError
-from minewater.feeds import Mqtt
-from minewater.site import Kafka
+from minewater.core.errors import UserError
+from minewater.site.feeds import Mqtt
+from minewater.site.file import Kafka
 
 # OpenSSL's codes for why a certificate was rejected.
 UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)

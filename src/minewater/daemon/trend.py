@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from minewater.events import Signals
+from minewater.core.events import Signals
+from minewater.core.quantities import Value, as_number
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S
 from minewater.models.flow.estimate import DAY_SIGNALS
 from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, major_ions
-from minewater.quantities import Value, as_number
-from minewater.readings import Reading
-from minewater.times import DAY_S
 
 BUCKETS = 240
 MOST_SERIES = 64

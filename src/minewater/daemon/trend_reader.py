@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from minewater.daemon.journal import events_of, opened
+from minewater.core.readings import CLOCK_SKEW_S
+from minewater.daemon.store.journal import events_of, opened
 from minewater.daemon.trend import Trend
 from minewater.models.source.chemistry import factor_table
 from minewater.models.source.figures import piper_points
-from minewater.readings import CLOCK_SKEW_S
 
 MOST_TRENDS = 24
 SLICE_S = 0.2  # of work for one request, so that a long journal delays neither page nor ingest

@@ -8,9 +8,9 @@ import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from minewater.core.errors import printable
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.service import Daemon
-from minewater.errors import printable
 from minewater.processors.state import StationState
 
 log = logging.getLogger(__name__)
@@ -66,4 +66,4 @@ async def _round_trip(current: Current) -> None:
 
 
 def _watched(daemon: Daemon) -> dict[str, StationState]:
-    return {name: state for name, state in daemon.board.states() if state.cadence.watched_since}
+    return {name: state for name, state in daemon.overview.states() if state.cadence.watched_since}

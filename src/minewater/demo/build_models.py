@@ -5,6 +5,9 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
+from minewater.core.readings import Reading
+from minewater.core.samples import Sample
+from minewater.core.times import day_start
 from minewater.demo import simulator
 from minewater.models.flow.fitting.records import Records
 from minewater.models.flow.fitting.train import train_flow
@@ -12,9 +15,6 @@ from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.model import save_flow_model
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.source.fitting.train import train_source
-from minewater.readings import Reading
-from minewater.samples import Sample
-from minewater.times import day_start
 
 
 def build(folder: Path) -> None:

@@ -1,25 +1,29 @@
-"""Says what is happening at the simulated mine. What it says of alarms, it reads off the board."""
+"""Says what is happening at the simulated mine. What it says of alarms, it reads off the page."""
 
 from collections.abc import Iterator
 
-from minewater.daemon.board import Board, likeliest
+from minewater.core.times import DAY_S, format_time
+from minewater.daemon.overview import Overview, likeliest
 from minewater.demo.story import limestone_share
-from minewater.times import DAY_S, format_time
 
 
 class Narrator:
     def __init__(self) -> None:
         self._true: dict[str, float] = {}  # each part of the story that now holds, and since when
 
-    def news(self, board: Board, now: float) -> list[str]:
-        lines = dict(self._lines(board, now))
+    def news(self, overview: Overview, now: float) -> list[str]:
+        lines = dict(self._lines(overview, now))
         fresh = [line for part, line in lines.items() if part not in self._true]
         self._true = {part: self._true.get(part, now) for part in lines}
-        return [f"{format_time(now, board.zone)[:10]}  {line}" for line in fresh]
+        return [f"{format_time(now, overview.zone)[:10]}  {line}" for line in fresh]
 
-    def _lines(self, board: Board, now: float) -> Iterator[tuple[str, str]]:
-        sump, drain, share = board.state("sump-3"), board.state("toe-drain"), limestone_share(now)
-        if not share and not board.standing():
+    def _lines(self, overview: Overview, now: float) -> Iterator[tuple[str, str]]:
+        sump, drain, share = (
+            overview.state("sump-3"),
+            overview.state("toe-drain"),
+            limestone_share(now),
+        )
+        if not share and not overview.standing():
             yield "quiet", "The mine is quiet. Both sumps hold their usual sandstone water."
         if share:
             yield "seepage", "Limestone water begins to creep into sump-3. Nothing shows yet."

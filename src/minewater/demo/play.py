@@ -6,14 +6,14 @@ from datetime import UTC
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from minewater.core.readings import Reading
+from minewater.core.times import day_start
 from minewater.daemon.host import Host
 from minewater.demo.narrator import Narrator
 from minewater.demo.starter import write_demo
 from minewater.demo.story import OPENING, ROUNDS_A_DAY, script
-from minewater.last_good import SiteFile
-from minewater.readings import Reading
-from minewater.site import Site
-from minewater.times import day_start
+from minewater.site.file import Site
+from minewater.site.last_good import SiteFile
 
 SECONDS_A_DAY = 2.7
 OPENS_AT = day_start(OPENING.toordinal(), UTC)
@@ -34,12 +34,12 @@ def play(port: int, speed: float, say: Callable[[str], None]) -> None:
             await host.submit(waiting)
             waiting = []
             # If the clock leapt hours on while the daemon worked, it would look hours behind.
-            while host.daemon.board.state("sump-3").cadence.heard_at != now:  # noqa: ASYNC110
+            while host.daemon.overview.state("sump-3").cadence.heard_at != now:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             if time == OPENS_AT:
                 say(f"A simulated mine is running at {host.url} (Ctrl-C stops it)")
                 say(f"All of its data is simulated, and a day passes in {day_s:.3g} s.")
-            for line in narrator.news(host.daemon.board, now):
+            for line in narrator.news(host.daemon.overview, now):
                 say(line)
             await asyncio.sleep(next_round - loop.time())
 

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from random import Random
 from typing import NamedTuple
 
+from minewater.core.quantities import Value
 from minewater.models.source.chemistry import CATIONS, MG_PER_MEQ
-from minewater.quantities import Value
 
 IONS = ("Na+K", "Ca", "Mg", "Cl", "SO4", "HCO3")
 # Textbook water types, in mg/L.

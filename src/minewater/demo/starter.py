@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 _HERE = Path(__file__).parent
 

@@ -7,11 +7,11 @@ from datetime import UTC, date
 from itertools import islice, pairwise
 from random import Random
 
+from minewater.core.quantities import Value
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, day_start
 from minewater.demo import simulator
 from minewater.models.flow.estimate import AHEAD_DAYS
-from minewater.quantities import Value
-from minewater.readings import Reading
-from minewater.times import DAY_S, day_start
 
 # What comes before the opening is history. A flow model wants a year of weather to know the snow.
 FIRST_WEATHER = date(2025, 2, 20)

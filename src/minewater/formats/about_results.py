@@ -7,16 +7,16 @@ import re
 from collections.abc import Collection, Iterable
 from operator import itemgetter
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.series.fractions import group_fraction, if_filtered, stated_fraction
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import name_key, read_name
+from minewater.core.series.units import is_known, is_unmistakable
 from minewater.formats.flags import verdict
 from minewater.formats.header import Header, Line, roles_of
 from minewater.formats.names import hinted
 from minewater.formats.no_data import MISSING
-from minewater.hints import Hints, setting
-from minewater.series.fractions import group_fraction, if_filtered, stated_fraction
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import name_key, read_name
-from minewater.series.units import is_known, is_unmistakable
+from minewater.site.hints import Hints, setting
 
 MOST_WORDS = 200  # a column with more different ones is free text
 

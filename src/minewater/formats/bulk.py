@@ -17,6 +17,13 @@ import pyarrow.compute as pc
 from msgspec.structs import astuple
 from pyarrow import csv
 
+from minewater.core.gate import MAX_VALUES
+from minewater.core.quantities import Value
+from minewater.core.readings import Reading
+from minewater.core.series.registry import quantity_of
+from minewater.core.series.units import SAME
+from minewater.core.times import DAY_S, HOUR_S, local_time
+from minewater.core.values import standard_name
 from minewater.formats.about_results import role_by_cells
 from minewater.formats.cells import is_result
 from minewater.formats.chunks import clocks_change
@@ -28,12 +35,6 @@ from minewater.formats.row_stations import RowStations
 from minewater.formats.row_times import RowTimes, is_nearly_a_day
 from minewater.formats.spare_columns import SpareColumns
 from minewater.formats.wide import Wide
-from minewater.quantities import Value
-from minewater.readings import MAX_VALUES, Reading
-from minewater.series.registry import quantity_of
-from minewater.series.units import SAME
-from minewater.times import DAY_S, HOUR_S, local_time
-from minewater.values import standard_name
 
 _PLAIN_ROLES = {"timestamp", "date", "time", "station", "place", "quality", "status"}
 _PLAIN_ROLES |= {"year", "month", "day", "day_of_year", "hour", "minute"}

@@ -3,11 +3,11 @@
 import re
 import unicodedata
 
+from minewater.core.quantities import Value
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import Meaning
+from minewater.core.series.units import conversion, standard_unit
 from minewater.formats.numbers import DIGITS, NUMBER, Numbers
-from minewater.quantities import Value
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import Meaning
-from minewater.series.units import conversion, standard_unit
 
 NOT_DETECTED = re.compile(
     r"n\.? ?d\.?|b\.?d\.?l\.?|< ?(?:[mr]?dl|lo[rdq]|rl|eql|pql)|no[nt][- ]?detect(?:ed)?|未检出"

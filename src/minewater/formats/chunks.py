@@ -8,10 +8,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from minewater.core.gate import Gate
+from minewater.core.readings import Reading, Rejected
+from minewater.core.times import HOUR_S, day_start, local_time, site_day
 from minewater.formats.tally import Tally
-from minewater.hints import DateOrder, Hints
-from minewater.readings import Gate, Reading, Rejected
-from minewater.times import HOUR_S, day_start, local_time, site_day
+from minewater.site.hints import DateOrder, Hints
 
 OPENING_BYTES = 2**16
 

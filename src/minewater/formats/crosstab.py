@@ -4,17 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterable
 
+from minewater.core.series.fractions import mentioned_fraction
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import name_key
+from minewater.core.series.units import conversion, is_unmistakable
 from minewater.formats import tally
 from minewater.formats.cells import NOT_DETECTED, is_result
 from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line, role_of
 from minewater.formats.long import Long
 from minewater.formats.names import meaning
 from minewater.formats.vocabulary import PLACES
-from minewater.hints import Hints
-from minewater.series.fractions import mentioned_fraction
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import name_key
-from minewater.series.units import conversion, is_unmistakable
+from minewater.site.hints import Hints
 
 _OF_SAMPLE = (*TIME_ROLES, "sample_id", "station", "place", "point", "source", "mine", "matrix")
 _OF_SAMPLE_OR_FLAG = (*_OF_SAMPLE, "sample_type", "status", "fraction", "filtered")

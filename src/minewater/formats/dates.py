@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from dateutil import parser
 
-from minewater.errors import quote
+from minewater.core.errors import quote
+from minewater.core.times import local_time
 from minewater.formats.numbers import Undecided
-from minewater.hints import DateOrder, setting
-from minewater.times import local_time
+from minewater.site.hints import DateOrder, setting
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d[\d:.]*(?:Z|[+-][\d:]+)?)?")
 _YEAR_LAST = re.compile(r"(?:[A-Za-z]+,? )?(\d{1,2})([-/. ]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d:])")

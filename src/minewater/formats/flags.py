@@ -5,12 +5,12 @@ from collections.abc import Collection, Container
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from minewater.errors import quote
+from minewater.core.errors import quote
+from minewater.core.series.fractions import if_filtered, mentioned_fraction
+from minewater.core.series.registry import quantity_of
+from minewater.core.series.spellings import Meaning
+from minewater.core.series.units import is_concentration
 from minewater.formats.cells import NOT_DETECTED
-from minewater.series.fractions import if_filtered, mentioned_fraction
-from minewater.series.registry import quantity_of
-from minewater.series.spellings import Meaning
-from minewater.series.units import is_concentration
 
 Verdict: TypeAlias = Literal["", "bad", "amended", "unreportable", "<", ">", "U"]
 

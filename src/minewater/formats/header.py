@@ -6,7 +6,10 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.gate import MAX_VALUES
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import is_quantity, name_key
 from minewater.formats.cells import NOT_DETECTED
 from minewater.formats.dates import looks_dated
 from minewater.formats.names import hinted, meaning
@@ -14,10 +17,7 @@ from minewater.formats.no_data import MISSING
 from minewater.formats.numbers import NUMBER
 from minewater.formats.vocabulary import PLACES, ROLES
 from minewater.formats.zones import stated_zone
-from minewater.hints import Hints, setting
-from minewater.readings import MAX_VALUES
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import is_quantity, name_key
+from minewater.site.hints import Hints, setting
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 1000

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from msgspec import Struct, json
 
-from minewater.quantities import Value
-from minewater.readings import Reading
-from minewater.times import local_time
+from minewater.core.quantities import Value
+from minewater.core.readings import Reading
+from minewater.core.times import local_time
 
 # Every zone's offset is a whole number of these, and changes only between two.
 STEP_S = 900

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.gate import decode_json
+from minewater.core.readings import Rejected
+from minewater.core.times import parse_time
 from minewater.formats import open_meteo
 from minewater.formats.chunks import Chunk, Intake, Resume
 from minewater.formats.names import hinted
 from minewater.formats.no_data import NoData
 from minewater.formats.payload import Translator
 from minewater.formats.text import MAX_WHOLE_BYTES, Place, Text, check_size
-from minewater.hints import setting
-from minewater.readings import Rejected, decode_json
-from minewater.times import parse_time
+from minewater.site.hints import setting
 
 CHUNK_RECORDS = 10_000
 

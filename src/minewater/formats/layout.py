@@ -6,7 +6,12 @@ from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.quantities import MAX_NAME_LENGTH, Value
+from minewater.core.readings import Reported
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
+from minewater.core.series.units import SAME, standard_unit, unit_label
 from minewater.formats import tally
 from minewater.formats.about_results import UnusedColumns
 from minewater.formats.cells import NOT_DETECTED
@@ -17,12 +22,7 @@ from minewater.formats.names import as_written, hinted, meaning
 from minewater.formats.numbers import Numbers, Undecided
 from minewater.formats.remarks import Remarks
 from minewater.formats.title import doubtful_unit
-from minewater.hints import Hints, setting
-from minewater.quantities import MAX_NAME_LENGTH, Value
-from minewater.readings import Reported
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
-from minewater.series.units import SAME, standard_unit, unit_label
+from minewater.site.hints import Hints, setting
 
 MAX_NOTES = 1000
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.series.spellings import is_quantity
 from minewater.formats import tally, title
 from minewater.formats.cells import is_result
 from minewater.formats.dates import looks_dated
@@ -20,8 +21,7 @@ from minewater.formats.header import (
 from minewater.formats.no_data import MISSING
 from minewater.formats.numbers import NUMBER
 from minewater.formats.text import Block
-from minewater.hints import Hints, setting
-from minewater.series.spellings import is_quantity
+from minewater.site.hints import Hints, setting
 
 Fault = tuple[int, str]
 

@@ -4,19 +4,19 @@ import re
 from collections.abc import Container, Iterable
 from functools import lru_cache
 
-from minewater.errors import quote
+from minewater.core.errors import quote
+from minewater.core.quantities import Value
+from minewater.core.series.fractions import stated_fraction
+from minewater.core.series.registry import QUANTITIES, TRACE, fractions_of, quantity_of
+from minewater.core.series.spellings import Meaning
+from minewater.core.series.units import SAME, between, is_concentration, unit_key
 from minewater.formats import tally
 from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
 from minewater.formats.flags import bound_of, flagged_bad, fraction_in
 from minewater.formats.header import Header, Line
 from minewater.formats.layout import Layout, Row
 from minewater.formats.names import hinted, meaning
-from minewater.hints import Hints
-from minewater.quantities import Value
-from minewater.series.fractions import stated_fraction
-from minewater.series.registry import QUANTITIES, TRACE, fractions_of, quantity_of
-from minewater.series.spellings import Meaning
-from minewater.series.units import SAME, between, is_concentration, unit_key
+from minewater.site.hints import Hints
 
 # Exports sorted by analyte scatter each sample, so samples are held until there are this many.
 HOLD_SAMPLES = 50_000

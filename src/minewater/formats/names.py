@@ -1,9 +1,9 @@
 """What a column's or analyte's name means, with what the user has said of it."""
 
-from minewater.hints import IGNORE, Hints, setting
-from minewater.quantities import quantity_name
-from minewater.series.registry import QUANTITIES, measured_as
-from minewater.series.spellings import Meaning, read_name, resembled
+from minewater.core.quantities import quantity_name
+from minewater.core.series.registry import QUANTITIES, measured_as
+from minewater.core.series.spellings import Meaning, read_name, resembled
+from minewater.site.hints import IGNORE, Hints, setting
 
 
 def hinted(table: dict[str, str], *names: str) -> str:

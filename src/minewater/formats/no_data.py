@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from minewater.quantities import NO_DATA_MARKS
+from minewater.core.quantities import NO_DATA_MARKS
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "null", "none", "nan", "missing", "nr", "ns", "nt", "未测"}

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterable
 
-from minewater.errors import quote
+from minewater.core.errors import quote
 from minewater.formats.no_data import NoData
-from minewater.hints import setting
+from minewater.site.hints import setting
 
 DIGITS = r"[-+]?[.,]?\d(?:[\d.,'\u2019]|\s(?=\d))*(?:[eE][-+]?\d+)?"
 NUMBER = re.compile(rf"[<>]?\s*\u2212?{DIGITS}")

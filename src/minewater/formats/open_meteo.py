@@ -8,10 +8,10 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.times import DAY_S, local_time
 from minewater.formats.payload import Translator
-from minewater.hints import Hints
-from minewater.times import DAY_S, local_time
+from minewater.site.hints import Hints
 
 LONGEST_FORECAST_S = 16 * DAY_S
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from minewater.errors import quote
+from minewater.core.errors import quote
+from minewater.core.quantities import NO_DATA_MARKS, Value
+from minewater.core.series.registry import QUANTITIES, quantity_of
+from minewater.core.series.spellings import Meaning, read_name, spelling
+from minewater.core.series.units import SAME, between
 from minewater.formats.cells import add_bicarbonate, read_cell
 from minewater.formats.names import hinted, meaning
 from minewater.formats.numbers import Numbers, Undecided
-from minewater.hints import Hints, setting
-from minewater.quantities import NO_DATA_MARKS, Value
-from minewater.series.registry import QUANTITIES, quantity_of
-from minewater.series.spellings import Meaning, read_name, spelling
-from minewater.series.units import SAME, between
+from minewater.site.hints import Hints, setting
 
 
 class Translation(NamedTuple):

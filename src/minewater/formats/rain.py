@@ -3,13 +3,13 @@
 import re
 from datetime import date, timedelta
 
-from minewater.errors import quote
+from minewater.core.errors import quote
 from minewater.formats.cells import FALLS
 from minewater.formats.dates import has_time_of_day
 from minewater.formats.layout import Layout, Row
 from minewater.formats.names import hinted
 from minewater.formats.wide import Wide
-from minewater.hints import setting
+from minewater.site.hints import setting
 
 MOST_DAYS = 366
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, tzinfo
 from pathlib import Path
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.readings import Rejected
 from minewater.formats import vendors
 from minewater.formats.chunks import OPENING_BYTES, Chunk, Intake, Resume, checksum
 from minewater.formats.header import TIME_ROLES
@@ -15,8 +16,7 @@ from minewater.formats.tally import Tally
 from minewater.formats.text import MAX_FILE_BYTES, Place, check_size, open_text
 from minewater.formats.vendors.esdat import companion_of, is_companion
 from minewater.formats.workbook import is_workbook
-from minewater.hints import Hints, setting
-from minewater.readings import Rejected
+from minewater.site.hints import Hints, setting
 
 __all__ = ["Chunk", "Resume", "companion_of", "is_companion", "read_chunks", "read_readings"]
 

@@ -1,11 +1,11 @@
 """A remark among or under the rows may state a unit or a fraction, but not of which results."""
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.series.fractions import group_fraction
+from minewater.core.series.registry import QUANTITIES, quantity_of
+from minewater.core.series.spellings import Meaning
 from minewater.formats.title import doubtful_unit
-from minewater.hints import setting
-from minewater.series.fractions import group_fraction
-from minewater.series.registry import QUANTITIES, quantity_of
-from minewater.series.spellings import Meaning
+from minewater.site.hints import setting
 
 MOST_REMARKS = 200
 

@@ -1,10 +1,10 @@
 """Different values for one station, time and quantity. All are kept, as any may be the breach."""
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.readings import Reading
 from minewater.formats.layout import Layout, Row
 from minewater.formats.spare_columns import SpareColumns
-from minewater.hints import setting
-from minewater.readings import Reading
+from minewater.site.hints import setting
 
 # The flow model takes one of these for a day, so hours that have lost their times would vanish.
 _ONE_A_DAY = ("precip_mm", "air_temp_c")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.formats import title
 from minewater.formats.chunks import Intake
 from minewater.formats.names import hinted
 from minewater.formats.table import Table
-from minewater.hints import setting
+from minewater.site.hints import setting
 
 
 class RowStations:

@@ -5,7 +5,9 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import pairwise
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, HOUR_S
 from minewater.formats import title
 from minewater.formats.chunks import Intake, Resume
 from minewater.formats.dates import Dates, has_time_of_day, order_in, stamp_of, without_midnight
@@ -14,9 +16,7 @@ from minewater.formats.layout import Row
 from minewater.formats.numbers import Undecided
 from minewater.formats.table import Table
 from minewater.formats.zones import in_zone, stated_zone, zone_called
-from minewater.hints import setting
-from minewater.readings import Reading
-from minewater.times import DAY_S, HOUR_S
+from minewater.site.hints import setting
 
 MOST_STATIONS = 1000  # whose latest time is remembered
 

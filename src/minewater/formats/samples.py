@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.samples import Sample
+from minewater.core.values import parse_values
 from minewater.formats.json_readings import is_json
 from minewater.formats.layout import Row
 from minewater.formats.lines import Fault
@@ -10,9 +12,7 @@ from minewater.formats.readings import read_readings
 from minewater.formats.table import Table, sheet_tables
 from minewater.formats.text import MAX_WHOLE_BYTES, check_size, open_text
 from minewater.formats.workbook import is_workbook
-from minewater.hints import Hints
-from minewater.samples import Sample
-from minewater.values import parse_values
+from minewater.site.hints import Hints
 
 
 def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], list[str]]:

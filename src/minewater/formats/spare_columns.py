@@ -6,7 +6,9 @@ Dropping one would put several stations, or a day's readings, in one place and t
 import re
 from collections.abc import Container, Iterable
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import name_key, read_name
 from minewater.formats.cells import is_result
 from minewater.formats.dates import has_time_of_day, is_clock, looks_dated, without_midnight
 from minewater.formats.header import TIME_ROLES, Header, Line, role_of, roles_of, states_zone
@@ -14,9 +16,7 @@ from minewater.formats.layout import Layout
 from minewater.formats.names import hinted
 from minewater.formats.no_data import MISSING
 from minewater.formats.title import PLACE_ROLES
-from minewater.hints import Hints, setting
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import name_key, read_name
+from minewater.site.hints import Hints, setting
 
 MOST_NAMES = 200
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.series.spellings import name_key
 from minewater.formats import about_results, tally, title, vendors, workbook
 from minewater.formats.crosstab import Crosstab
 from minewater.formats.header import TIME_ROLES, Header, Line, find_header, header_at, roles_of
@@ -16,8 +17,7 @@ from minewater.formats.spare_columns import evident_roles
 from minewater.formats.text import Block, Place, Text, check_size, open_text
 from minewater.formats.vendors import esdat
 from minewater.formats.wide import Wide
-from minewater.hints import Hints
-from minewater.series.spellings import name_key
+from minewater.site.hints import Hints
 
 FIRST_LINES = 200
 

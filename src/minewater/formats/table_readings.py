@@ -5,6 +5,8 @@ from collections.abc import Generator, Iterator
 
 from msgspec.structs import replace
 
+from minewater.core.quantities import MAX_NAME_LENGTH
+from minewater.core.readings import Reading, Rejected
 from minewater.formats import rain, tally
 from minewater.formats.chunks import Chunk, Intake, Resume, TableStart
 from minewater.formats.layout import Row
@@ -17,9 +19,7 @@ from minewater.formats.spare_columns import SpareColumns
 from minewater.formats.table import Table
 from minewater.formats.text import Block, Place
 from minewater.formats.wide import Wide
-from minewater.hints import setting
-from minewater.quantities import MAX_NAME_LENGTH
-from minewater.readings import Reading, Rejected
+from minewater.site.hints import setting
 
 # Below this, loading PyArrow takes longer than it saves.
 QUICK_FROM_CHARS = 2**18

@@ -7,8 +7,8 @@ from typing import NamedTuple, TextIO
 
 import chardet
 
-from minewater.errors import UserError
-from minewater.hints import setting
+from minewater.core.errors import UserError
+from minewater.site.hints import setting
 
 MAX_FILE_BYTES = 2**30
 MAX_WHOLE_BYTES = 256 * 2**20  # for what cannot be read in parts

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from minewater.core.series.fractions import group_fraction, stated_fraction
+from minewater.core.series.registry import TRACE
+from minewater.core.series.spellings import name_key
+from minewater.core.series.units import SAME, conversion, standard_unit, unit_key
 from minewater.formats.header import Header, Line, is_unit
 from minewater.formats.vocabulary import ROLES
-from minewater.hints import Hints
-from minewater.series.fractions import group_fraction, stated_fraction
-from minewater.series.registry import TRACE
-from minewater.series.spellings import name_key
-from minewater.series.units import SAME, conversion, standard_unit, unit_key
+from minewater.site.hints import Hints
 
 PLACE_ROLES = ("station", "place", "point")
 

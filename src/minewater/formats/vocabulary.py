@@ -4,7 +4,7 @@ A new export is usually a few more words here. Letter case, spaces and punctuati
 The quantities' own names are in `series/registry.py`.
 """
 
-from minewater.series.spellings import index
+from minewater.core.series.spellings import index
 
 ROLES = index({
     "timestamp": "timestamp, datetime, date and time, sampled date time, sample date time,"

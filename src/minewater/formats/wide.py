@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Container, Iterable
 from functools import lru_cache
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.series.fractions import stated_fraction
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import Meaning, spelling
 from minewater.formats import tally
 from minewater.formats.about_results import own_columns, without_unit
 from minewater.formats.cells import NOT_DETECTED, add_bicarbonate, is_result, read_cell
@@ -13,10 +16,7 @@ from minewater.formats.header import REPEATABLE_ROLES, TIME_ROLES, Header, Line,
 from minewater.formats.layout import Layout, Row
 from minewater.formats.names import as_written, hinted, meaning
 from minewater.formats.title import column_fraction
-from minewater.hints import Hints, setting
-from minewater.series.fractions import stated_fraction
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import Meaning, spelling
+from minewater.site.hints import Hints, setting
 
 # Only a long table has these, so here they are ordinary names.
 _LONG_ROLES = ("analyte", "result", "basis", "limit", "limit_unit")

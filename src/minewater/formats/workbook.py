@@ -16,7 +16,7 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
 
 MAX_WORKBOOK_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 256 * 2**20

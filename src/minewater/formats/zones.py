@@ -4,8 +4,8 @@ import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 
+from minewater.core.times import parse_zone
 from minewater.formats.dates import OFFSET, has_time_of_day
-from minewater.times import parse_zone
 
 # Only for the columns of American agencies: CST is a zone in China too.
 _US_HOURS = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8}

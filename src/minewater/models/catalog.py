@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Self
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.quantities import is_share, is_signal, model_of
+from minewater.core.series.registry import fractions_of
 from minewater.models import stored
 from minewater.models.flow.model import FlowModel, load_flow_model
 from minewater.models.source.model import SourceModel
-from minewater.quantities import is_share, is_signal, model_of
-from minewater.rules import Rule
-from minewater.series.registry import fractions_of
-from minewater.settings import suggest
-from minewater.site import Site
+from minewater.site.file import Site
+from minewater.site.rules import Rule
+from minewater.site.settings import suggest
 
 
 @dataclass

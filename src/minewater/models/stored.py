@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 FORMAT = 1
 

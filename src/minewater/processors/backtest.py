@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from typing import NamedTuple
 
-from minewater.events import Alarm, Level
-from minewater.times import DAY_S, MINUTE_S, format_time
+from minewater.core.events import Alarm, Level
+from minewater.core.times import DAY_S, MINUTE_S, format_time
 
 MONTH_S = 365.25 * DAY_S / 12
 FLOOD_ALARMS, FLOOD_S = 10, 10 * MINUTE_S

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from minewater.built_in import SENSOR_FAULT, WEATHER_GAP
-from minewater.events import Alarm, Doubt, Event, Signals
-from minewater.inputs import (
+from minewater.core.batch import Batch, batch_of, join
+from minewater.core.events import Alarm, Doubt, Event, Signals
+from minewater.core.inputs import (
     AcceptNormal,
     ClockStep,
     Command,
@@ -25,27 +25,28 @@ from minewater.inputs import (
     Start,
     Tick,
 )
+from minewater.core.readings import Reading, Rejected
 from minewater.models.catalog import Catalog
-from minewater.processors import (
+from minewater.processors import renaming
+from minewater.processors.alarms import faults
+from minewater.processors.alarms.annunciator import Annunciator
+from minewater.processors.alarms.evaluator import Alarms
+from minewater.processors.alarms.evidence import Evidence, doubts_of, slow_clocks
+from minewater.processors.alarms.judge import Latest
+from minewater.processors.alarms.rulebook import Rulebook
+from minewater.processors.signals import (
     answers,
-    faults,
     flow,
     intrusion,
     measurements,
-    renaming,
     sensors,
     source,
     units,
 )
-from minewater.processors.alarms import Alarms
-from minewater.processors.annunciator import Annunciator
-from minewater.processors.evidence import Evidence, doubts_of, slow_clocks
-from minewater.processors.judge import Latest
-from minewater.processors.packing import Packed, pack
-from minewater.processors.rulebook import Rulebook
+from minewater.processors.signals.packing import Packed, pack
 from minewater.processors.state import Lapse, States, StationState
-from minewater.readings import Reading, Rejected
-from minewater.site import Site
+from minewater.site.built_in import SENSOR_FAULT, WEATHER_GAP
+from minewater.site.file import Site
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ _SOUND: Mapping[str, Doubt] = MappingProxyType({})
 @dataclass
 class Outcome:
     states: dict[str, StationState] = field(default_factory=dict)  # only those that changed
-    events: list[Event] = field(default_factory=list)
+    events: Batch[Event] = field(default_factory=Batch)
     notices: list[Alarm] = field(default_factory=list)  # the alarms to tell people about
 
 
@@ -138,7 +139,7 @@ class Engine:
                 case Health():
                     alarms.health(step)
         alarms.schedule()
-        return Outcome(dict(states), out.events, out.notices)
+        return Outcome(dict(states), batch_of(out.events), out.notices)
 
     def apply_guarded(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:
         """As `apply`, but a reading that trips a bug is rejected and does not stop the rest."""
@@ -148,7 +149,7 @@ class Engine:
             if len(inputs) > 1:
                 first = self.apply_guarded(before, inputs[: len(inputs) // 2])
                 rest = self.apply_guarded(before | first.states, inputs[len(inputs) // 2 :])
-                events, notices = first.events + rest.events, first.notices + rest.notices
+                events, notices = join([first.events, rest.events]), first.notices + rest.notices
                 return Outcome(first.states | rest.states, events, notices)
             if not isinstance(reading := inputs[0], Reading):
                 raise

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from minewater.events import Alarm, Cause
-from minewater.quantities import Value, as_number, is_signal
-from minewater.readings import Reading
-from minewater.series.registry import QUANTITIES, unit_of
-from minewater.series.spellings import Meaning
-from minewater.series.units import SAME, Conversion, unit_label
-from minewater.values import converted, name_changes
+from minewater.core.events import Alarm, Cause
+from minewater.core.quantities import Value, as_number, is_signal
+from minewater.core.readings import Reading
+from minewater.core.series.registry import QUANTITIES, unit_of
+from minewater.core.series.spellings import Meaning
+from minewater.core.series.units import SAME, Conversion, unit_label
+from minewater.core.values import converted, name_changes
 
 if TYPE_CHECKING:
     from minewater.processors.state import StationState, Watch

@@ -5,11 +5,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from minewater.events import Event
-from minewater.inputs import Input, Start, Tick
+from minewater.core.events import Event
+from minewater.core.inputs import Input, Start, Tick
+from minewater.core.readings import Reading
 from minewater.processors.engine import Engine
 from minewater.processors.state import StationState
-from minewater.readings import Reading
 
 BATCH_READINGS = 4096
 

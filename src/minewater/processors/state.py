@@ -9,15 +9,16 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
-from minewater.events import Alarm, Doubt, Level, Signals
+from minewater.core.events import Alarm, Doubt, Level, Signals
+from minewater.core.quantities import Value
+from minewater.core.times import LONG_AGO, NEVER
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
-from minewater.processors import answers, intrusion, renaming
-from minewater.processors.sensors import Sensors
-from minewater.processors.sightings import Sightings
-from minewater.processors.spans import Spans
-from minewater.quantities import Value
-from minewater.times import LONG_AGO, NEVER
+from minewater.processors import renaming
+from minewater.processors.alarms.sightings import Sightings
+from minewater.processors.alarms.spans import Spans
+from minewater.processors.signals import answers, intrusion
+from minewater.processors.signals.sensors import Sensors
 
 
 class Streak(Struct, frozen=True, array_like=True):
@@ -214,6 +215,16 @@ class StationState(Struct, omit_defaults=True):
     def notes(self) -> dict[str, str]:
         return {part: answer.note for part, answer in self.answers.items() if answer.note}
 
+    @property
+    def watched_since(self) -> float | None:
+        return self.cadence.watched_since
+
+    def summary(self) -> "StationState":
+        """All that people are shown, without what the detectors and models have learned."""
+        sensors = replace(self.sensors, change_tracks=bytearray())
+        learned: dict[str, Any] = {"water": bytearray(), "samples": {}, "unfinished": {}}
+        return replace(self, sensors=sensors, weather=None, gauge=None, **learned)
+
     def copy(self) -> "StationState":
         """A copy of all that is changed in place. The innermost values are only ever replaced."""
         twin = replace(self)
@@ -237,7 +248,6 @@ _FLAT_COLLECTIONS = [
 ]
 
 encode_state = msgspec.msgpack.Encoder().encode
-decode_state = msgspec.msgpack.Decoder(StationState).decode
 
 
 class States(dict[str, StationState]):

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from minewater.daemon.disk import Disk
+from minewater.core.readings import Reading
 from minewater.daemon.feeds import build_feeds
 from minewater.daemon.feeds.feed import Inlet
-from minewater.daemon.store import Store
-from minewater.readings import Reading
+from minewater.daemon.store.database import Store
+from minewater.daemon.store.disk import Disk
 from tests.support.timeline import ZERO, make_site
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from minewater.errors import UserError
-from minewater.readings import Rejected
+from minewater.core.errors import UserError
+from minewater.core.readings import Rejected
 from tests.support.payloads import (
     ISO,
     T,

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from minewater.core.times import DAY_S, MINUTE_S
 from minewater.daemon.feeds import digests
 from minewater.daemon.feeds.folder import HALF_LINE_SCANS, QUIET_SCANS, RETRY_SCANS
-from minewater.times import DAY_S, MINUTE_S
 from tests.support.daemon import HIGH_INFLOW, cli_json
 from tests.support.timeline import ZERO, Timeline
 from tests.support.waiting import until

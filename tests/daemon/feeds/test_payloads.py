@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from minewater.readings import Reading, Rejected
+from minewater.core.readings import Reading, Rejected
 from tests.support.daemon import HIGH_INFLOW
 from tests.support.payloads import ISO, T, kept, lost, mqtt_feed, read
 from tests.support.timeline import ZERO, Timeline, seconds

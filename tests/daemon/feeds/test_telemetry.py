@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
 
+from minewater.core.readings import Reading, Rejected
 from minewater.daemon.feeds.line_protocol import LineProtocolFeed
 from minewater.daemon.feeds.telemetry import Interpreter
-from minewater.readings import Reading, Rejected
 from tests.support.daemon import HIGH_INFLOW
 from tests.support.timeline import ZERO, Timeline, make_site, seconds
 from tests.support.waiting import http, until

@@ -10,10 +10,10 @@ import confluent_kafka
 import pytest
 from kafka import TopicPartition
 
+from minewater.core.errors import UserError
+from minewater.core.inputs import Health
 from minewater.daemon.kafka.messages import Envelope, Item, pack
 from minewater.daemon.kafka.topics import ensure_topics
-from minewater.errors import UserError
-from minewater.inputs import Health
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, cli_json, reading, run_cli
 from tests.support.kafka import PASSWORD, USER, Cluster
 from tests.support.timeline import FLOW_SITE, make_site, weather_days

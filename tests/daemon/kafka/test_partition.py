@@ -4,6 +4,9 @@ import shutil
 
 import pytest
 
+from minewater.core.errors import UserError
+from minewater.core.inputs import Start
+from minewater.core.readings import Reading
 from minewater.daemon.kafka import messages
 from minewater.daemon.kafka.layout import Layout, fingerprint
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
@@ -11,11 +14,8 @@ from minewater.daemon.kafka.oversight import Oversight
 from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.kafka.progress import Progress
 from minewater.daemon.kafka.reconcile import fold
-from minewater.errors import UserError
-from minewater.inputs import Start
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
-from minewater.readings import Reading
 from tests.support.daemon import HIGH_INFLOW, MODELS
 from tests.support.timeline import FLOW_SITE, SOURCE_SITE, ZERO, Timeline, make_engine, make_site
 

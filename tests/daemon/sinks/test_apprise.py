@@ -4,9 +4,9 @@ from importlib.util import find_spec
 
 import pytest
 
+from minewater.core.errors import UserError
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.apprise_services import TRUSTED
-from minewater.errors import UserError
 from tests.support.mailbox import Mailbox
 from tests.support.post import SITE, Post, step
 from tests.support.timeline import make_site

@@ -1,9 +1,9 @@
 # ruff: noqa: RUF001 - Chinese has its own punctuation
 from typing import get_args
 
-from minewater.built_in import BUILT_IN
+from minewater.core.events import AlarmState, Cause
 from minewater.daemon.sinks import build_channels, chinese
-from minewater.events import AlarmState, Cause
+from minewater.site.built_in import BUILT_IN
 from tests.support.post import SITE, step
 from tests.support.timeline import ZERO, make_site
 

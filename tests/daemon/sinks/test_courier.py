@@ -5,14 +5,14 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minewater.daemon.board import Board
-from minewater.daemon.outbox import Parcel, lane_of
+from minewater.core.events import LEVELS, SITE_STATION
+from minewater.daemon.overview import Overview
+from minewater.daemon.self_check import self_check
 from minewater.daemon.sinks.triage import worst_first
-from minewater.daemon.upkeep import upkeep
-from minewater.events import LEVELS, SITE_STATION
+from minewater.daemon.store.outbox import Parcel, lane_of
 from minewater.models.catalog import Catalog
+from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.engine import Outcome
-from minewater.processors.rulebook import Rulebook
 from minewater.processors.state import StationState
 from tests.support.post import Post, after, step
 from tests.support.timeline import ZERO
@@ -71,8 +71,8 @@ def test_a_delivery_that_cannot_be_recorded_is_not_repeated(channel, monkeypatch
 
 
 def undelivered(post, states):
-    board = Board(Rulebook(post.site, Catalog()), lambda: states)
-    reports = post.loop.run(upkeep(board, post.disk, post.couriers, [], {}, ZERO + post.now))
+    overview = Overview(Rulebook(post.site, Catalog()), lambda: states)
+    reports = post.loop.run(self_check(overview, post.disk, post.couriers, [], {}, ZERO + post.now))
     return [report.fault for report in reports if report.rule == "undelivered"]
 
 

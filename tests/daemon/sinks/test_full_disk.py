@@ -3,12 +3,12 @@ import sqlite3
 
 import pytest
 
+from minewater.core.readings import Reading
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.service import Daemon
 from minewater.daemon.setup import Setup
 from minewater.daemon.sinks import disk_alarm
-from minewater.daemon.store import Store
-from minewater.readings import Reading
+from minewater.daemon.store.database import Store
 from tests.support.daemon import HIGH_INFLOW
 from tests.support.timeline import ZERO, make_site
 from tests.support.vendors import PagerDuty, Vendor
@@ -59,7 +59,7 @@ def test_every_channel_is_told_once_and_the_heartbeat_stops(
                 with pytest.raises(Unavailable):
                     await daemon.submit([Reading("sump", ZERO, {"flow_m3s": 0.0}, ZERO)])
                 await soon(lambda: pager.times)
-                assert [alarm["rule"] for alarm in daemon.board.listing(False)] == ["disk-full"]
+                assert [alarm["rule"] for alarm in daemon.overview.listing(False)] == ["disk-full"]
                 beats = len(monitor.times)
                 await soon(lambda: pager.incidents)
                 assert len(monitor.times) <= beats + 1

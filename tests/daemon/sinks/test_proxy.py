@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from minewater.channels import Outbound
+from minewater.core.errors import UserError
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.proxy import Proxies
-from minewater.errors import UserError
+from minewater.site.channels import Outbound
 from tests.support.daemon import HIGH_INFLOW, reading, run_cli
 from tests.support.post import SITE, Post, step
 from tests.support.timeline import make_site

@@ -2,9 +2,9 @@ import pytest
 from click.testing import CliRunner
 
 from minewater.cli import check
+from minewater.core.errors import UserError
+from minewater.core.events import SITE_STATION
 from minewater.daemon.sinks import build_sinks
-from minewater.errors import UserError
-from minewater.events import SITE_STATION
 from tests.support.post import SITE, Post, after, step
 from tests.support.timeline import make_site
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.post import after, step
 from tests.support.vendors import ALL, DingTalk, Feishu, PagerDuty
 
-LINK = '[messages]\nlink = "https://mine.example/board"'
+LINK = '[messages]\nlink = "https://mine.example/overview"'
 every_vendor = pytest.mark.parametrize("kind", ALL)
 
 
@@ -21,7 +21,7 @@ def test_a_message_says_all_that_is_needed(channel, kind):
         "Action: Start the pump.",
         "Role: shift",
         "Time: 2026-06-01 00:00:00+00:00",
-        "https://mine.example/board",
+        "https://mine.example/overview",
     ]
     assert post.store.backlogs() == {}
 
@@ -74,7 +74,7 @@ def test_an_oversized_alarm_is_cut_visibly_and_keeps_its_action(channel, kind):
     vendor, post = channel(kind, LINK)
     post.notify(step(note='水"' * 40_000, action="Withdraw the crew."))
     post.wait(0)
-    for part in ("(cut short)", "Action: Withdraw the crew.", "Time: 2026", "example/board"):
+    for part in ("(cut short)", "Action: Withdraw the crew.", "Time: 2026", "example/overview"):
         assert part in vendor.texts[0]
 
 

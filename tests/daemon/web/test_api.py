@@ -7,12 +7,12 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
+from minewater.core.times import DAY_S, HOUR_S
 from minewater.daemon.runtime import Status
 from minewater.daemon.sinks import chinese
 from minewater.daemon.web import live, openapi, sessions
 from minewater.daemon.web.page import FILES
 from minewater.daemon.web.routes import Routes
-from minewater.times import DAY_S, HOUR_S
 from tests.support.daemon import reading
 from tests.support.waiting import http, until
 

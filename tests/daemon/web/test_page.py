@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from minewater.times import format_time, parse_zone
+from minewater.core.times import format_time, parse_zone
 from tests.support.browser import PHONE, Screen, chromium
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, reading
 from tests.support.timeline import water

@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from minewater.core.events import Signals
+from minewater.core.readings import Reading, Rejected
+from minewater.core.times import DAY_S
 from minewater.daemon import trend_reader
-from minewater.daemon.journal import events_of
-from minewater.daemon.store import Store
+from minewater.daemon.store.database import Store
+from minewater.daemon.store.journal import events_of
 from minewater.daemon.trend import BUCKETS
 from minewater.daemon.trend_reader import TrendReader
-from minewater.events import Signals
 from minewater.processors import renaming
 from minewater.processors.engine import Outcome
-from minewater.readings import Reading, Rejected
-from minewater.times import DAY_S
 from tests.support.timeline import water
 
 NOW = 20_000 * DAY_S

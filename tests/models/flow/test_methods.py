@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.models.flow import buckets
 from minewater.models.flow.fitting import paper
 from minewater.models.flow.fitting.network import Settings, export_network, fit_network

@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import msgpack
 
+from minewater.core.gate import Gate
+from minewater.core.readings import Reading
 from minewater.models.flow.gauge import GaugeRecord, Tally
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.flow.window import Windows
-from minewater.readings import Gate, Reading
 from tests.support.timeline import weather_days
 
 DENVER = ZoneInfo("America/Denver")

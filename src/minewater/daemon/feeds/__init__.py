@@ -1,12 +1,12 @@
 """Where readings come from, besides posts of JSON and Kafka's readings topic."""
 
+from minewater.core.errors import UserError
 from minewater.daemon.feeds.feed import Feed
 from minewater.daemon.feeds.folder import FolderFeed
 from minewater.daemon.feeds.line_protocol import LineProtocolFeed
 from minewater.daemon.feeds.open_meteo import WeatherFeed
-from minewater.errors import UserError
-from minewater.feeds import Folder, LineProtocol, Mqtt, OpenMeteo
-from minewater.site import Site
+from minewater.site.feeds import Folder, LineProtocol, Mqtt, OpenMeteo
+from minewater.site.file import Site
 
 
 def build_feeds(site: Site) -> list[Feed]:

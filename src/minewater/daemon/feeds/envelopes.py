@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import jmespath
 
+from minewater.core.errors import quote
+from minewater.core.gate import decode_json
 from minewater.daemon.feeds.points import Context, Message
 from minewater.daemon.feeds.stamps import Rank, Stamp
 from minewater.daemon.feeds.telemetry import Fault, Interpreter
 from minewater.daemon.ingest import MAX_READINGS
-from minewater.errors import quote
-from minewater.feeds import Mqtt
-from minewater.readings import decode_json
+from minewater.site.feeds import Mqtt
 
 MAX_DEPTH = 32
 MOST_STRAYS = 20  # parts of one message that are no object, and are each rejected

@@ -6,14 +6,14 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-from minewater.daemon.disk import Disk
+from minewater.core.inputs import Input
+from minewater.core.readings import Reading
+from minewater.core.times import MINUTE_S, NEVER
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sinks.courier import retry_delay_s
-from minewater.daemon.store import Receipt
-from minewater.inputs import Input
-from minewater.readings import Reading
-from minewater.site import Site
-from minewater.times import MINUTE_S, NEVER
+from minewater.daemon.store.database import Receipt
+from minewater.daemon.store.disk import Disk
+from minewater.site.file import Site
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Feed:
         self.heard_at: float | None = None
         self.tried = False  # until it has, having no fault is no news
         self.fault = ""
-        self.reported = False  # whether upkeep has made an alarm of the present fault
+        self.reported = False  # whether the self-check has made an alarm of the present fault
         self._failing_since = NEVER
 
     @property

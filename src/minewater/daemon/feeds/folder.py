@@ -10,20 +10,20 @@ from stat import S_ISREG
 
 import msgspec
 
+from minewater.core.times import DAY_S
 from minewater.daemon.feeds.digests import Sight
 from minewater.daemon.feeds.feed import Feed, Inlet
-from minewater.daemon.feeds.marks import (
+from minewater.daemon.feeds.file_progress import (
     HALF_LINE_SCANS,
     QUIET_SCANS,
-    Mark,
-    MarkedReader,
+    FileProgress,
+    FileReader,
     Marks,
     Step,
 )
-from minewater.daemon.store import Store
-from minewater.feeds import Folder
-from minewater.site import Site
-from minewater.times import DAY_S
+from minewater.daemon.store.database import Store
+from minewater.site.feeds import Folder
+from minewater.site.file import Site
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class FolderFeed(Feed):
     def __init__(self, name: str, settings: Folder, site: Site) -> None:
         super().__init__(name, site)
         self._path, self._settings = settings.path.absolute(), settings
-        self._reader = MarkedReader(settings, site)
+        self._reader = FileReader(settings, site)
         self._scans = 0
         self._marks: Marks = {}
         self._still: dict[Path, tuple[Sight, int]] = {}  # and for how many scans
@@ -60,8 +60,10 @@ class FolderFeed(Feed):
 
     async def scan(self, inlet: Inlet) -> None:
         if not self._scans:
-            stored = await inlet.disk.run(lambda store: store.ledger.marks())
-            self._marks = {p: msgspec.msgpack.decode(m, type=Mark) for p, m in stored.items()}
+            stored = await inlet.disk.run(lambda store: store.seen.marks())
+            self._marks = {
+                p: msgspec.msgpack.decode(m, type=FileProgress) for p, m in stored.items()
+            }
         sights, before, marks = await asyncio.to_thread(self._look), self._still, dict(self._marks)
         self._still = {
             path: (sight, before[path][1] + 1 if before.get(path, (None,))[0] == sight else 0)
@@ -118,14 +120,14 @@ class FolderFeed(Feed):
 
     async def _pass_on(self, inlet: Inlet, path: Path, step: Step) -> None:
         readings, rejected, mark, amends = step
-        fresh = await inlet.disk.run(lambda store: store.ledger.unseen(readings, amends))
+        fresh = await inlet.disk.run(lambda store: store.seen.unseen(readings, amends))
         # A logger's rows are many, and come again only if its file is collected anew.
         logged = mark.grows or len(readings) > MOST_LAB_ROWS
         expires = inlet.clock() + (self.site.about.keep_days * DAY_S if logged else REMEMBERED_S)
 
         def receipt(store: Store) -> None:
-            store.ledger.note(readings if amends else fresh, expires)
-            store.ledger.mark(str(path), msgspec.msgpack.encode(mark))
+            store.seen.note(readings if amends else fresh, expires)
+            store.seen.mark(str(path), msgspec.msgpack.encode(mark))
 
         await self.store(inlet, [*fresh, *rejected], receipt)
         self._marks[str(path)] = mark
@@ -138,7 +140,7 @@ class FolderFeed(Feed):
             return
         old = [path for path, mark in self._marks.items() if mark.at < now - REMEMBERED_S]
         gone = await asyncio.to_thread(lambda: [path for path in old if not Path(path).exists()])
-        await inlet.disk.run(lambda store: store.ledger.prune(now, gone))
+        await inlet.disk.run(lambda store: store.seen.prune(now, gone))
         self._marks = {path: mark for path, mark in self._marks.items() if path not in gone}
         self._pruned_at = now
 

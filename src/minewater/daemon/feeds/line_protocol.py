@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
+from minewater.core.errors import quote
+from minewater.core.gate import MAX_VALUES
+from minewater.core.readings import Reading, Rejected
+from minewater.core.times import format_time
 from minewater.daemon import ingest
 from minewater.daemon.feeds.feed import Feed
 from minewater.daemon.feeds.points import Context, Message
 from minewater.daemon.feeds.stamps import Rank, Stamp
 from minewater.daemon.feeds.telemetry import Interpreter
-from minewater.errors import quote
-from minewater.feeds import LineProtocol
-from minewater.readings import MAX_VALUES, Reading, Rejected
-from minewater.site import Site
-from minewater.times import format_time
+from minewater.site.feeds import LineProtocol
+from minewater.site.file import Site
 
 # InfluxDB 1 and 2 spell some precisions differently.
 PER_SECOND = {

@@ -14,16 +14,17 @@ import msgspec
 from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion
 
+from minewater.core.errors import quote
+from minewater.core.gate import MAX_VALUES
+from minewater.core.inputs import Input
+from minewater.core.readings import Cause, Rejected
 from minewater.daemon.feeds.envelopes import Opener, decode
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.telemetry import Interpreter
 from minewater.daemon.tls import certificate_fault, tls_context
-from minewater.errors import quote
-from minewater.feeds import TOPIC_SLOTS, Mqtt
-from minewater.inputs import Input
-from minewater.readings import MAX_VALUES, Cause, Rejected
-from minewater.settings import is_loopback, split_address
-from minewater.site import Site
+from minewater.site.feeds import TOPIC_SLOTS, Mqtt
+from minewater.site.file import Site
+from minewater.site.settings import is_loopback, split_address
 
 log = logging.getLogger(__name__)
 

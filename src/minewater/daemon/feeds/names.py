@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from minewater.feeds import Telemetry
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import name_key
 from minewater.formats.names import hinted
 from minewater.formats.payload import Translator
-from minewater.hints import IGNORE
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import name_key
-from minewater.site import Site
+from minewater.site.feeds import Telemetry
+from minewater.site.file import Site
+from minewater.site.hints import IGNORE
 
 LONGEST_TEXT = 201  # of a key or unit. The gate refuses this much, and no cache holds more
 NAME_KEYS = ("tag", "tagname", "quantity", "parameter", "analyte", "metric", "name", "id", "n")

@@ -4,16 +4,17 @@ import asyncio
 import sqlite3
 from urllib.parse import urlsplit
 
+from minewater.core.errors import UserError
+from minewater.core.gate import Gate, decode_json
+from minewater.core.inputs import Input
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, HOUR_S, MINUTE_S
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Refused, Unreachable
-from minewater.errors import UserError
-from minewater.feeds import OpenMeteo
 from minewater.formats import open_meteo
-from minewater.inputs import Input
-from minewater.readings import Gate, Reading, decode_json
-from minewater.site import Site
-from minewater.times import DAY_S, HOUR_S, MINUTE_S
+from minewater.site.feeds import OpenMeteo
+from minewater.site.file import Site
 
 DAILY = "temperature_2m_mean,temperature_2m_min,temperature_2m_max,precipitation_sum"
 FREE_HOST, CUSTOMER_HOST = "api.open-meteo.com", "customer-api.open-meteo.com"
@@ -76,6 +77,6 @@ class WeatherFeed(Feed):
         if not (readings := [reading for reading, _ in admitted if reading]):
             raise Refused("the answer holds no values")
         readings = [r for r in readings if r.forecast or self._settings.past_days]
-        fresh: list[Reading] = await inlet.disk.run(lambda store: store.ledger.unseen(readings))
+        fresh: list[Reading] = await inlet.disk.run(lambda store: store.seen.unseen(readings))
         inputs: list[Input] = [*fresh, *(rejected for _, rejected in admitted if rejected)]
-        await self.store(inlet, inputs, lambda store: store.ledger.note(fresh, now + REMEMBERED_S))
+        await self.store(inlet, inputs, lambda store: store.seen.note(fresh, now + REMEMBERED_S))

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from minewater.core.series.fractions import if_filtered, stated_fraction
+from minewater.core.series.spellings import name_key
+from minewater.core.series.units import is_unmistakable
 from minewater.daemon.feeds.names import LONGEST_TEXT, NAME_KEYS, Names
 from minewater.daemon.feeds.stamps import Rank, Stamp, Stamps
 from minewater.daemon.feeds.verdicts import Verdicts
-from minewater.feeds import Telemetry
 from minewater.formats.about_results import UNIT_NAME
 from minewater.formats.flags import verdict
-from minewater.series.fractions import if_filtered, stated_fraction
-from minewater.series.spellings import name_key
-from minewater.series.units import is_unmistakable
-from minewater.site import Site
+from minewater.site.feeds import Telemetry
+from minewater.site.file import Site
 
 _ROLES = {"station": "station", "forecast": "forecast", "sampleid": "sample_id"}
 _UNIT_KEYS = ("unit", "units", "uom", "engunit", "engunits")

@@ -8,12 +8,12 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from minewater.errors import quote
+from minewater.core.errors import quote
+from minewater.core.series.spellings import name_key
+from minewater.core.times import DAY_S, format_time, parse_time
 from minewater.formats.dates import Dates
 from minewater.formats.numbers import Undecided
-from minewater.hints import DateOrder
-from minewater.series.spellings import name_key
-from minewater.times import DAY_S, format_time, parse_time
+from minewater.site.hints import DateOrder
 
 AGREE_WITHIN_S = 2.0
 RECENT_S = 30 * DAY_S  # under an unknown key, a number this near to now may be a time

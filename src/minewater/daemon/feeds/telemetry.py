@@ -6,17 +6,18 @@ from datetime import UTC
 from functools import lru_cache
 from typing import NamedTuple
 
+from minewater.core.errors import quote
+from minewater.core.gate import MAX_VALUES, Gate
+from minewater.core.inputs import Input
+from minewater.core.readings import Cause, Rejected
+from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.spellings import Meaning
+from minewater.core.times import format_time
 from minewater.daemon.feeds.names import Names
 from minewater.daemon.feeds.points import Context, Message, Point, Splitter
 from minewater.daemon.feeds.stamps import Rank
-from minewater.errors import quote
-from minewater.feeds import Telemetry
-from minewater.inputs import Input
-from minewater.readings import MAX_VALUES, Cause, Gate, Rejected
-from minewater.series.registry import QUANTITIES
-from minewater.series.spellings import Meaning
-from minewater.site import Site
-from minewater.times import format_time
+from minewater.site.feeds import Telemetry
+from minewater.site.file import Site
 
 log = logging.getLogger(__name__)
 

@@ -2,8 +2,8 @@
 
 import re
 
-from minewater.errors import quote
-from minewater.feeds import Telemetry
+from minewater.core.errors import quote
+from minewater.site.feeds import Telemetry
 
 _KEYS = ("quality", "qualitycode", "qualityflag", "dataquality", "opcquality", "qual", "qc")
 # OPC DA's good is 192 to 219. A bare 0 is bad there and good in OPC UA, so the site must say.

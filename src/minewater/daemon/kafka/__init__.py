@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 
 if not all(map(find_spec, ("faust", "kafka", "aiokafka"))):
     raise UserError('[kafka] needs more packages: in the checkout, run pip install ".[kafka]"')

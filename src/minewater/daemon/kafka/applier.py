@@ -6,6 +6,10 @@ from typing import Any, Protocol
 
 from aiokafka import TopicPartition
 
+from minewater.core.errors import UserError
+from minewater.core.inputs import Start
+from minewater.core.readings import Rejected
+from minewater.core.times import NEVER
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
 from minewater.daemon.kafka.messages import (
     Envelope,
@@ -19,10 +23,6 @@ from minewater.daemon.kafka.messages import (
 )
 from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.kafka.router import dead_letter, lost
-from minewater.errors import UserError
-from minewater.inputs import Start
-from minewater.readings import Rejected
-from minewater.times import NEVER
 
 SNAPSHOT_EVERY_S = 10.0
 BEATS_TO_STALL = 6

@@ -8,9 +8,9 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
+from minewater.core.errors import UserError
 from minewater.daemon.tls import tls_context
-from minewater.errors import UserError
-from minewater.site import Kafka
+from minewater.site.file import Kafka
 
 # For minewater's own messages. The largest is the state of one partition's stations.
 MAX_MESSAGE_BYTES = 32 * 2**20

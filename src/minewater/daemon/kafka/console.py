@@ -15,8 +15,10 @@ from typing import Any
 from aiokafka import TopicPartition
 from msgspec.structs import astuple
 
+from minewater.core.errors import UserError
+from minewater.core.inputs import ClockStep, Health, Input, Start, Tick
+from minewater.core.times import MINUTE_S
 from minewater.daemon.clock import ClockWatch
-from minewater.daemon.disk import Disk
 from minewater.daemon.embedded import Embedded
 from minewater.daemon.kafka.connection import (
     BROKER_ERRORS,
@@ -34,13 +36,11 @@ from minewater.daemon.kafka.progress import POLL_EVERY_S, Surveyor
 from minewater.daemon.kafka.reconcile import fold
 from minewater.daemon.kafka.topics import BrokerUnreachable, ensure_topics
 from minewater.daemon.runtime import DISK_FAULT, Status, Unavailable
-from minewater.daemon.store import Bookmark, Receipt, Store
-from minewater.errors import UserError
-from minewater.inputs import ClockStep, Health, Input, Start, Tick
+from minewater.daemon.store.database import Bookmark, Receipt, Store
+from minewater.daemon.store.disk import Disk
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
-from minewater.site import Kafka
-from minewater.times import MINUTE_S
+from minewater.site.file import Kafka
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from minewater.core.events import SITE_STATION
+from minewater.core.inputs import Command, HistoryEnd, Input, StationInput
+from minewater.core.times import zone_offsets
 from minewater.daemon.kafka.messages import Envelope, Item, pack
-from minewater.events import SITE_STATION
-from minewater.inputs import Command, HistoryEnd, Input, StationInput
 from minewater.models import stored
-from minewater.settings import Duration
-from minewater.site import Site
-from minewater.times import zone_offsets
+from minewater.site.file import Site
+from minewater.site.settings import Duration
 
 ENVELOPE_WORK = 2000  # readings, counting one more for each flow station that a reading feeds
 

@@ -7,8 +7,10 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from minewater.errors import UserError
-from minewater.inputs import Input
+from minewater.core import packing
+from minewater.core.batch import Batch
+from minewater.core.errors import UserError
+from minewater.core.inputs import Input
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
 
@@ -74,7 +76,7 @@ Message = TypeVar("Message", Envelope, Report, Snapshot)
 
 
 def pack(message: Message) -> bytes:
-    body = msgspec.msgpack.encode(message)
+    body = packing.encode(message)
     if isinstance(message, Snapshot):
         body = zlib.compress(body, 1)
     return _MAGIC + bytes([FORMAT]) + body
@@ -95,7 +97,7 @@ def pack_in_parts(report: Report) -> list[bytes]:
         )
         for end in range(size, len(events) + size, size)
     ]
-    last = replace(report, outcome=Outcome(report.outcome.states, [], report.outcome.notices))
+    last = replace(report, outcome=Outcome(report.outcome.states, Batch(), report.outcome.notices))
     return [pack(part) for part in (*parts, last)]
 
 
@@ -108,7 +110,9 @@ def unpack(value: bytes | None, kind: type[Message]) -> Message:
         raise UserError(f"Kafka holds format {found}, and this release reads {FORMAT}: upgrade")
     try:
         return msgspec.msgpack.decode(
-            zlib.decompress(body) if kind is Snapshot else body, type=kind
+            zlib.decompress(body) if kind is Snapshot else body,
+            type=kind,
+            dec_hook=packing.dec_hook,
         )
     except (zlib.error, msgspec.DecodeError) as error:
         raise ValueError(f"it is damaged: {error}") from None

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from minewater.core.times import format_duration
 from minewater.daemon.kafka.messages import Report
 from minewater.daemon.kafka.progress import Progress, stuck_partitions
 from minewater.daemon.runtime import PartitionStatus, Status
-from minewater.times import format_duration
 
 
 class Beat(NamedTuple):

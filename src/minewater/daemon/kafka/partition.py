@@ -8,13 +8,12 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from minewater.core.inputs import Command, Health, Input, Start, StationInput
+from minewater.core.readings import Rejected
 from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot
-from minewater.inputs import Command, Health, Input, Start, StationInput
 from minewater.processors.engine import Engine
-from minewater.processors.state import StationState
-from minewater.readings import Rejected
-from minewater.times import NEVER
+from minewater.processors.merging import merged
 
 
 class Partition:
@@ -39,7 +38,7 @@ class Partition:
         inputs: list[Input] = []
         for item in self._unseen(envelope):
             for name, state in item.adopt.items():
-                snapshot.states[name] = _merged(state, snapshot.states.get(name))
+                snapshot.states[name] = merged(state, snapshot.states.get(name))
             if item.adopt:
                 inputs.append(Start(at.appended_ms / 1000, current))
             for given in item.inputs:
@@ -91,31 +90,3 @@ def _of_no_station(given: StationInput) -> Rejected:
         return replace(given, station=None)
     reason = f"a worker's site file has no station {given.station}: give all the same file"
     return Rejected("station", reason, received=given.received)
-
-
-def _merged(arriving: StationState, here: StationState | None) -> StationState:
-    """Readings may have got here before their station's state. Keep both, and every alarm."""
-    if here is None:
-        return arriving
-    old, new = sorted((arriving, here), key=lambda state: state.cadence.watched_since or NEVER)
-    old.measured, old.answers = old.measured | new.measured, old.answers | new.answers
-    for rule_id, watch in new.watches.items():
-        if rule_id in new.standing or rule_id not in old.standing:
-            old.watches[rule_id] = watch
-    old.standing |= new.standing
-    old.handling, old.shelves = old.handling | new.handling, old.shelves | new.shelves
-    old.unacknowledged = {r: a for r, a in old.unacknowledged.items() if r not in old.standing}
-    old.held = [rule_id for rule_id in old.held if rule_id not in new.standing] + new.held
-    old.faults, old.refusals = old.faults | new.faults, old.refusals | new.refusals
-    old.fault_step_at = max(old.fault_step_at, new.fault_step_at)
-    old.lapse, old.lapsed = new.lapse or old.lapse, old.lapsed or new.lapsed
-    old.held_until = min(old.held_until, new.held_until)
-    if new.cadence.heard_at is not None:
-        old.cadence = replace(new.cadence, watched_since=old.cadence.watched_since)
-        old.hearing = new.hearing
-    if old.weather and new.weather:
-        old.weather.absorb(new.weather)
-    if old.gauge and new.gauge:
-        old.gauge.absorb(new.gauge)
-    old.weather, old.gauge = old.weather or new.weather, old.gauge or new.gauge
-    return old

@@ -6,12 +6,13 @@ from contextlib import closing
 
 from kafka import KafkaProducer
 
+from minewater.core.gate import Gate
+from minewater.core.readings import Reading
 from minewater.daemon.client import Progress, in_chunks
 from minewater.daemon.kafka.connection import TIMEOUT_S, client_options
 from minewater.daemon.kafka.messages import HISTORY_HEADER
 from minewater.daemon.kafka.topics import broker_errors_explained, ensure_topics
-from minewater.readings import Gate, Reading
-from minewater.site import Kafka, Site
+from minewater.site.file import Kafka, Site
 
 MESSAGE_BYTES = 900_000  # under a broker's default limit
 

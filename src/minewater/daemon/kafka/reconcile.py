@@ -1,9 +1,10 @@
 """Folds workers' reports into the console's copy of the stations."""
 
-from minewater.events import clear_of
+from minewater.core.batch import batch_of, join
+from minewater.core.events import clear_of
+from minewater.core.times import MINUTE_S, NEVER
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
-from minewater.times import MINUTE_S, NEVER
 
 MOVE_S = 10 * MINUTE_S
 MISSED = "it no longer stands, and the console missed when it cleared"
@@ -15,11 +16,11 @@ def fold(total: Outcome, part: Outcome, known: dict[str, StationState], now: flo
     Reports normally say so themselves. They may not if the console was away for longer than the
     topic keeps them, or if a worker replayed its last seconds under a changed rule.
     """
-    total.events += part.events
+    total.events = join([total.events, part.events])
     total.notices += part.notices
     for name, new in part.states.items():
         old = total.states.get(name) or known.get(name) or StationState()
-        born, before = new.cadence.watched_since or now, old.cadence.watched_since or NEVER
+        born, before = new.watched_since or now, old.watched_since or NEVER
         if before < born and now - born < MOVE_S:
             continue  # begun afresh on a partition that the station's state has yet to reach
         total.states[name] = new
@@ -40,5 +41,5 @@ def fold(total: Outcome, part: Outcome, known: dict[str, StationState], now: flo
         missed += [
             a for rule, a in new.standing.items() if rule not in told and rule not in new.held
         ]
-        total.events += missed
+        total.events = join([total.events, batch_of(missed)])
         total.notices += missed

@@ -7,6 +7,9 @@ from typing import Any
 
 from aiokafka import TopicPartition
 
+from minewater.core.gate import Gate
+from minewater.core.inputs import Health, HistoryEnd, Input
+from minewater.core.readings import Rejected
 from minewater.daemon import ingest
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
 from minewater.daemon.kafka.layout import Layout
@@ -16,9 +19,7 @@ from minewater.daemon.kafka.messages import (
     Item,
     Position,
 )
-from minewater.inputs import Health, HistoryEnd, Input
-from minewater.readings import Gate, Rejected
-from minewater.site import Site
+from minewater.site.file import Site
 
 MOST_MESSAGES = 8000
 LONGEST_RENEWAL_S = 20.0  # a broker keeps an offset for a minute at the least

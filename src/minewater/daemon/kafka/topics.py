@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from kafka.admin import ConfigResource, ConfigResourceType, KafkaAdminClient
 from kafka.errors import KafkaError, TopicAlreadyExistsError
 
+from minewater.core.errors import UserError
 from minewater.daemon.kafka.connection import (
     MAX_MESSAGE_BYTES,
     TIMEOUT_S,
@@ -16,8 +17,7 @@ from minewater.daemon.kafka.connection import (
     describe_error,
 )
 from minewater.daemon.kafka.messages import MAX_READINGS_MESSAGE_BYTES
-from minewater.errors import UserError
-from minewater.site import Kafka
+from minewater.site.file import Kafka
 
 log = logging.getLogger(__name__)
 

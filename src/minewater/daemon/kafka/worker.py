@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
 
+from minewater.core.errors import UserError
 from minewater.daemon.kafka.applier import Applier
 from minewater.daemon.kafka.connection import (
     BROKER_ERRORS,
@@ -27,10 +28,9 @@ from minewater.daemon.kafka.progress import POLL_EVERY_S, Progress, Surveyor, st
 from minewater.daemon.kafka.router import Router
 from minewater.daemon.kafka.topics import ensure_topics
 from minewater.daemon.memory import collect_cycles, tune_allocator
-from minewater.errors import UserError
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
-from minewater.site import Kafka, Site, reloaded
+from minewater.site.file import Kafka, Site, reloaded
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from minewater.daemon.outbox import Addressee
+from minewater.core.errors import UserError
 from minewater.daemon.sinks.alertmanager import AlertmanagerChannel
 from minewater.daemon.sinks.apprise import AppriseChannel
 from minewater.daemon.sinks.channel import Channel
@@ -15,8 +15,8 @@ from minewater.daemon.sinks.slack import Slack
 from minewater.daemon.sinks.teams import Teams
 from minewater.daemon.sinks.webhook import WebhookChannel
 from minewater.daemon.sinks.wecom import WeCom
-from minewater.errors import UserError
-from minewater.site import Site
+from minewater.daemon.store.outbox import Addressee
+from minewater.site.file import Site
 
 # By the key of their tables in the site file.
 CHANNELS: dict[str, Callable[[str, Any, Site], Channel]] = {

@@ -8,15 +8,15 @@ from typing import Any
 
 import msgspec
 
-from minewater.channels import Alertmanager
-from minewater.daemon.outbox import CALLS
+from minewater.core.events import Alarm
+from minewater.core.times import DAY_S, MINUTE_S, format_time
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.daemon.sinks.onward import Onward, failing
 from minewater.daemon.sinks.sink import Outlook, Unreachable
-from minewater.events import Alarm
-from minewater.site import Site
-from minewater.times import DAY_S, MINUTE_S, format_time
+from minewater.daemon.store.outbox import CALLS
+from minewater.site.channels import Alertmanager
+from minewater.site.file import Site
 
 log = logging.getLogger(__name__)
 

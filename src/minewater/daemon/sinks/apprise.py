@@ -2,13 +2,13 @@
 
 import asyncio
 
-from minewater.channels import NO_PROXY, Apprise
+from minewater.core.errors import UserError
 from minewater.daemon.sinks.apprise_services import MAIL, OWN_TABLES, TRUSTED
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.proxy import BY_PROXY, Proxies
 from minewater.daemon.sinks.sink import Unreachable
-from minewater.errors import UserError
-from minewater.site import Site
+from minewater.site.channels import NO_PROXY, Apprise
+from minewater.site.file import Site
 
 LEAST_BYTES = 2048  # one alarm may take this much, in several texts if need be
 

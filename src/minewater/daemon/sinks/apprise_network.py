@@ -15,9 +15,9 @@ from typing import Any
 import requests
 from requests.adapters import HTTPAdapter
 
+from minewater.core.errors import UserError
 from minewater.daemon.sinks.proxy import Proxies
 from minewater.daemon.tls import certificate_fault, https_context
-from minewater.errors import UserError
 
 
 @dataclass

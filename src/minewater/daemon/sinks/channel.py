@@ -5,13 +5,13 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable
 
-from minewater.channels import Route, Worded
+from minewater.core.events import Alarm, Event
 from minewater.daemon.sinks.coverage import everyone_hears
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Sink
 from minewater.daemon.sinks.wording import Wording
-from minewater.events import Alarm, Event
-from minewater.site import Site
+from minewater.site.channels import Route, Worded
+from minewater.site.file import Site
 
 
 class Channel(Sink):

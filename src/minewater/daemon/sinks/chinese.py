@@ -4,11 +4,11 @@
 
 from typing import NamedTuple
 
-from minewater.built_in import BUILT_IN, DISK_RULE
+from minewater.core.events import Alarm, Cause, Doubt
+from minewater.core.series.registry import label_of
+from minewater.core.times import format_duration
 from minewater.daemon.sinks.coverage import TEST_RULE
-from minewater.events import Alarm, Cause, Doubt
-from minewater.series.registry import label_of
-from minewater.times import format_duration
+from minewater.site.built_in import BUILT_IN, DISK_RULE
 
 WORDS = {
     "ADVISORY": "提示",

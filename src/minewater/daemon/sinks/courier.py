@@ -12,12 +12,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice, tee
 
-from minewater.daemon.disk import Disk
-from minewater.daemon.outbox import Parcel, lane_of
+from minewater.core.events import Alarm
+from minewater.core.times import MINUTE_S, NEVER
 from minewater.daemon.sinks.sink import Outlook, Refused, Sink, Throttled, Unreachable
 from minewater.daemon.sinks.triage import worst_first
-from minewater.events import Alarm
-from minewater.times import MINUTE_S, NEVER
+from minewater.daemon.store.disk import Disk
+from minewater.daemon.store.outbox import Parcel, lane_of
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Courier:
         self.sink = sink
         self.failures = 0
         self.set_aside = 0
-        self.reported = False  # whether upkeep has made an alarm of the present fault
+        self.reported = False  # whether the self-check has made an alarm of the present fault
         self._disk = disk
         self._outlook = outlook
         self._clock = clock

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from minewater.built_in import DISK_RULE
-from minewater.events import LEVELS, SITE_STATION, Level
-from minewater.rules import Rule
-from minewater.site import Site
+from minewater.core.events import LEVELS, SITE_STATION, Level
+from minewater.site.built_in import DISK_RULE
+from minewater.site.file import Site
+from minewater.site.rules import Rule
 
 TEST_RULE = "test-alarm"
 SITE_RULES = (

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from minewater.built_in import DISK_RULE
+from minewater.core.events import SITE_STATION, Alarm, alarm_id, clear_of
 from minewater.daemon.runtime import DISK_FAULT
-from minewater.events import SITE_STATION, Alarm, alarm_id, clear_of
+from minewater.site.built_in import DISK_RULE
 
 ACTION = "Readings are refused and nothing is watched. Free disk space, and inspect by hand."
 STEADY_S = 10.0  # a nearly full disk takes some writes and not others

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from minewater.core.events import SITE_STATION, Alarm, alarm_id, clear_of
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.daemon.sinks.sink import Refused, Unreachable
-from minewater.events import SITE_STATION, Alarm, alarm_id, clear_of
 
 CLEAR_ATTEMPTS = 3
 LONGEST_WAIT_S = 30.0

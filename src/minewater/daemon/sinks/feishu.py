@@ -4,10 +4,10 @@ import base64
 import hmac
 import time
 
-from minewater.channels import SignedChat
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.http import check_code
-from minewater.site import Site
+from minewater.site.channels import SignedChat
+from minewater.site.file import Site
 
 TOO_FAST = (11232,)
 OURS = {

@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from minewater.channels import Heartbeat
+from minewater.core.errors import UserError
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Refused, Unreachable
-from minewater.errors import UserError
+from minewater.site.channels import Heartbeat
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from minewater.channels import Outbound
 from minewater.daemon.sinks.proxy import BY_PROXY, Proxies
 from minewater.daemon.sinks.sink import Refused, Throttled, Unreachable
 from minewater.daemon.tls import certificate_fault, https_context
+from minewater.site.channels import Outbound
 
 MOST_REPLY_BYTES = 2**24
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from influxdb_client import Point
 
-from minewater.channels import InfluxDB
-from minewater.daemon.outbox import INFLUXDB
+from minewater.core.errors import UserError, quote
+from minewater.core.events import Alarm, Event, Signals
+from minewater.core.quantities import Value, as_number
+from minewater.core.readings import Reading
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Sink, Unreachable
-from minewater.errors import UserError, quote
-from minewater.events import Alarm, Event, Signals
-from minewater.quantities import Value, as_number
-from minewater.readings import Reading
+from minewater.daemon.store.outbox import INFLUXDB
+from minewater.site.channels import InfluxDB
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from minewater.core.times import MINUTE_S
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Refused, Unreachable
-from minewater.times import MINUTE_S
 
 # By default it tries a failed notification again after five minutes.
 FAILURE_LASTS_S = 10 * MINUTE_S

@@ -5,14 +5,14 @@ An acknowledged incident is silent, so each call for attention opens its own, ke
 
 from typing import Any
 
-from minewater.channels import PagerDuty
-from minewater.daemon.outbox import CALLS
+from minewater.core.events import Alarm, episode
+from minewater.core.times import format_time
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.sink import Unreachable
 from minewater.daemon.sinks.wording import as_text
-from minewater.events import Alarm, episode
-from minewater.site import Site
-from minewater.times import format_time
+from minewater.daemon.store.outbox import CALLS
+from minewater.site.channels import PagerDuty
+from minewater.site.file import Site
 
 SEVERITIES = {"advisory": "info", "warning": "warning", "critical": "critical"}
 FOLLOW_UPS = {"cleared": "resolve", "acknowledged": "acknowledge", "shelved": "acknowledge"}

@@ -4,9 +4,9 @@ import ipaddress
 import os
 from urllib.parse import urlsplit
 
-from minewater.channels import NO_PROXY, Outbound, check_proxy, is_web
-from minewater.errors import UserError
-from minewater.settings import is_loopback
+from minewater.core.errors import UserError
+from minewater.site.channels import NO_PROXY, Outbound, check_proxy, is_web
+from minewater.site.settings import is_loopback
 
 BY_PROXY = " through the proxy"  # added to a fault, which may be the proxy's own
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from minewater.events import Alarm, Event
+from minewater.core.events import Alarm, Event
 
 
 class Unreachable(Exception):

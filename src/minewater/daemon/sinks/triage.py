@@ -1,7 +1,7 @@
 """The order in which waiting parcels go: worst first, and each lane in its own order."""
 
-from minewater.daemon.outbox import Parcel
-from minewater.events import LEVELS, Alarm
+from minewater.core.events import LEVELS, Alarm
+from minewater.daemon.store.outbox import Parcel
 
 
 def worst_first(parcels: list[Parcel]) -> list[Parcel]:

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 import msgspec
 from standardwebhooks import Webhook as Signer
 
-from minewater.channels import Webhook
+from minewater.core.errors import UserError
+from minewater.core.events import Alarm
 from minewater.daemon.sinks.channel import Channel
-from minewater.errors import UserError
-from minewater.events import Alarm
-from minewater.site import Site
+from minewater.site.channels import Webhook
+from minewater.site.file import Site
 
 BUSY_STATUSES = (407, 408, 429, 502, 503, 504)
 # These robots cannot read our JSON, and say so inside an HTTP 200.

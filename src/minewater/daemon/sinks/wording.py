@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from minewater.daemon.outbox import CALLS
+from minewater.core.events import SITE_STATION, Alarm
+from minewater.core.series.registry import label_of
+from minewater.core.times import local_time
 from minewater.daemon.sinks import chinese
 from minewater.daemon.sinks.coverage import TEST_RULE
-from minewater.events import SITE_STATION, Alarm
-from minewater.series.registry import label_of
-from minewater.site import Site
-from minewater.times import local_time
+from minewater.daemon.store.outbox import CALLS
+from minewater.site.file import Site
 
 HEADING_BYTES = 200  # kept free for the first line of a burst
 # What a chat service would take for a mention, a tag, a link or a template, made harmless.

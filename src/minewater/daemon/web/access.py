@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from minewater.core.errors import UserError
 from minewater.daemon.web import sessions
-from minewater.errors import UserError
-from minewater.settings import is_loopback
-from minewater.site import Http
+from minewater.site.file import Http
+from minewater.site.settings import is_loopback
 
 MIN_TOKEN_LENGTH = 16
 ROLES = ("feed", "view", "operate")

@@ -5,15 +5,15 @@ from typing import Annotated, get_args
 import msgspec
 from msgspec import Meta, Struct
 
-from minewater.built_in import SENSOR_FAULT, WEATHER_GAP
-from minewater.daemon.board import Board
+from minewater.core.errors import quote
+from minewater.core.events import SITE_STATION, Level
+from minewater.core.inputs import AcceptNormal, Command, Verb
+from minewater.core.quantities import check_name
+from minewater.core.times import DAY_S, format_duration, parse_duration
+from minewater.daemon.overview import Overview
 from minewater.daemon.web.access import Denied
-from minewater.errors import quote
-from minewater.events import SITE_STATION, Level
-from minewater.inputs import AcceptNormal, Command, Verb
-from minewater.processors.commands import answers, news_of, objection
-from minewater.quantities import check_name
-from minewater.times import DAY_S, format_duration, parse_duration
+from minewater.processors.alarms.commands import answers, news_of, objection
+from minewater.site.built_in import SENSOR_FAULT, WEATHER_GAP
 
 WIND_UP = ("acknowledge", "reset", "shelve", "unshelve", "end-maintenance")
 LONGEST_S = {"shelve": 7 * DAY_S, "maintenance": 30 * DAY_S}
@@ -29,7 +29,7 @@ class Request(Struct, forbid_unknown_fields=True):
     id: str = ""
 
 
-def read_command(verb: str, body: bytes, board: Board, now: float) -> Command | AcceptNormal:
+def read_command(verb: str, body: bytes, overview: Overview, now: float) -> Command | AcceptNormal:
     if verb not in (*get_args(Verb), "accept-normal"):
         raise Denied(404, f"there is no command {quote(verb)}")
     try:
@@ -40,8 +40,8 @@ def read_command(verb: str, body: bytes, board: Board, now: float) -> Command | 
             raise ValueError('say what was seen in "note"')
     except (msgspec.DecodeError, ValueError) as error:
         raise Denied(400, f'{error}: send {{"station": "NAME", "by": "YOUR NAME", …}}') from None
-    station, state = request.station, board.state(request.station)
-    if station not in board.site.stations:
+    station, state = request.station, overview.state(request.station)
+    if station not in overview.site.stations:
         # What still stands at a station that has left the site file must be dealt with.
         left_over = state.standing or state.unacknowledged or state.shelves
         allowed = (
@@ -54,10 +54,10 @@ def read_command(verb: str, body: bytes, board: Board, now: float) -> Command | 
         alarm = state.standing.get(accept.rule)
         if alarm and request.id and not answers(request.id, state, alarm):
             raise Denied(409, news_of(alarm))
-        return _accept(accept, board)
+        return _accept(accept, overview)
     fields = request.rule, note, until, request.level, request.id
     command = Command(now, station, msgspec.convert(verb, Verb), by, *fields)
-    if reason := objection(command, state, board.rulebook):
+    if reason := objection(command, state, overview.rulebook):
         raise Denied(409, reason)
     return command
 
@@ -68,13 +68,13 @@ def _duration_s(verb: str, text: str | None) -> float:
     return seconds
 
 
-def _accept(command: AcceptNormal, board: Board) -> AcceptNormal:
-    settings, name = board.site.stations.get(command.station), quote(command.station)
+def _accept(command: AcceptNormal, overview: Overview) -> AcceptNormal:
+    settings, name = overview.site.stations.get(command.station), quote(command.station)
     if kind := {"intrusion": "source", "unexplained-flow": "flow"}.get(command.rule):
         if not getattr(settings, f"{kind}_model", None):
             raise Denied(404, f"the site has no station {name} with a {kind} model")
     elif command.rule == "silent":
-        silent = board.state(command.station).hearing.silent
+        silent = overview.state(command.station).hearing.silent
         if (
             not silent
             or "" in silent
@@ -84,13 +84,13 @@ def _accept(command: AcceptNormal, board: Board) -> AcceptNormal:
                 409, "only a silent quantity that the site file does not name can be dropped"
             )
     elif command.rule in (SENSOR_FAULT, "rejected", WEATHER_GAP):
-        state = board.state(command.station)
+        state = overview.state(command.station)
         if command.rule not in state.standing:
             raise Denied(409, f"there is no alarm {quote(command.rule)} to accept at {name}")
         if command.rule == WEATHER_GAP and not (state.lapse and state.lapse.of_forecast):
             raise Denied(409, "only a forecast that has stopped can be accepted: send the weather")
     else:
-        rule = board.rulebook.rule_at(command.station, command.rule)
+        rule = overview.rulebook.rule_at(command.station, command.rule)
         if not rule or not any(condition.baseline for condition in rule.conditions):
             raise Denied(404, f"{name} has no rule {quote(command.rule)} with a baseline")
     return command

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from minewater.daemon.board import Board, likeliest
+from minewater.core.events import LEVELS, Alarm
+from minewater.core.times import format_duration
+from minewater.daemon.overview import Overview, likeliest
 from minewater.daemon.sinks import chinese
 from minewater.daemon.web.replies import Host
-from minewater.events import LEVELS, Alarm
-from minewater.processors.annunciator import shelved_until
-from minewater.processors.backfill import FOUND
-from minewater.processors.commands import why_resettable
+from minewater.processors.alarms.annunciator import shelved_until
+from minewater.processors.alarms.backfill import FOUND
+from minewater.processors.alarms.commands import why_resettable
 from minewater.processors.state import StationState
-from minewater.times import format_duration
 
 BEHIND_S = 15.0
 
@@ -51,24 +51,26 @@ def digest(document: object) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(document), digest_size=8).hexdigest()
 
 
-def alarms_version(board: Board, troubled: dict[str, StationState], language: str) -> str:
+def alarms_version(overview: Overview, troubled: dict[str, StationState], language: str) -> str:
     """Changes whenever `alarms` or the shelves would, and costs far less."""
     facts = [
         (s.standing, s.handling, s.unacknowledged, s.shelves, _intruder(s))
         for s in troubled.values()
     ]
     resettable = [
-        why_resettable(name, state, alarm, board.rulebook)
+        why_resettable(name, state, alarm, overview.rulebook)
         for name, state in troubled.items()
         for alarm in state.standing.values()
     ]
     return digest([language, facts, resettable])
 
 
-def alarms(board: Board, troubled: dict[str, StationState], language: str) -> list[dict[str, Any]]:
+def alarms(
+    overview: Overview, troubled: dict[str, StationState], language: str
+) -> list[dict[str, Any]]:
     """Worst first. Within a level, those that nobody has seen come first, and then the newest."""
     listed = [
-        board.alarm(alarm, state)
+        overview.alarm(alarm, state)
         | worded(alarm, language)
         | {"at": alarm.time, "intruder": _intruder(state) if alarm.rule == "intrusion" else ""}
         | {"own_shelf": alarm.key in state.shelves and bool(shelved_until(state, alarm))}

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 import msgspec
 
+from minewater.core.events import LEVELS, AlarmState
+from minewater.core.inputs import Verb
 from minewater.daemon.web.commands import Request
-from minewater.events import LEVELS, AlarmState
-from minewater.inputs import Verb
 
 Json = dict[str, Any]
 

@@ -7,11 +7,11 @@ from urllib.parse import parse_qs
 import jinja2
 from aiohttp import web
 
+from minewater.core.series.registry import label_of
+from minewater.core.times import format_time
 from minewater.daemon.web import live, sessions
 from minewater.daemon.web.access import STATIC, Denied
 from minewater.daemon.web.replies import Host
-from minewater.series.registry import label_of
-from minewater.times import format_time
 
 FILES = Path(__file__).parent / "static"
 TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", "": "text/plain"}
@@ -53,18 +53,18 @@ class Page:
     async def _snapshot(self, request: web.Request) -> web.Response:
         """True as it stands, for a browser with no scripts. They replace it with the live page."""
         daemon = self._host.daemon
-        board, faults = daemon.board, live.faults(self._host)
-        now, troubled = format_time(daemon.clock(), board.zone), board.troubled()
+        overview, faults = daemon.overview, live.faults(self._host)
+        now, troubled = format_time(daemon.clock(), overview.zone), overview.troubled()
 
         def render() -> str:
             return self._page.render(
-                site=board.site.about,
+                site=overview.site.about,
                 now=now,
                 edition=self.edition,
                 faults=faults,
-                alarms=live.alarms(board, troubled, "en"),
-                shelves=board.shelves(),
-                stations=map(board.as_shown, board.stations()),
+                alarms=live.alarms(overview, troubled, "en"),
+                shelves=overview.shelves(),
+                stations=map(overview.as_shown, overview.stations()),
                 label_of=label_of,
             )
 

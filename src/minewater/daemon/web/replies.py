@@ -7,9 +7,9 @@ from typing import Protocol
 import msgspec
 from aiohttp import web
 
+from minewater.core.inputs import Input
 from minewater.daemon.service import Daemon
-from minewater.inputs import Input
-from minewater.last_good import SiteFile
+from minewater.site.last_good import SiteFile
 
 POLICY = (
     "default-src 'none'",

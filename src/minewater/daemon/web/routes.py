@@ -10,9 +10,15 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from minewater.daemon import ingest, journal
+from minewater.core.errors import UserError
+from minewater.core.gate import Gate
+from minewater.core.inputs import HistoryEnd
+from minewater.core.readings import Rejected
+from minewater.core.times import format_time
+from minewater.daemon import ingest
 from minewater.daemon.feeds.line_protocol import LineProtocolFeed
 from minewater.daemon.runtime import Unavailable
+from minewater.daemon.store import journal
 from minewater.daemon.web import openapi
 from minewater.daemon.web.access import COMMANDS, Access, Denied
 from minewater.daemon.web.commands import read_command
@@ -21,11 +27,7 @@ from minewater.daemon.web.page import Page
 from minewater.daemon.web.port import keep_listening
 from minewater.daemon.web.replies import HEADERS, Host, as_json
 from minewater.daemon.web.views import Views, read_seq
-from minewater.errors import UserError
-from minewater.inputs import HistoryEnd
-from minewater.readings import Gate, Rejected
-from minewater.site import reloaded
-from minewater.times import format_time
+from minewater.site.file import reloaded
 
 SMALL_BODY_BYTES = 2**16
 LONGEST_UPLOAD_S = 600.0  # or one whose link has died would keep its room
@@ -120,8 +122,8 @@ class Routes:
 
     async def _readings(self, request: web.Request) -> web.Response:
         def take(body: bytes, now: float) -> ingest.Intake:
-            board, history = self._host.daemon.board, request.query.get("history") == "true"
-            return ingest.take(body, Gate(board.zone, board.site.stations, now, history), now)
+            overview, history = self._host.daemon.overview, request.query.get("history") == "true"
+            return ingest.take(body, Gate(overview.zone, overview.site.stations, now, history), now)
 
         # A browser cannot send this type across sites without asking first.
         if request.content_type == "application/json":
@@ -174,7 +176,7 @@ class Routes:
     async def _command(self, request: web.Request) -> web.Response:
         verb, body = request.match_info["verb"], await request.read()
         await self._host.submit(
-            [read_command(verb, body, self._host.daemon.board, self._host.daemon.clock())]
+            [read_command(verb, body, self._host.daemon.overview, self._host.daemon.clock())]
         )
         return as_json({})
 
@@ -184,13 +186,13 @@ class Routes:
         return as_json({})
 
     async def _stations(self, request: web.Request) -> web.Response:
-        return as_json(self._host.daemon.board.stations())
+        return as_json(self._host.daemon.overview.stations())
 
     async def _alarms(self, request: web.Request) -> web.Response:
-        return as_json(self._host.daemon.board.listing(request.query.get("all") == "true"))
+        return as_json(self._host.daemon.overview.listing(request.query.get("all") == "true"))
 
     async def _shelves(self, request: web.Request) -> web.Response:
-        return as_json(self._host.daemon.board.shelves())
+        return as_json(self._host.daemon.overview.shelves())
 
     async def _raised(self, request: web.Request) -> web.Response:
         site, after = self._host.daemon.site, read_seq(request, "after")
@@ -201,7 +203,7 @@ class Routes:
         status = self._host.daemon.status()
         health: dict[str, object] = {"status": status.fault or "ok", "lag_s": status.lag_s}
         if status.checked:
-            health["checked"] = format_time(status.checked, self._host.daemon.board.zone)
+            health["checked"] = format_time(status.checked, self._host.daemon.overview.zone)
             health["partitions"] = status.partitions
         return as_json(health, 503 if status.fault else 200)
 

@@ -7,7 +7,7 @@ restart, and changing a token signs out everyone who used it.
 import hmac
 from collections.abc import Mapping
 
-from minewater.times import DAY_S, HOUR_S
+from minewater.core.times import DAY_S, HOUR_S
 
 # For how long signing in with each token gives each role.
 LASTS_S = {

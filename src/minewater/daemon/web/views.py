@@ -8,22 +8,22 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from minewater.daemon import journal
-from minewater.daemon.board import Board
+from minewater.core.errors import UserError, quote
+from minewater.core.events import LEVELS
+from minewater.core.series.registry import QUANTITIES, label_of
+from minewater.core.series.units import SAME
+from minewater.core.times import parse_duration, zone_offsets
+from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sinks import chinese
+from minewater.daemon.store import journal
 from minewater.daemon.trend_reader import TrendReader
 from minewater.daemon.web import live
 from minewater.daemon.web.access import Denied
 from minewater.daemon.web.replies import Host, as_json
-from minewater.errors import UserError, quote
-from minewater.events import LEVELS
 from minewater.models.source.chemistry import MAJOR_IONS
 from minewater.models.source.figures import piper
 from minewater.processors.state import StationState
-from minewater.series.registry import QUANTITIES, label_of
-from minewater.series.units import SAME
-from minewater.times import parse_duration, zone_offsets
 
 CARDS = 12
 JOURNAL_PAGE = 100
@@ -50,25 +50,25 @@ class Views:
 
     async def live(self, request: web.Request) -> web.Response:
         daemon, language = self._host.daemon, request.query.get("lang", "en")
-        now, troubled = daemon.clock(), daemon.board.troubled()
-        version = live.alarms_version(daemon.board, troubled, language)
+        now, troubled = daemon.clock(), daemon.overview.troubled()
+        version = live.alarms_version(daemon.overview, troubled, language)
         answer = {
             "now": now,
             "edition": self._edition,
-            "loaded": daemon.board.loaded,
+            "loaded": daemon.overview.loaded,
             "may_operate": daemon.access.allows(request, "operate", now),
             "faults": [fault._asdict() for fault in live.faults(self._host)],
-            "unheard": daemon.board.unheard(),
+            "unheard": daemon.overview.unheard(),
             "version": version,
         }
         if request.query.get("seen") != version:
-            answer["alarms"] = live.alarms(daemon.board, troubled, language)
-            answer["shelves"] = daemon.board.shelves()
+            answer["alarms"] = live.alarms(daemon.overview, troubled, language)
+            answer["shelves"] = daemon.overview.shelves()
         return as_json(answer)
 
     async def site(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon
-        offsets = await asyncio.to_thread(zone_offsets, daemon.board.zone)
+        offsets = await asyncio.to_thread(zone_offsets, daemon.overview.zone)
         return as_json(
             {
                 "name": daemon.site.about.name,
@@ -97,44 +97,46 @@ class Views:
 
     async def overview(self, request: web.Request) -> web.Response:
         """A few stations in full. If there are more, those in the worst trouble."""
-        board, match = self._host.daemon.board, request.query.get("match", "").casefold()
-        found = [(name, state) for name, state in board.states() if match in name.casefold()]
+        overview, match = self._host.daemon.overview, request.query.get("match", "").casefold()
+        found = [(name, state) for name, state in overview.states() if match in name.casefold()]
         if len(found) > CARDS:
             found.sort(key=lambda pair: -_trouble(pair[1]))
-        return as_json([_in_full(board, name) for name, _ in found[:CARDS]])
+        return as_json([_in_full(overview, name) for name, _ in found[:CARDS]])
 
     async def station(self, request: web.Request) -> web.Response:
-        board, name = self._asked(request)
-        return as_json(_in_full(board, name))
+        overview, name = self._asked(request)
+        return as_json(_in_full(overview, name))
 
     async def trends(self, request: web.Request) -> web.Response:
-        board, name = self._asked(request)
+        overview, name = self._asked(request)
         if (span_s := SPANS_S.get(request.query.get("span", ""))) is None:
             raise Denied(400, f"give `span` as one of {', '.join(SPANS_S)}")
         asked = name, span_s, self._host.daemon.clock(), request.query.get("only")
-        return as_json(await self._read(lambda: _in_site_units(board, self._trends.read(*asked))))
+        return as_json(
+            await self._read(lambda: _in_site_units(overview, self._trends.read(*asked)))
+        )
 
     async def piper(self, request: web.Request) -> web.Response:
-        board, name = self._asked(request)
-        if (model := board.rulebook.catalog.source.get(name)) is None:
+        overview, name = self._asked(request)
+        if (model := overview.rulebook.catalog.source.get(name)) is None:
             raise Denied(404, f"{quote(name)} has no source model")
         waters, labels = model.library.traits[:, : len(MAJOR_IONS)], model.library.labels.tolist()
         return as_json(await asyncio.to_thread(piper, waters, labels, model.spec.sources))
 
     async def journal(self, request: web.Request) -> web.Response:
-        board, query = self._host.daemon.board, request.query
+        overview, query = self._host.daemon.overview, request.query
         asked = query.get("station") or None, read_seq(request, "before"), JOURNAL_PAGE + 1
-        steps = await self._read(lambda: journal.alarm_steps(board.site.about.state_dir, *asked))
+        steps = await self._read(lambda: journal.alarm_steps(overview.site.about.state_dir, *asked))
         language = query.get("lang", "en")
         page = [
-            alarm.to_json(board.zone) | live.worded(alarm, language) | {"seq": seq}
+            alarm.to_json(overview.zone) | live.worded(alarm, language) | {"seq": seq}
             for seq, alarm in steps[:JOURNAL_PAGE]
         ]
         return as_json({"steps": page, "more": len(steps) > JOURNAL_PAGE})
 
     async def health(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon
-        status, heard = daemon.status(), [s.cadence.heard_at for _, s in daemon.board.states()]
+        status, heard = daemon.status(), [s.cadence.heard_at for _, s in daemon.overview.states()]
         own: dict[str, Any] = {
             "on_kafka": daemon.site.kafka is not None,
             "lag_s": status.lag_s,
@@ -143,11 +145,11 @@ class Views:
         }
         return as_json(own | await daemon.health())
 
-    def _asked(self, request: web.Request) -> tuple[Board, str]:
-        board, name = self._host.daemon.board, request.query.get("station", "")
-        if name not in board.site.stations:
+    def _asked(self, request: web.Request) -> tuple[Overview, str]:
+        overview, name = self._host.daemon.overview, request.query.get("station", "")
+        if name not in overview.site.stations:
             raise Denied(404, f"the site has no station {quote(name)}")
-        return board, name
+        return overview, name
 
     async def _read(self, job: Callable[[], Result]) -> Result:
         """One at a time, so that viewers never take the threads that ingest needs."""
@@ -166,24 +168,24 @@ def read_seq(request: web.Request, key: str) -> int:
     return int(given or journal.LAST_SEQ)
 
 
-def _in_full(board: Board, name: str) -> dict[str, Any]:
+def _in_full(overview: Overview, name: str) -> dict[str, Any]:
     """A station's values, and what its charts need."""
-    state, settings = board.state(name), board.site.stations[name]
+    state, settings = overview.state(name), overview.site.stations[name]
     limits = [
         {
             "rule": trigger.rule.id,
             "signal": own,
-            "limit": board.site.display(own).number(test.own.limit),
+            "limit": overview.site.display(own).number(test.own.limit),
         }
-        for trigger in board.rulebook.at.get(name, {}).values()
+        for trigger in overview.rulebook.at.get(name, {}).values()
         for test in trigger.tests
         for own in test.speaks_for_it
         if not test.span_s
     ]
     gap_s = median(state.cadence.reading_gaps_s or [SPANS_S["24h"]])
     least_s = MONTH_S if settings.flow_model else gap_s * READINGS_IN_VIEW
-    source = board.rulebook.catalog.source.get(name)
-    return board.as_shown(board.station(name, state)) | {
+    source = overview.rulebook.catalog.source.get(name)
+    return overview.as_shown(overview.station(name, state)) | {
         "limits": limits,
         "sources": source.spec.sources if source else [],
         "has_flow_model": settings.flow_model is not None,
@@ -191,11 +193,11 @@ def _in_full(board: Board, name: str) -> dict[str, Any]:
     }
 
 
-def _in_site_units(board: Board, trends: dict[str, Any]) -> dict[str, Any]:
+def _in_site_units(overview: Overview, trends: dict[str, Any]) -> dict[str, Any]:
     for name, series in trends["series"].items():
-        if (shown := board.site.display(name)).to_standard != SAME:
+        if (shown := overview.site.display(name)).to_standard != SAME:
             series["values"] = [shown.number(value) for value in series["values"]]
-    flow = board.site.display("flow_m3s")
+    flow = overview.site.display("flow_m3s")
     for day in trends["flow_days"]:  # its time, flow, band and freshet
         day[1:4] = (None if m3s is None else flow.number(m3s) for m3s in day[1:4])
     return trends

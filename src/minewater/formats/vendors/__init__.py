@@ -8,7 +8,7 @@ from minewater.formats.header import Header
 from minewater.formats.names import hinted
 from minewater.formats.text import Text, check_size
 from minewater.formats.vendors import campbell, eccc, equis, hobo, in_situ, solinst, usgs, wsc, ysi
-from minewater.hints import Hints
+from minewater.site.hints import Hints
 
 MAX_CONVERTED_BYTES = 32 * 2**20
 

@@ -2,7 +2,7 @@
 
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, titled
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 OVER_RANGE = 7999.0  # the most that its two-byte numbers hold
 

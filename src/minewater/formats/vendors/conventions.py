@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from minewater.core.series.spellings import name_key
 from minewater.formats.header import Header
-from minewater.series.spellings import name_key
 
 
 class Conventions(NamedTuple):

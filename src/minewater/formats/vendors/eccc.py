@@ -2,7 +2,7 @@
 
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, keys_of, titled
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 _COLUMNS = dict.fromkeys(("longitudex", "latitudey", "climateid"), IGNORE) | {"tempc": "air_temp_c"}
 

@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.series.spellings import name_key
 from minewater.formats.header import TIME_ROLES, Header
 from minewater.formats.vocabulary import ROLES
-from minewater.series.spellings import name_key
 
 _ESDAT = re.compile(r"(.*?)(chemistry|sample|header)(\d\w?)?\.(?:csv|xml)", re.IGNORECASE)
 

@@ -4,7 +4,7 @@ import re
 
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, title_text
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 _IN_WATER = re.compile(r"water level|sensor depth|do conc|(?:low|high|full) range", re.IGNORECASE)
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, title_text, titled
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 # A Barologger hangs in air. It is model M1.5, or gives its level as a pressure.
 _IN_AIR = re.compile(r"baro|\bm1[.,]5\b|unit: (?:kpa|psi|mbar)")

@@ -4,7 +4,7 @@ import re
 
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, keys_of, titled
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 _PARAMETERS = {
     "00010": ("water_temp_c", "°C"),

@@ -2,7 +2,7 @@
 
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, keys_of, titled
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 _FLOW, _LEVEL = ("flow_m3s", "m3/s"), ("level_m", "m")
 # The archive and the real-time service number their parameters differently.

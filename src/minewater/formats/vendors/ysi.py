@@ -4,7 +4,7 @@ import re
 
 from minewater.formats.header import Header
 from minewater.formats.vendors.conventions import Conventions, keys_of, title_text, titled
-from minewater.hints import IGNORE
+from minewater.site.hints import IGNORE
 
 
 def conventions(header: Header) -> Conventions | None:

@@ -13,10 +13,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from minewater.core.quantities import as_number, is_pegged
+from minewater.core.readings import Reading
+from minewater.core.times import HOUR_S, MINUTE_S, day_start, site_day
 from minewater.models.stored import Floats
-from minewater.quantities import as_number, is_pegged
-from minewater.readings import Reading
-from minewater.times import HOUR_S, MINUTE_S, day_start, site_day
 
 LEAST_COVER_S = 12 * HOUR_S  # less of a logger's day would mistake one pump run for the day
 LONGEST_HOLE_S = 6 * HOUR_S

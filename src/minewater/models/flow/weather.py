@@ -14,11 +14,11 @@ import numpy as np
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from minewater.core.quantities import as_number
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, HOUR_S, day_start, site_day
 from minewater.models.flow.gauge import by_day
 from minewater.models.stored import Floats
-from minewater.quantities import as_number
-from minewater.readings import Reading
-from minewater.times import DAY_S, HOUR_S, day_start, site_day
 
 NO_SNOW_ABOVE_C = 2.0  # so on such a day a rain gauge has it all
 LONGEST_GAP_S = 6 * HOUR_S

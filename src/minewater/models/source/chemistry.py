@@ -7,10 +7,10 @@ from operator import itemgetter
 
 import numpy as np
 
+from minewater.core.quantities import Value, as_number
+from minewater.core.series.kinds import CACO3_MG_PER_MEQ
+from minewater.core.series.registry import QUANTITIES
 from minewater.models.stored import Floats
-from minewater.quantities import Value, as_number
-from minewater.series.kinds import CACO3_MG_PER_MEQ
-from minewater.series.registry import QUANTITIES
 
 CATIONS = ("Na+K", "Ca", "Mg")
 ANIONS = ("Cl", "SO4", "HCO3", "CO3")

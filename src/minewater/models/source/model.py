@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from minewater.core.quantities import Value
 from minewater.models import stored
 from minewater.models.source.blend import NEIGHBOURS, PANELS, Blend, panels
 from minewater.models.source.chemistry import ANALYTES, factor_table, factors_of
@@ -16,7 +17,6 @@ from minewater.models.source.members import Member, MemberSpec
 from minewater.models.source.mixture import Mixture, MixtureSpec, Shares
 from minewater.models.source.screening import flags
 from minewater.models.stored import Arrays, Floats
-from minewater.quantities import Value
 
 # Water that comes in is seldom more of the kind that is already there.
 SAME_SOURCE_DISCOUNT = 0.9

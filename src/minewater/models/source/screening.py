@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from minewater.core.series.registry import QUANTITIES
 from minewater.models.source.chemistry import MAJOR_IONS, columns
 from minewater.models.stored import Floats
-from minewater.series.registry import QUANTITIES
 
 BALANCE_LIMIT_PERCENT = 5.0
 SCREENED = (*MAJOR_IONS, "pH", "TDS", "EC")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from minewater.core.samples import Sample
 from minewater.models.source import figures
 from minewater.models.source.chemistry import MAJOR_IONS, factor_table, major_ions
 from minewater.models.source.model import SourceModel
 from minewater.models.stored import Floats
-from minewater.samples import Sample
 
 
 def verdicts(

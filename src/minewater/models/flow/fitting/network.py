@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.models.flow.lstm import WEIGHTS
 from minewater.models.stored import Arrays, Floats
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.models.flow.freshet import Season, find_season, monthly_means
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord

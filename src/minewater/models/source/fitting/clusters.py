@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import davies_bouldin_score, silhouette_score
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.models.report import Block, Table
 from minewater.models.source.chemistry import MG_PER_MEQ
 from minewater.models.source.fitting.waters import Waters

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.samples import Sample
 from minewater.models.source.model import SourceModel
 from minewater.models.source.verdicts import verdicts
-from minewater.samples import Sample
 
 
 def by_source(truths: Sequence[str], guesses: Sequence[str]) -> dict[str, dict[str, Any]]:

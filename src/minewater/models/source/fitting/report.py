@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
 from minewater.models.report import Block, Table
 from minewater.models.source import figures
 from minewater.models.source.blend import PANELS

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from minewater.errors import UserError
+from minewater.core.errors import UserError
+from minewater.core.samples import Sample
 from minewater.models import stored
 from minewater.models.report import render
 from minewater.models.source.blend import PANELS
@@ -21,7 +22,6 @@ from minewater.models.source.fitting.validation import Validation, score
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.source.model import SourceModel, SourceSpec
 from minewater.models.source.screening import flags
-from minewater.samples import Sample
 
 MIN_SAMPLES = 10
 MIN_POINTS = 3

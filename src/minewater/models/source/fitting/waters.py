@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold
 
-from minewater.errors import UserError, quote
+from minewater.core.errors import UserError, quote
+from minewater.core.quantities import check_name
+from minewater.core.samples import Sample
 from minewater.models.source.chemistry import columns, factor_table
 from minewater.models.source.library import NO_MINE, TRAITS
 from minewater.models.source.members import Member, MemberSpec, design
 from minewater.models.stored import Arrays, Floats
-from minewater.quantities import check_name
-from minewater.samples import Sample
 
 FOLDS = 5
 MAX_SOURCES = 50

@@ -1,0 +1,1 @@
+"""The words that every other package shares: readings, series, events, times and errors."""

@@ -1,0 +1,149 @@
+"""The one gate that every feed's records pass to become readings."""
+
+import json
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from datetime import tzinfo
+from itertools import islice, pairwise
+from typing import Any
+
+import msgspec
+
+from minewater.core.errors import quote
+from minewater.core.quantities import Value
+from minewater.core.readings import CLOCK_SKEW_S, Cause, Details, Reading, Rejected, too_early
+from minewater.core.times import (
+    parse_time,
+)
+from minewater.core.values import parse_values, standard_name
+
+MAX_VALUES = 256
+
+_DETAILS, _NO_DETAILS = frozenset(Details.__struct_fields__), Details()
+
+
+def decode_json(text: str | bytes | bytearray) -> Any:
+    """The standard parser reads NaN, so one such value does not cost its whole batch."""
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("not valid JSON: it is nested too deeply") from None
+    except ValueError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+
+
+class Gate:
+    """Checks the records of one request or file, in their order.
+
+    Without `stations` any name passes. Without `received` nothing is in the future.
+    """
+
+    def __init__(
+        self,
+        zone: tzinfo,
+        stations: Container[str] | None = None,
+        received: float | None = None,
+        history: bool = False,
+    ) -> None:
+        self._request: list[Any] = []
+        self._laters: dict[str, list[float]] = {}
+        self._zone = zone
+        self._stations = stations
+        self._received = received
+        self._history = history
+        self._previous: dict[str, tuple[float, dict[str, Value]]] = {}
+
+    def admit_all(self, records: list[Any]) -> Iterator[tuple[Reading | None, Rejected | None]]:
+        self._request = records
+        return map(self.admit, records)
+
+    def admit(self, record: object) -> tuple[Reading | None, Rejected | None]:
+        """Return what is kept of a record and what is not."""
+        if not isinstance(record, dict):
+            return self._refuse("format", f"{quote(record)} is not a reading object")
+        station, stamp, raw = record.get("station"), record.get("time"), record.get("values")
+        if not isinstance(station, str) or not station or not station.isprintable():
+            return self._refuse("station", 'the reading has no usable "station" name', raw=raw)
+        if self._stations is not None and station not in self._stations:
+            reason = f"unknown station {quote(station)}: add it to the site file"
+            return self._refuse("station", reason, raw=raw)
+        forecast = record.get("forecast") or False
+        if not isinstance(forecast, bool):
+            return self._refuse("format", '"forecast" must be true or false', station, raw)
+        if not isinstance(raw, dict):
+            return self._refuse("format", 'the reading has no "values" object', station)
+        if len(raw) > MAX_VALUES:
+            return self._refuse("size", f"the reading has over {MAX_VALUES} values", station, raw)
+        if not isinstance(stamp, str):
+            return self._refuse("time", 'the reading has no "time" in ISO 8601 text', station, raw)
+        try:
+            earlier, later, whole_day = parse_time(stamp, self._zone)
+        except ValueError as error:
+            return self._refuse("time", str(error), station, raw)
+
+        details = _NO_DETAILS
+        if not _DETAILS.isdisjoint(record):
+            try:
+                given = {key: record[key] for key in _DETAILS if record.get(key) is not None}
+                details = msgspec.convert(given, Details)
+                msgspec.json.encode(details)  # JSON can spell half a character: none can be stored
+            except UnicodeError:
+                return self._refuse("format", "its text is not valid Unicode", station, raw)
+            except msgspec.ValidationError as error:
+                return self._refuse("format", f"the reading is malformed: {error}", station, raw)
+        values, faults, units = parse_values(raw, details.units)
+        time = earlier if earlier == later else self._repeated(station, earlier, later, values)
+        received = self._received or 0.0
+        reading = Reading(
+            station, time, values, received, whole_day, forecast, self._history, bool(faults)
+        )
+        if units or details is not _NO_DETAILS:
+            reading.units, reading.sample_id = units or None, details.sample_id
+            reading.reported = {n: r for n, r in details.reported.items() if n in values} or None
+        ahead = self._received is not None and time > received
+        if ahead and (early := too_early(reading, received, quote(stamp))):
+            return None, early
+
+        rejected = None
+        if faults or not values:
+            reason = "; ".join(list(faults.values())[:8]) or "the reading has no values"
+            rejected = Rejected(
+                "value", reason, station, received, tuple(filter(None, faults)), time
+            )
+        if not values:
+            return None, rejected
+        self._previous[station] = time, values
+        return reading, rejected
+
+    def _repeated(
+        self, station: str, earlier: float, later: float, values: dict[str, Value]
+    ) -> float:
+        """Place a local time that occurs twice: it is the later once the first has gone by."""
+        if self._received is not None and later > self._received + CLOCK_SKEW_S:
+            return earlier
+        if station not in self._previous:
+            return later if self._all_in_second_pass(station) else earlier
+        before, measured = self._previous[station]
+        again = before == earlier and not measured.keys().isdisjoint(values)
+        return later if again or earlier < before <= later else earlier
+
+    def _all_in_second_pass(self, station: str) -> bool:
+        """Whether a request that opens in the repeated hour can lie wholly in its second pass."""
+        if self._received is None:
+            return False
+        if not self._laters:
+            for record in self._request:
+                with suppress(TypeError, LookupError, ValueError):
+                    earlier, later, _ = parse_time(record["time"], self._zone)
+                    if earlier != later:
+                        self._laters.setdefault(record["station"], []).append(later)
+        laters = self._laters.get(station, [])
+        past = all(later <= self._received + CLOCK_SKEW_S for later in laters)
+        return past and all(one <= other for one, other in pairwise(laters))
+
+    def _refuse(
+        self, cause: Cause, reason: str, station: str | None = None, raw: object = None
+    ) -> tuple[None, Rejected]:
+        given = islice(raw, MAX_VALUES) if isinstance(raw, dict) else ()
+        names = tuple(filter(None, (standard_name(name) for name in given)))
+        return None, Rejected(cause, reason, station, self._received or 0.0, names)

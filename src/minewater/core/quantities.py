@@ -1,0 +1,104 @@
+"""Names and values of quantities and signals: which are allowed, and how a value is checked."""
+
+import math
+from functools import lru_cache
+from typing import TypeAlias
+
+from minewater.core.errors import quote
+from minewater.core.series.registry import quantity_of
+from minewater.core.series.spellings import spelling
+
+# A number, or a bound as the lab or sensor gave it: "<0.5", ">2000".
+Value: TypeAlias = float | str
+
+MAX_NAME_LENGTH = 100
+# Loggers write these for "no data". Taken as numbers they would clear an alarm.
+# 9999 and 99999 may be a brine's conductivity, so a positive run of nines must be longer.
+NO_DATA_MARKS = frozenset({-6999.0, -7999.0}) | {
+    float(f"{sign}{'9' * digits}.{'9' * decimals}")
+    for sign, fewest in (("-", 3), ("+", 6))
+    for digits in range(fewest, 13)
+    for decimals in range(4)
+}
+
+
+def is_signal(name: str) -> bool:
+    """Whether the name belongs to a model's output, which no feed may write."""
+    return name in ("freshet", "change") or name.startswith(("source.", "flow."))
+
+
+def is_share(name: str) -> bool:
+    """Whether it is a signal that lies from 0 to 1."""
+    return name in ("freshet", "change", "flow.gap") or name.startswith("source.")
+
+
+def model_of(name: str) -> str:
+    """ "source", "flow" or "change" for a signal, and "" for a measurement."""
+    return "flow" if name == "freshet" else name.partition(".")[0] if is_signal(name) else ""
+
+
+def is_about_intrusion(signal: str) -> bool:
+    return signal == "source.intrusion" or signal.startswith("source.intruder.")
+
+
+def check_name(name: str) -> str:
+    """Return a name that every sink can carry. Line protocol cannot escape a backslash."""
+    if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or "\\" in name:
+        raise ValueError(
+            f"{quote(name)} is not a usable name: "
+            f"use 1 to {MAX_NAME_LENGTH} printable characters and no backslash"
+        )
+    return name
+
+
+@lru_cache(maxsize=4096)
+def quantity_name(name: str) -> str:
+    """The name under which a feed's value is kept. Raises ValueError if there can be none."""
+    name = check_name(spelling(name))
+    if is_signal(name) or name == "time":
+        raise ValueError(f"the name {quote(name)} is reserved: rename the quantity")
+    return name
+
+
+def parse_value(name: str, raw: object) -> Value:
+    """Check one value of a quantity. Raises ValueError with the reason."""
+    bound = ""
+    if type(raw) is float:
+        number = raw
+    elif type(raw) is int or isinstance(raw, str):
+        digits = raw
+        if isinstance(raw, str) and raw.lstrip()[:1] in ("<", ">"):
+            bound, digits = raw.lstrip()[0], raw.lstrip()[1:]
+        try:
+            number = float(digits)
+        except (ValueError, OverflowError):
+            raise ValueError(f"{name} is {quote(raw)}, which is not a number") from None
+    else:
+        raise ValueError(f"{name} is {quote(raw)}, which is not a number")
+
+    unit, (lowest, highest) = quantity_of(name)[:2]
+    if number in NO_DATA_MARKS:
+        raise ValueError(f"{name} is {number:g}, a logger's mark for no data")
+    if not lowest <= number <= highest:
+        if not math.isfinite(number):
+            raise ValueError(f"{name} is {quote(raw)}, which is not a finite number")
+        if number < lowest == 0:
+            raise ValueError(f"{name} is {number:g}, but cannot be negative")
+        raise ValueError(f"{name} is {number:g}, outside {lowest:g} to {highest:g} {unit}".strip())
+    return f"{bound}{number:.15g}" if bound else number
+
+
+def is_pegged(value: Value) -> bool:
+    return isinstance(value, str) and value[0] == ">"
+
+
+def as_number(value: Value) -> float:
+    """What models take a value for: half a detection limit, or a pegged sensor's limit."""
+    if isinstance(value, str):
+        bound = float(value[1:])
+        return min(bound, bound / 2) if value[0] == "<" else bound
+    return value
+
+
+def format_value(value: Value) -> str:
+    return value if isinstance(value, str) else f"{value:.7g}"

@@ -1,0 +1,1 @@
+"""All reading of what earlier releases stored. No other code knows their formats."""

@@ -1,0 +1,1 @@
+"""The state folder: inbox, station states, record, outbox and backups."""

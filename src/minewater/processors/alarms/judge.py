@@ -1,0 +1,149 @@
+"""Applies a station's rules on signals: to new values, to the latest ones, and as time passes."""
+
+from collections.abc import Sequence
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from minewater.core.events import Doubt
+from minewater.core.quantities import Value, is_about_intrusion
+from minewater.core.times import LONG_AGO, latest_of
+from minewater.processors.alarms import backfill, fractions, thresholds
+from minewater.processors.alarms.annunciator import Annunciator, Timer
+from minewater.processors.alarms.conditions import Test
+from minewater.processors.alarms.evidence import Evidence
+from minewater.processors.alarms.rulebook import Rulebook
+from minewater.processors.alarms.thresholds import Transition
+from minewater.processors.alarms.trigger import Trigger, Turn
+from minewater.processors.signals import flow
+from minewater.processors.state import Lapse, StationState, Watch
+from minewater.site.built_in import WEATHER_GAP
+
+_raise_due = attrgetter("raise_due")
+
+
+class Latest(NamedTuple):
+    """A station's newest measurements, as they were at a start."""
+
+    measured: dict[str, tuple[float, Value]]
+    doubts: dict[str, Doubt]
+    faults: dict[str, tuple[float, str]]  # when and why
+    lapse: Lapse | None
+
+
+class Judge:
+    def __init__(self, book: Rulebook, out: Annunciator) -> None:
+        self._book = book
+        self._out = out
+
+    def apply(
+        self, station: str, state: StationState, model: str, evidence: Evidence, remark: str
+    ) -> None:
+        watches = state.watches
+        moved: dict[Trigger, dict[Test, Sequence[Transition]]] = {}
+        old: dict[Trigger, dict[Test, Value]] = {}
+        views: dict[Trigger, Evidence] = {}  # for the rules on a substance with fractions
+        for trigger, test in self._book.tests[station][model]:
+            own = evidence
+            if len(test.reads) > 1:
+                if (view := fractions.view(test, watches, views.get(trigger, own))) is None:
+                    continue
+                own = views[trigger] = view
+            if (value := own.values.get(test.signal)) is None:
+                continue
+            if (watch := watches.get(test.key)) is None:
+                watch = watches[test.key] = test.new_watch()
+            if own.history and own.time < latest_of(watch.newest):
+                test.learn(watch, value, own)
+                # For an old sonde reading, these are only how the water is now.
+                if not (own.restated or (is_about_intrusion(test.signal) and watch.raised_at)):
+                    old.setdefault(trigger, {})[test] = value
+            elif (steps := test.observe(watch, value, own)) or (
+                watch.raised_at is not None and not trigger.rule.signal
+            ):
+                moved.setdefault(trigger, {})[test] = steps
+        for trigger, taken in moved.items() if moved else ():
+            for turn in trigger.turns(watches, taken, views.get(trigger, evidence)):
+                self._turn(station, state, trigger, turn, evidence.history, remark)
+        for trigger, past in old.items() if old else ():
+            backfill.judge(station, state, trigger, past, views.get(trigger, evidence), self._out)
+
+    def review(self, station: str, state: StationState, latest: Latest) -> None:
+        """Judge the latest values by each condition that is new or has changed."""
+        now, watches, signals = self._out.now, state.watches, state.signals
+        values = {**latest.measured, **signals}
+        doubts = latest.doubts | flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
+        for rule_id, trigger in self._book.at[station].items():
+            came = False
+            for test in trigger.tests:
+                watch = watches.get(test.key)
+                known = {name: values[name] for name in test.reads if name in values}
+                if not known or (watch and watch.version == test.version):
+                    continue
+                if len(test.reads) > 1 and not known.keys().isdisjoint(test.reads[:-1]):
+                    watch = watches.get(test.key) or Watch(test.signal, test.shape)
+                    watch.has_better_fraction = True
+                    watches |= {test.key: watch} if known.keys() & test.speaks_for_it else {}
+                # As if it had arrived on time: silence since then contradicts nothing.
+                for time in sorted({time for time, _ in known.values()}, reverse=True):
+                    then = {name: value for name, (at, value) in known.items() if at == time}
+                    evidence = Evidence(time, then, min(time, now), doubts=doubts)
+                    if (
+                        view := fractions.view(test, watches, evidence)
+                        if len(test.reads) > 1
+                        else evidence
+                    ):
+                        watch = watches.setdefault(test.key, test.new_watch())
+                        came |= bool(test.review(watch, view.values[test.signal], view))
+                        break
+            if not trigger.rule.signal:
+                waits = rule_id in watches and watches[rule_id].raise_due
+                came = not waits and bool(trigger.raise_if_due(watches, LONG_AGO))
+            # It is raised as of now, so that its id is not that of an earlier alarm on that value.
+            if came or (trigger.is_raised(watches) and rule_id not in state.standing):
+                self._turn(station, state, trigger, Turn("raised", now, trigger.causes(watches)))
+
+    def end_history(self, station: str, state: StationState) -> None:
+        backfill.end(state, self._out)
+        self._out.release(station)
+
+    def timers(self, station: str, state: StationState) -> list[Timer]:
+        timers: list[Timer] = []
+        if state.held or state.backfill_watches:
+            timers.append((state.held_until, partial(self.end_history, station, state)))
+        if any(map(_raise_due, state.watches.values())):
+            for trigger in self._book.at[station].values():
+                keys: dict[str, Test | None] = {trigger.rule.id: None}
+                keys |= {test.key: test for test in trigger.tests}
+                timers += (
+                    (watch.raise_due, partial(self._outlasted, station, state, trigger, test))
+                    for key, test in keys.items()
+                    if (watch := state.watches.get(key)) and watch.raise_due
+                )
+        return timers
+
+    def _outlasted(
+        self, station: str, state: StationState, trigger: Trigger, test: Test | None
+    ) -> None:
+        """Nothing has contradicted a condition's breach, or with no `test`, a group's."""
+        watches = state.watches
+        if test is None:
+            turns = list(filter(None, [trigger.raise_if_due(watches, LONG_AGO)]))
+        else:
+            steps = {test: [thresholds.raise_alarm(test.limit, watches[test.key])]}
+            turns = list(trigger.turns(watches, steps, None))
+        for turn in turns:
+            self._turn(station, state, trigger, turn)
+
+    def _turn(
+        self,
+        station: str,
+        state: StationState,
+        trigger: Trigger,
+        turn: Turn,
+        history: bool = False,
+        remark: str = "",
+    ) -> None:
+        if not (state.lapsed and trigger.rule.id == WEATHER_GAP):  # then the lapse holds it
+            remark = remark if trigger.rule.signal else ""
+            self._out.turn(station, trigger.rule, turn, history, remark)

@@ -1,0 +1,99 @@
+"""Which rules apply at which station, each made ready to run."""
+
+import hashlib
+from collections import defaultdict
+from math import inf
+
+import msgspec
+
+from minewater.core.events import SITE_STATION
+from minewater.core.quantities import is_signal, model_of
+from minewater.core.series.registry import fractions_of
+from minewater.models.catalog import Catalog
+from minewater.models.flow.estimate import UNEXPLAINED
+from minewater.models.flow.weather import ROLL_UP
+from minewater.models.source.chemistry import ANALYTES
+from minewater.processors.alarms.conditions import Test
+from minewater.processors.alarms.trigger import Trigger
+from minewater.processors.state import StationState
+from minewater.site.file import Site
+from minewater.site.rules import Rule
+
+REVERSE_FLOW_SHARE = 0.1  # of a station's lowest limit on high flow
+REVERSE_FLOW_M3S = 0.01  # where it has no such limit
+
+
+class Rulebook:
+    def __init__(self, site: Site, catalog: Catalog) -> None:
+        self.site = site
+        self.catalog = catalog
+        self.by_id = {rule.id: rule for rule in site.all_rules()}
+        self.versions = {rule.id: _version(rule) for rule in self.by_id.values()}
+        self.at: dict[str, dict[str, Trigger]] = defaultdict(dict)
+        # Where the site file promises a signal, and does not merely allow for it.
+        self._promised: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+        # By station, then by the model that gives the signal, in the order of the rules.
+        self.tests: dict[str, dict[str, list[tuple[Trigger, Test]]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        own = {rule.id for rule in site.rules}
+        for trigger in (Trigger(rule) for rule in self.by_id.values() if rule.conditions):
+            rule = trigger.rule
+            promises = {test.key: (rule.id, test.signal) for test in trigger.tests}
+            tests = [(model_of(test.signal), (trigger, test)) for test in trigger.tests]
+            for station in catalog.stations_of(rule, site):
+                self.at[station][rule.id] = trigger
+                for model, pair in tests:
+                    self.tests[station][model].append(pair)
+                measures = site.stations[station].measures
+                stated = all(
+                    is_signal(signal) or set(fractions_of(signal)) & set(measures)
+                    for signal in rule.signals
+                )
+                if rule.stations or (rule.id in own and stated):
+                    self._promised[station] |= promises
+        # The measurements that each station's rules judge, that its models read, and both.
+        self.ruled = {
+            name: frozenset(n for _, test in self.tests[name][""] for n in test.speaks_for_it)
+            for name in site.stations
+        }
+        self.ruled[SITE_STATION] = frozenset().union(*self.ruled.values())
+        self.modelled: dict[str, set[str]] = {name: set() for name in self.ruled}
+        for name in catalog.source:
+            self.modelled[name].update(ANALYTES)
+        for name, flow_model in catalog.flow.items():
+            self.modelled[name].update(["flow_m3s"] * (UNEXPLAINED in flow_model.signals))
+            self.modelled[site.stations[name].weather or name].update(ROLL_UP)
+        self.needs = {name: self.ruled[name] | self.modelled[name] for name in self.ruled}
+
+    def awaited(self, station: str, state: StationState) -> list[tuple[str, str]]:
+        """Each rule and signal that was promised here, and has never arrived."""
+        promised = self._promised[station]
+        if promised.keys() <= state.watches.keys():
+            return []
+        return [pair for key, pair in promised.items() if key not in state.watches]
+
+    def rule_at(self, station: str, rule_id: str) -> Rule | None:
+        rule = self.by_id.get(rule_id) if station in self.ruled else None
+        if rule and rule.conditions:
+            return rule if rule_id in self.at.get(station, ()) else None
+        return rule if rule and station in (rule.stations or [station]) else None
+
+    def least_flow_m3s(self, station: str) -> float:
+        """A broken 4-20 mA loop reads a quarter of its span below zero, and a meter at rest only
+        a little. A limit at or below zero says that the water may truly run backwards."""
+        tests = [test for _, test in self.tests[station][""] if test.signal == "flow_m3s"]
+        limits = [test.own for test in tests if not test.span_s]
+        if not tests or any(own.limit <= 0 for own in limits):
+            return -inf
+        highs = (REVERSE_FLOW_SHARE * own.limit for own in limits if own.sign > 0)
+        return -min(highs, default=REVERSE_FLOW_M3S)
+
+
+def no_signal_text(awaited: list[tuple[str, str]]) -> str:
+    return "; ".join(f"{signal} has never arrived for rule {rule}" for rule, signal in awaited)
+
+
+def _version(rule: Rule) -> str:
+    settings = msgspec.json.encode(rule, enc_hook=lambda duration: duration.seconds)
+    return hashlib.sha256(settings).hexdigest()[:12]

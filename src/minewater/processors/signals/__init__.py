@@ -1,0 +1,1 @@
+"""The stages that turn measurements into flags and signals."""

@@ -1,0 +1,246 @@
+"""From weather, forecast and gauge readings to `freshet` and `flow.*` signals."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from minewater.core.events import Doubt, Signals
+from minewater.core.quantities import Value, as_number
+from minewater.core.readings import Reading
+from minewater.core.times import NEVER, day_start, format_day, site_day
+from minewater.models.catalog import Catalog
+from minewater.models.flow.estimate import (
+    AHEAD_DAYS,
+    DAY_SIGNALS,
+    FORESEEN,
+    HIGHEST,
+    LEAD_DAYS,
+    ONSET,
+    UNEXPLAINED,
+    Predictor,
+)
+from minewater.models.flow.forecaster import GAP_DAYS
+from minewater.models.flow.gauge import GaugeRecord, is_gauging
+from minewater.models.flow.simulation import BLOCK_DAYS, GAUGE_DAYS, LOOK_ON_DAYS, SPIN_UP_DAYS
+from minewater.models.flow.weather import AMOUNTS, WeatherRecord, is_weather
+from minewater.models.flow.window import WINDOW_DAYS
+from minewater.processors.state import Lapse, States, StationState
+from minewater.site.file import Site
+
+KEEP_READINGS_DAYS = 2 * WINDOW_DAYS  # for which a single reading can be corrected
+# The days of the window are given again when they change, and each needs its block's past.
+KEEP_WEATHER_DAYS = WINDOW_DAYS + BLOCK_DAYS + SPIN_UP_DAYS
+KEEP_GAUGE_DAYS = WINDOW_DAYS + BLOCK_DAYS + GAUGE_DAYS
+WEATHER_OVERDUE_DAYS = 2  # a day's weather often comes the morning after its gaugings
+LONGEST_FORECAST_DAYS = 45
+FORECAST_STALE_DAYS = 3  # after this long with no new one, it must still cover the week ahead
+
+
+class FlowSignals(NamedTuple):
+    signals: Signals
+    doubts: dict[str, Doubt]
+    of_its_day: bool  # whether it is for the day of the reading that led to it
+
+
+class Answers(NamedTuple):
+    days: Sequence[FlowSignals]
+    lapses: Mapping[str, Lapse]  # by flow station, where they have moved
+
+
+NO_ANSWERS = Answers((), {})
+
+
+class Flow:
+    def __init__(self, site: Site, catalog: Catalog) -> None:
+        self._zone, self._stations = site.zone, site.stations
+        self._weather_of = {name: site.stations[name].weather or "" for name in catalog.flow}
+        self._gauged = {
+            name for name, model in catalog.flow.items() if UNEXPLAINED in model.signals
+        }
+        self._fed_by: dict[str, list[str]] = defaultdict(list)
+        self._predictors: dict[str, Predictor] = {}
+        shared: dict[tuple[int, str], Predictor] = {}
+        for name, model in catalog.flow.items():
+            self._fed_by[self._weather_of[name]].append(name)
+            key = id(model), self._weather_of[name]
+            self._predictors[name] = shared.setdefault(key, model.predictor())
+
+    def take_in(self, states: States, reading: Reading, doubts: Mapping[str, Doubt]) -> Answers:
+        """Add a reading to its station's records, and answer again for the days that it changes."""
+        if doubts:
+            reading = self._without_failed(reading, doubts)
+        weather, gauged = is_weather(reading), reading.station in self._gauged
+        if not (weather or gauged):
+            return NO_ANSWERS
+        answers, lapses = [], {}
+        if weather:
+            state, fed = states[reading.station], self._fed_by.get(reading.station, ())
+            record = state.weather = state.weather or WeatherRecord()
+            ends = _last_days(record)
+            days = (self._forecast if reading.forecast else self._observe)(record, reading)
+            for station in fed if days else ():
+                if station in self._gauged or not reading.forecast:
+                    answers += self._answer(station, record, states[station].gauge, days, reading)
+            if days or ends != _last_days(record):
+                lapses = self._lapses(states, fed)
+        if gauged and is_gauging(reading):
+            answers += self._gauging(states, reading)
+        return Answers(answers, lapses)
+
+    def lapse(self, states: States, station: str) -> Lapse | None:
+        """When a flow station's weather will be too old to rely on, unless more comes."""
+        name = self._weather_of.get(station)
+        record = states.look(name).weather if name else None
+        if record is None or not record.newest_day:
+            return None
+        observed, foreseen = _last_days(record)
+        of_forecast = foreseen < observed and station in self._gauged
+        if of_forecast and record.forecast:
+            last = format_day(record.forecast.newest_day)
+            day, reason = foreseen, f"the weather forecast for {name} has lapsed: it ends on {last}"
+        else:
+            last = format_day(record.newest_day)
+            day, reason = observed, f"{name} has sent no weather for any day after {last}"
+        # A second on, or it could share its id with a raise by that day's own signal.
+        return Lapse(day_start(int(day) + 1, self._zone) + 1, reason, of_forecast)
+
+    def forget_forecast(self, states: States, station: str) -> dict[str, Lapse]:
+        """An operator says that the forecast has stopped for good."""
+        name = self._weather_of.get(station)
+        if name and (record := states[name].weather):
+            record.forecast, record.forecast_from = None, 0
+        return self._lapses(states, self._fed_by.get(name or "", ()))
+
+    def _lapses(self, states: States, stations: Iterable[str]) -> dict[str, Lapse]:
+        return {name: lapse for name in stations if (lapse := self.lapse(states, name))}
+
+    def _without_failed(self, reading: Reading, doubts: Mapping[str, Doubt]) -> Reading:
+        """More water than a sensor can measure is at least the top of its range."""
+        sensors, values = self._stations[reading.station].sensors, dict(reading.values)
+        for name in (name for name, doubt in doubts.items() if doubt == "failed"):
+            value, own = as_number(values.pop(name)), name in sensors and sensors[name].range
+            if own and value > own[1] and name in (*AMOUNTS, "flow_m3s"):
+                values[name] = f">{own[1]}"
+        return replace(reading, values=values, trimmed=reading.trimmed or values != reading.values)
+
+    def _observe(self, record: WeatherRecord, reading: Reading) -> list[int]:
+        if site_day(reading.time, self._zone) <= record.newest_day - KEEP_WEATHER_DAYS:
+            return []
+        newest, yesterday = record.newest_day, record.today()
+        changed = record.add(reading, self._zone)
+        today = record.today()
+        if changed:
+            record.forget_forecasts(today - KEEP_READINGS_DAYS)
+        if record.newest_day > newest:
+            record.forget(today - KEEP_READINGS_DAYS + 1, today - KEEP_WEATHER_DAYS)
+        if newest and today > yesterday:
+            changed.append(yesterday + 1)  # the days of a gap get their answers too
+        return _since(changed, today)
+
+    def _forecast(self, record: WeatherRecord, reading: Reading) -> list[int]:
+        day, arrived = (site_day(time, self._zone) for time in (reading.time, reading.received))
+        yesterday = record.today()
+        if day >= arrived:  # the forecast keeps the week ahead moving if observations stop
+            record.forecast_from = max(record.forecast_from, arrived - 1)
+        today = record.today()
+        if record.days and not today - KEEP_READINGS_DAYS < day <= today + LONGEST_FORECAST_DAYS:
+            return []
+        changed = record.add_forecast(reading, self._zone)
+        record.forget_forecasts(today - KEEP_READINGS_DAYS)
+        bears = today > yesterday or any(day <= today + AHEAD_DAYS for day in changed)
+        return [today] if bears and record.days else []
+
+    def _gauging(self, states: States, reading: Reading) -> list[FlowSignals]:
+        state = states[reading.station]
+        gauge = state.gauge = state.gauge or GaugeRecord()
+        if site_day(reading.time, self._zone) <= gauge.newest_day - KEEP_GAUGE_DAYS:
+            return []
+        newest = gauge.newest_day
+        changed = gauge.add(reading, self._zone)
+        if gauge.newest_day > newest:
+            gauge.forget(gauge.newest_day - KEEP_GAUGE_DAYS)
+        record = states.look(self._weather_of[reading.station]).weather
+        if not changed or not record or not record.days:
+            return []
+        today = record.today()
+        days, overdue = _since(changed, today), max(changed) - today - WEATHER_OVERDUE_DAYS
+        if overdue > 0:  # the gauge drives the days now, from the first that was waited for
+            days = list(range(today + 1 if overdue == 1 else max(changed), max(changed) + 1))
+        return self._answer(reading.station, record, gauge, days, reading) if days else []
+
+    def _answer(
+        self,
+        station: str,
+        weather: WeatherRecord,
+        gauge: GaugeRecord | None,
+        days: list[int],
+        cause: Reading,
+    ) -> list[FlowSignals]:
+        gauge, own_day = gauge or GaugeRecord(), site_day(cause.time, self._zone)
+        answers = self._predictors[station].answer(weather, gauge, days)
+        outputs = []
+        for day, (estimate, more) in zip(days, answers, strict=True):
+            named = zip(DAY_SIGNALS, estimate, strict=False)
+            values = {name: float(value) for name, value in named if value is not None} | more
+            lapsed = _last_days(weather)[1] <= day
+            doubts: dict[str, Doubt] = {}
+            if estimate.gap or not weather.is_whole(day):
+                doubts = dict.fromkeys((*values, ONSET), "partial")
+            elif gauge.is_doubtful(day):
+                doubts[UNEXPLAINED] = "partial"
+            doubts |= outlook_doubts(values, lapsed, bool(doubts.get(ONSET)))
+            note = "; ".join(filter(None, [estimate.note, _outlook_note(values, lapsed)]))
+            signals = Signals(station, day_start(day, self._zone), values, note)
+            outputs.append(FlowSignals(signals, doubts, day == own_day))
+        return outputs
+
+
+def _last_days(record: WeatherRecord) -> tuple[float, float]:
+    """The last days on which the observations, and the forecast, are still of use."""
+    observed = record.newest_day + GAP_DAYS
+    if not (record.forecast and (ends := record.forecast.newest_day)):
+        return observed, NEVER
+    stale = max(record.forecast_from + FORECAST_STALE_DAYS, ends - AHEAD_DAYS)
+    return observed, min(ends, stale) if record.forecast_from else ends
+
+
+def outlook_doubts(
+    values: Mapping[str, float], lapsed: bool, partial: bool = False
+) -> dict[str, Doubt]:
+    """Those of the figures for the days ahead, where usual weather stands in for a forecast."""
+    if FORESEEN not in values:
+        return {}
+    guessed = [n for n in values if n in LEAD_DAYS and (lapsed or LEAD_DAYS[n] > values[FORESEEN])]
+    return dict.fromkeys(guessed, "no-forecast" if lapsed or partial else "usual-weather")
+
+
+def _outlook_note(values: Mapping[str, float], lapsed: bool) -> str:
+    foreseen = values.get(FORESEEN, AHEAD_DAYS)
+    if foreseen == AHEAD_DAYS:
+        return ""
+    why = "the weather forecast has lapsed" if lapsed else "there is no weather forecast"
+    if foreseen:
+        return f"the weather forecast ends in {foreseen:g} days: later ones assume usual weather"
+    return f"{why}: the days ahead assume usual weather"
+
+
+def for_rules(signals: Signals) -> Mapping[str, Value]:
+    """An outlook with no freshet in it must clear a rule on the onset, though no signal says so."""
+    far_off = {ONSET: f">{LOOK_ON_DAYS}"} if HIGHEST in signals.values else {}
+    return {**far_off, **signals.values}
+
+
+def accept(state: StationState) -> None:
+    """Take the flow as it now is for the station's usual flow."""
+    if state.gauge and state.gauge.flow_m3s:
+        kept = [day for day in state.gauge.accepted_days if day >= min(state.gauge.flow_m3s)]
+        state.gauge.accepted_days = (*kept, max(state.gauge.flow_m3s))
+
+
+def _since(changed: Iterable[int], today: int) -> list[int]:
+    """The days to answer for: from the first changed one in the window, or else just today."""
+    past = [day for day in changed if day <= today]
+    recent = [day for day in past if day > today - WINDOW_DAYS]
+    return list(range(min(recent, default=today), today + 1)) if past else []

@@ -1,0 +1,1 @@
+"""The site file: stations, rules, channels and feeds."""

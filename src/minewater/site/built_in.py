@@ -1,0 +1,92 @@
+"""The rules that every site has, and how a site file may tune them."""
+
+from msgspec import field
+
+from minewater.core.events import Level
+from minewater.core.times import DAY_S, HOUR_S
+from minewater.site.rules import Rule
+from minewater.site.settings import Duration, Table
+
+OBSERVATION, MAINTENANCE = "observation", "maintenance"
+SENSOR_FAULT, WEATHER_GAP = "sensor-fault", "weather-gap"
+SITE_FILE, DAMAGED = "site-file", "damaged"
+DISK_RULE = "disk-full"  # raised outside the engine, so it has no rule here
+
+
+class Tuning(Table):
+    enabled: bool = True
+    level: Level | None = None
+    action: str | None = None
+    role: str | None = None
+    latch: bool | None = None
+    raise_for: Duration | None = field(name="for", default=None)
+    clear_for: Duration | None = None
+
+
+BUILT_IN: tuple[Rule, ...] = (
+    Rule(id="silent", action="Check the sensor, its power and its link. Inspect the station."),
+    Rule(
+        id=SENSOR_FAULT,
+        action="Rules on it cannot see. Inspect the station, and check the sensor or the lab.",
+    ),
+    Rule(
+        id="change",
+        level="advisory",
+        action="The readings have left their usual behaviour. Look at the trends.",
+        signal="change",
+        above=0.5,
+    ),
+    Rule(
+        id="freshet",
+        level="advisory",
+        action="Check ditches, ponds and pumps for the spring melt.",
+        signal="freshet",
+        above=0.5,
+        clear_for=Duration(14 * DAY_S),  # a cold spell does not end the melt
+    ),
+    Rule(
+        id=WEATHER_GAP,
+        action="Flow alarms cannot be relied on. Mend the weather feed, and send the missing days.",
+        signal="flow.gap",
+        above=0.5,
+    ),
+    Rule(
+        id="unexplained-flow",
+        action="More water than the weather explains. Look for a leak or a new inflow.",
+        signal="flow.unexplained",
+        above=0,
+    ),
+    Rule(
+        id="intrusion",
+        action="Sample the new water, and inspect the inflow. Accept it if safe.",
+        signal="source.intrusion",
+        above=0.5,
+    ),
+    Rule(
+        id="unknown-water",
+        action="Sample again, and ask the hydrogeologist where this water is from.",
+        signal="source.unknown",
+        above=0.5,
+        clear_for=Duration(HOUR_S),  # water on the edge of the known flickers in and out
+    ),
+    Rule(id=OBSERVATION, action="Inspect the place, and follow the response plan for this level."),
+    Rule(id=MAINTENANCE, level="advisory", action="Watch this station by other means."),
+    Rule(id="rejected", action="Read the reasons with `minewater journal`, and fix the feed."),
+    Rule(id="feed", action="Mend the feed, or correct or remove the file that it refused."),
+    Rule(id="no-signal", action="Check the rule's signal name, and the feed that should carry it."),
+    Rule(id="undelivered", action="Check the receiver and the network. Pass alarms on by hand."),
+    Rule(id="backlog", action="Restore InfluxDB. Its oldest waiting data is being dropped."),
+    Rule(
+        id="stalled",
+        level="critical",
+        action="Stations are not being watched. Restore Kafka or the workers, and inspect by hand.",
+    ),
+    Rule(id=SITE_FILE, action="Older settings are running. Correct the site file, and reload."),
+    Rule(
+        id=DAMAGED,
+        level="critical",
+        action="Alarms may be lost. Inspect the stations, check the disk, and then reset this.",
+    ),
+    Rule(id="lost", action="Readings were lost. Send them again, and lengthen the retention."),
+    Rule(id="mismatch", action="Give each worker the console's site file and models, and restart."),
+)
