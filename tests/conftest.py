@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, settings
 from tests.support import services
 from tests.support.daemon import DaemonProcess, run_cli
 from tests.support.kafka import Broker, Cluster
+from tests.support.kafka_timeline import KafkaTimeline
 from tests.support.receiver import Receiver
-from tests.support.timeline import KafkaTimeline, Timeline
+from tests.support.timeline import Timeline
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

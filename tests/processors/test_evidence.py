@@ -14,7 +14,8 @@ from minewater.core.events import Alarm
 from minewater.core.inputs import HistoryEnd
 from minewater.core.readings import Reading
 from minewater.processors.alarms.backfill import FOUND
-from tests.support.timeline import KafkaTimeline, Timeline, seconds, water
+from tests.support.kafka_timeline import KafkaTimeline
+from tests.support.timeline import Timeline, seconds, water
 
 SITE = """
 [stations.sump]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from msgspec import msgpack
 
-from minewater.daemon.kafka.messages import Position, Snapshot, unpack
+from minewater.daemon.kafka.messages import Position, Snapshot, decoded, unpack
 from minewater.daemon.migrations.states import decode_state
 from minewater.daemon.store.schema import DATABASE
 from minewater.processors.signals import intrusion
@@ -118,7 +118,7 @@ def test_a_partition_s_snapshot_still_knows_its_alarms_and_its_usual_water(folde
         Position(33, 1),
         {"readings/0": Position(7, 1)},
     )
-    line.states = snapshot.states
+    line.states = decoded(snapshot.states)
     line.restart(34 * 60)
     line.read(34 * 60, **water("goaf"))
     assert line.standing() >= {"goaf", "intrusion"}

@@ -2,21 +2,16 @@
 
 import tomllib
 from datetime import UTC, date, datetime
-from itertools import count, islice
+from itertools import islice
 
-from minewater.core.batch import join
-from minewater.core.events import SITE_STATION, Alarm, Signals
+from minewater.core.events import Alarm, Signals
 from minewater.core.gate import Gate
-from minewater.core.inputs import AcceptNormal, ClockStep, Command, Start, Tick
-from minewater.daemon.kafka.layout import Layout
-from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
-from minewater.daemon.kafka.partition import Partition
-from minewater.daemon.kafka.reconcile import fold
+from minewater.core.inputs import AcceptNormal, Command, Start, Tick
 from minewater.daemon.migrations.states import decode_state
 from minewater.daemon.overview import Overview
 from minewater.demo import simulator
 from minewater.models.catalog import Catalog
-from minewater.processors.engine import Engine, Outcome
+from minewater.processors.engine import Engine
 from minewater.processors.state import encode_state
 from minewater.site.file import parse_site
 from tests.support.daemon import MODELS
@@ -139,43 +134,3 @@ class Timeline:
 
     def standing(self, station="sump"):
         return {alarm.rule for alarm in self.states[station].standing.values()}
-
-
-class KafkaTimeline(Timeline):
-    """The same through partitions and a console, with every message and snapshot packed."""
-
-    PARTITIONS = 4
-
-    def __init__(self, text, zone="UTC"):
-        self._snapshots = [pack(Snapshot())] * self.PARTITIONS
-        self._offsets = count()
-        super().__init__(text, zone)
-
-    def outcome(self, inputs):
-        site, catalog = self.engine.site, self.engine.rulebook.catalog
-        layout, total = Layout(site, self.PARTITIONS), Outcome()
-        timed = [given for given in inputs if isinstance(given, Start | Tick | ClockStep)]
-        shares = layout.split([given for given in inputs if given not in timed], None)
-        own = [*timed, *shares.pop(None, ())]
-        waiting = [
-            (number, value)
-            for number in range(self.PARTITIONS)
-            for value in layout.envelopes([Item([*timed, *shares.get(number, ())])])
-            if timed or number in shares
-        ]
-        for number, value in waiting:
-            engine = Engine(site, catalog, layout.stations(number))
-            part = Partition(number, layout, engine, "", unpack(self._snapshots[number], Snapshot))
-            at = Position(next(self._offsets), int(1000 * inputs[-1].received))
-            report, onward = part.apply(unpack(value, Envelope), at)
-            self._snapshots[number] = pack(part.snapshot)
-            waiting += [(to, value) for to, values in onward.items() for value in values]
-            report = unpack(pack(report), Report)
-            fold(total, report.outcome, self.states, inputs[-1].received)
-            own += report.for_console
-        mine = {name: state for name, state in self.states.items() if name == SITE_STATION}
-        console = Engine(site, catalog, stations=()).apply(mine, own)
-        states = total.states | console.states
-        return Outcome(
-            states, join([total.events, console.events]), total.notices + console.notices
-        )

@@ -10,9 +10,10 @@ import confluent_kafka
 import pytest
 from kafka import TopicPartition
 
+from minewater.core.batch import batch_of
 from minewater.core.errors import UserError
 from minewater.core.inputs import Health
-from minewater.daemon.kafka.messages import Envelope, Item, pack
+from minewater.daemon.kafka.messages import Envelope, pack
 from minewater.daemon.kafka.topics import ensure_topics
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, cli_json, reading, run_cli
 from tests.support.kafka import PASSWORD, USER, Cluster
@@ -72,7 +73,7 @@ def test_poison_is_dead_lettered_with_its_reason_and_a_feed_cannot_command(daemo
         json.dumps(reading(0, "smup", x=1)).encode(): "unknown station 'smup'",
         json.dumps([reading(0, Ca=-1, Mg=2)]).encode(): "cannot be negative",
         json.dumps({"type": "health", "rule": "backlog", "fault": "x"}).encode(): '"station"',
-        pack(Envelope([Item([command])])): "not valid JSON",
+        pack(Envelope(batch_of([command]))): "not valid JSON",
     }
     kafka.produce(*poison, reading(1, flow_m3s=1))
     kafka.produce(b"stray", role="inputs")

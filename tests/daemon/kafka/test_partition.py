@@ -1,15 +1,28 @@
 """The Kafka runtime's logic, with no broker and no clock."""
 
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
+from msgspec import msgpack
 
+from minewater.core.batch import batch_of
 from minewater.core.errors import UserError
 from minewater.core.inputs import Start
 from minewater.core.readings import Reading
 from minewater.daemon.kafka import messages
 from minewater.daemon.kafka.layout import Layout, fingerprint
-from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot, pack, unpack
+from minewater.daemon.kafka.messages import (
+    Envelope,
+    Position,
+    Report,
+    Snapshot,
+    decoded,
+    encoded,
+    pack,
+    unpack,
+)
 from minewater.daemon.kafka.oversight import Oversight
 from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.kafka.progress import Progress
@@ -33,12 +46,14 @@ def partition(text, station, snapshot=None, number=None):
 
 
 def routed(*offsets, appended_ms=0):
-    items = [Item([flow(n, float(n % 2))], Position(n, appended_ms + n)) for n in offsets]
-    return Envelope(items, "readings/0")
+    inputs = batch_of(flow(n, float(n % 2)) for n in offsets)
+    sources = np.array([(n, appended_ms + n) for n in offsets])
+    (value,) = Layout(make_site(HIGH_INFLOW), 1).envelopes(inputs, None, "readings/0", sources)
+    return unpack(value, Envelope)
 
 
 def applied(report):
-    return [event.time - ZERO for event in report.outcome.events if isinstance(event, Reading)]
+    return [event.time - ZERO for event in report.events if isinstance(event, Reading)]
 
 
 def test_flow_stations_live_with_their_weather_even_in_a_chain_or_ring():
@@ -51,7 +66,7 @@ def test_flow_stations_live_with_their_weather_even_in_a_chain_or_ring():
 def test_a_message_routed_twice_is_applied_once_even_across_a_snapshot():
     first, _ = partition(HIGH_INFLOW, "sump")
     assert applied(first.apply(routed(0, 1, 2), Position(0, 0))[0]) == [0, 1, 2]
-    second, _ = partition(HIGH_INFLOW, "sump", unpack(pack(first.snapshot), Snapshot))
+    second, _ = partition(HIGH_INFLOW, "sump", unpack(pack(first.snapshot()), Snapshot))
     assert applied(second.apply(routed(1, 2, 3), Position(1, 0))[0]) == [3]
 
 
@@ -64,19 +79,19 @@ def test_a_readings_topic_made_anew_is_not_taken_for_repeats():
 def test_a_station_that_gains_a_weather_station_takes_its_alarm_and_backlog_along():
     rule = HIGH_INFLOW.replace("[stations.sump]", "")
     old, old_number = partition("[stations.drain]" + rule, "drain")
-    old.apply(Envelope([Item([flow(0, 1.0, "drain")])]), Position(0, 0))
-    old, _ = partition(FLOW_SITE + rule, "drain", old.snapshot, old_number)
+    old.apply(Envelope(batch_of([flow(0, 1.0, "drain")])), Position(0, 0))
+    old, _ = partition(FLOW_SITE + rule, "drain", old.snapshot(), old_number)
     new, new_number = partition(FLOW_SITE + rule, "drain")
     assert new_number != old_number
 
-    left, onward = old.apply(Envelope([Item([Start(ZERO), flow(1, 0.0, "drain")])]), Position(1, 0))
-    assert (left.outcome.events, old.snapshot.states) == ([], {})
+    left, onward = old.apply(
+        Envelope(batch_of([Start(ZERO), flow(1, 0.0, "drain")])), Position(1, 0)
+    )
+    assert (left.events, old.states) == ([], {})
     (moving,) = onward[new_number]
     arrived, again = (new.apply(unpack(moving, Envelope), Position(n, 0))[0] for n in (0, 1))
-    assert [(alarm.rule, alarm.state) for alarm in arrived.outcome.notices] == [
-        ("high-inflow", "cleared")
-    ]
-    assert again.outcome.events == []
+    assert [(alarm.rule, alarm.state) for alarm in arrived.notices] == [("high-inflow", "cleared")]
+    assert again.events == []
 
 
 def test_a_later_format_stops_the_worker_and_is_not_thrown_away():
@@ -143,19 +158,19 @@ def test_a_partition_that_beats_but_does_not_move_is_stalled():
 def test_a_worker_with_an_old_site_file_retires_nothing_and_owns_up_to_a_new_station():
     new_text = HIGH_INFLOW + "[stations.new]"
     new, number = partition(new_text, "sump")
-    start = [Item([Start(ZERO)])]
+    start = batch_of([Start(ZERO)])
     new.apply(Envelope(start, console_setup=fingerprint(make_site(new_text))), Position(0, 0))
-    new.apply(Envelope([Item([flow(0, 1.0)])]), Position(1, 0))
+    new.apply(Envelope(batch_of([flow(0, 1.0)])), Position(1, 0))
 
-    old, _ = partition("[stations.sump]", "sump", new.snapshot, number)
-    report, _ = old.apply(Envelope([*start, Item([flow(1, 1.0, "new")])]), Position(2, 0))
-    assert report.outcome.notices == []
+    old, _ = partition("[stations.sump]", "sump", new.snapshot(), number)
+    report, _ = old.apply(Envelope(batch_of([*start, flow(1, 1.0, "new")])), Position(2, 0))
+    assert report.notices == []
     assert [(given.cause, given.station) for given in report.for_console] == [("station", None)]
 
     agreed = Envelope(start, console_setup=fingerprint(make_site("[stations.sump]")))
-    assert "high-inflow" in old.snapshot.states["sump"].watches
+    assert "high-inflow" in old.states["sump"].watches
     old.apply(agreed, Position(3, 0))
-    assert "high-inflow" not in old.snapshot.states["sump"].watches
+    assert "high-inflow" not in old.states["sump"].watches
 
 
 def test_state_that_arrives_after_its_readings_keeps_its_alarm():
@@ -163,10 +178,10 @@ def test_state_that_arrives_after_its_readings_keeps_its_alarm():
     line.flows(1.0)
     part, _ = partition(HIGH_INFLOW, "sump")
     early = [Start(ZERO + 5), Reading("sump", ZERO + 9, {"level_m": 2.0}, ZERO + 9)]
-    part.apply(Envelope([Item(early)]), Position(0, 0))
+    part.apply(Envelope(batch_of(early)), Position(0, 0))
     for arriving in (line.states["sump"], StationState()):
-        part.apply(Envelope([Item(adopt={"sump": arriving})]), Position(1, 0))
-        state = part.snapshot.states["sump"]
+        part.apply(Envelope(adopt=encoded({"sump": arriving})), Position(1, 0))
+        state = part.states["sump"]
         assert (set(state.measured), set(state.standing)) == (
             {"flow_m3s", "level_m"},
             {"high-inflow"},
@@ -175,8 +190,9 @@ def test_state_that_arrives_after_its_readings_keeps_its_alarm():
 
 def test_a_large_message_and_a_large_report_are_cut_up_and_still_count_once(monkeypatch):
     monkeypatch.setattr(messages, "REPORT_BYTES", 20_000)
-    item = Item([flow(second, 0.0) for second in range(4500)], Position(7, 0))
-    cut = Layout(make_site(HIGH_INFLOW), 1).envelopes([item], "readings/0")
+    monkeypatch.setattr("minewater.daemon.kafka.layout.ENVELOPE_WORK", 2000)
+    inputs, sources = batch_of(flow(n, 0.0) for n in range(4500)), np.tile([7, 0], (4500, 1))
+    cut = Layout(make_site(HIGH_INFLOW), 1).envelopes(inputs, None, "readings/0", sources)
     part, _ = partition(HIGH_INFLOW, "sump")
     seen, seconds = Position(), []
     for offset, value in enumerate(cut[:2] + cut):
@@ -186,3 +202,26 @@ def test_a_large_message_and_a_large_report_are_cut_up_and_still_count_once(monk
             if not seen.covers(report.position):
                 seen, seconds = report.position, seconds + applied(report)
     assert (len(cut), seconds) == (3, list(range(4500)))
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_what_a_release_left_unread_in_the_topics_is_taken_once(number):
+    """Each file holds messages as that format's release packed them."""
+    left = msgpack.decode(
+        (Path(__file__).parent / f"released/format-{number}.msgpack").read_bytes()
+    )
+    assert unpack(left["beat"], Report) == Report("w", "f")
+    report = unpack(left["report"], Report)
+    assert (applied(report), [alarm.state for alarm in report.notices]) == ([0], ["raised"])
+    assert list(decoded(report.states)["sump"].standing) == ["high-inflow"]
+    assert [given.fault for given in report.for_console] == ["gone"]
+
+    part, _ = partition(HIGH_INFLOW, "sump")
+    reports = [
+        part.apply(unpack(left[name], Envelope), Position(offset, int(1000 * ZERO)))[0]
+        for offset, name in enumerate(["moving", "routed"] * 2)
+    ]
+    assert list(map(applied, reports)) == [[1], [2, 3], [], []]
+    assert [alarm.state for report in reports for alarm in report.notices] == ["cleared"]
+    assert [given.reason for report in reports for given in report.for_console] == ["bad"]
+    assert part.states["sump"].measured["SO4"] == (ZERO + 3, 9)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from aiokafka import TopicPartition
 
+from minewater.core.batch import batch_of, join
 from minewater.core.errors import UserError
 from minewater.core.inputs import Start
 from minewater.core.readings import Rejected
@@ -13,7 +14,6 @@ from minewater.core.times import NEVER
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
 from minewater.daemon.kafka.messages import (
     Envelope,
-    Item,
     Position,
     Report,
     Snapshot,
@@ -51,17 +51,17 @@ class Applier:
         self._source = TopicPartition(self._topic("inputs"), number)
         self._beat_every_s = crew.broker.settings.stall_after.seconds / BEATS_TO_STALL
         self._reported_at = self._saved_at = -NEVER
-        self._saved = partition.snapshot.position, partition.snapshot.routed
+        self._saved = partition.progress.position, partition.progress.routed
 
     @property
     def next_offset(self) -> int:
-        return self._partition.snapshot.position.offset + 1
+        return self._partition.progress.position.offset + 1
 
     async def run(self) -> None:
         async with self._crew.broker.consumer() as consumer:
             consumer.assign([self._source])
             consumer.seek(self._source, self.next_offset)
-            start = pack(Envelope([Item([Start(time.time())])]))
+            start = pack(Envelope(batch_of([Start(time.time())])))
             if await self._sender.send(self._source.topic, self._number, start) < self.next_offset:
                 raise UserError(
                     f"{self._source.topic} ends before the state that was saved from it, so it "
@@ -81,9 +81,11 @@ class Applier:
         except ValueError as error:
             reason = f"a message on {message.topic} is unusable: {error}"
             await dead_letter(self._sender, self._topic("dead-letters"), [(message, reason)])
-            envelope = Envelope([Item([Rejected("format", reason, received=received)])])
+            envelope = Envelope(batch_of([Rejected("format", reason, received=received)]))
         if missed > 0:
-            envelope.items.append(Item([lost(self._source, missed, received)]))
+            envelope.inputs = join(
+                [envelope.inputs, batch_of([lost(self._source, missed, received)])]
+            )
         report, onward = self._partition.apply(
             envelope, Position(message.offset, message.timestamp)
         )
@@ -103,9 +105,11 @@ class Applier:
         self._reported_at = time.monotonic()
 
     async def _save(self) -> None:
-        snapshot = self._partition.snapshot
+        snapshot = self._partition.progress
         if routed := self._crew.routed_beside(self._number):
             snapshot.routed = (snapshot.routed or {}) | routed
         if (reached := (snapshot.position, snapshot.routed)) != self._saved:
-            await asyncio.wait_for(self._crew.save(self._number, snapshot), TIMEOUT_S)
+            await asyncio.wait_for(
+                self._crew.save(self._number, self._partition.snapshot()), TIMEOUT_S
+            )
             self._saved, self._saved_at = reached, time.monotonic()

@@ -15,6 +15,7 @@ from typing import Any
 from aiokafka import TopicPartition
 from msgspec.structs import astuple
 
+from minewater.core.batch import Batch, batch_of
 from minewater.core.errors import UserError
 from minewater.core.inputs import ClockStep, Health, Input, Start, Tick
 from minewater.core.times import MINUTE_S
@@ -29,8 +30,8 @@ from minewater.daemon.kafka.connection import (
     describe_error,
     together,
 )
-from minewater.daemon.kafka.layout import Layout, fingerprint
-from minewater.daemon.kafka.messages import WHOLE, Envelope, Item, Position, Report, pack, unpack
+from minewater.daemon.kafka.layout import CONSOLE, Layout, fingerprint, select
+from minewater.daemon.kafka.messages import WHOLE, Envelope, Position, Report, decoded, pack, unpack
 from minewater.daemon.kafka.oversight import Oversight
 from minewater.daemon.kafka.progress import POLL_EVERY_S, Surveyor
 from minewater.daemon.kafka.reconcile import fold
@@ -44,7 +45,6 @@ from minewater.site.file import Kafka
 
 log = logging.getLogger(__name__)
 
-HERE = -1  # in place of a partition
 # Timers wait for unrouted readings, lest a backlog look like silence, but not for ever.
 LONGEST_TIMER_WAIT_S = 5 * MINUTE_S
 
@@ -93,12 +93,13 @@ class Console:
         """Return once the broker has the inputs."""
         await self._tried.wait()
         layout = self._layout or Layout(self._site, 1)
-        shares = layout.split(inputs, HERE)
-        own = shares.pop(HERE, [])
+        batch = batch_of(inputs)
+        shares = {n: select(batch, chosen) for n, chosen in layout.split(batch, CONSOLE).items()}
+        own = shares.pop(CONSOLE, ())
         if shares:
             if self._sender is None:
                 raise Unavailable(self.status().fault)
-            packed = {home: layout.envelopes([Item(share)]) for home, share in shares.items()}
+            packed = {home: layout.envelopes(share) for home, share in shares.items()}
             try:
                 await self._sender.send_all(self._broker.settings.topic("inputs"), packed)
             except (*BROKER_ERRORS, UserError) as error:
@@ -159,7 +160,7 @@ class Console:
             surveyor = await clients.enter_async_context(seeing_all)
             if not self._bookmarks:
                 await self._hand_over(layout, sender)
-            start = Envelope([Item([Start(self._clock())])], console_setup=self._setup)
+            start = Envelope(batch_of([Start(self._clock())]), console_setup=self._setup)
             await self._tell_all(layout, sender, start)
             self._sender = sender
             clients.callback(setattr, self, "_sender", None)
@@ -174,11 +175,11 @@ class Console:
 
     async def _hand_over(self, layout: Layout, sender: Sender) -> None:
         """On new topics, the stations carry on from the state folder: windows, alarms and all."""
-        items = defaultdict(list)
+        homes: dict[int, dict[str, StationState]] = defaultdict(dict)
         for name, state in self._stations.items():
             if name in self._site.stations or state.standing or state.unacknowledged:
-                items[layout.home_of(name)].append(Item(adopt={name: state}))
-        packed = {home: layout.envelopes(share) for home, share in items.items()}
+                homes[layout.home_of(name)][name] = state
+        packed = {home: layout.envelopes(Batch(), states) for home, states in homes.items()}
         await sender.send_all(self._broker.settings.topic("inputs"), packed)
         unread = Bookmark(0, *astuple(Position()))
         await self._commit(Outcome(), dict.fromkeys(range(layout.partitions), unread))
@@ -217,14 +218,14 @@ class Console:
             oldest = time.monotonic() - LONGEST_TIMER_WAIT_S
             until = self._by_the_clock(max(self._oversight.routed.done_until, oldest))
             if step_s := self._clock_watch.step_s():
-                step = Envelope([Item([ClockStep(self._clock(), step_s)])])
+                step = Envelope(batch_of([ClockStep(self._clock(), step_s)]))
                 await self._tell_all(layout, sender, step)
                 self._clock_watch.accept(step_s)
                 continue
             due = {layout.home_of(name) for name, s in self._stations.items() if s.wake_at < until}
             for number, offset in unapplied.items():
                 if number in due and self._applied(number) > offset:
-                    tick = pack(Envelope([Item([Tick(until)])]))
+                    tick = pack(Envelope(batch_of([Tick(until)])))
                     unapplied[number] = await sender.send(topic("inputs"), number, tick)
 
     async def _read(self, layout: Layout, reader: Any) -> None:
@@ -248,6 +249,7 @@ class Console:
             mark = marks[number] = marks[number]._replace(next_offset=message.offset + 1)
             try:
                 report = unpack(message.value, Report)
+                part = Outcome(decoded(report.states), report.events, report.notices)
             except ValueError as error:
                 log.error("passed over a message on %s: %s", message.topic, error)
                 continue
@@ -259,7 +261,6 @@ class Console:
                 fault = f"the results of {at.offset - 1 - mark.input_offset} messages are missing"
                 own.append(Health(now, "lost", f"{fault} from {message.topic}/{number}"))
             marks[number] = Bookmark(mark.next_offset, *astuple(at))
-            part = report.outcome
             # A station's old partition may still be heard from after its new one.
             part.states = {s: v for s, v in part.states.items() if layout.home_of(s) == number}
             fold(total, part, self._stations, now)

@@ -2,24 +2,31 @@
 
 import hashlib
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+import numpy as np
+from numpy.typing import NDArray
 
+from minewater.core.batch import Batch
 from minewater.core.events import SITE_STATION
 from minewater.core.inputs import Command, HistoryEnd, Input, StationInput
 from minewater.core.times import zone_offsets
-from minewater.daemon.kafka.messages import Envelope, Item, pack
+from minewater.daemon.kafka.messages import Envelope, encoded, pack
 from minewater.models import stored
+from minewater.processors.state import StationState
 from minewater.site.file import Site
 from minewater.site.settings import Duration
 
-ENVELOPE_WORK = 2000  # readings, counting one more for each flow station that a reading feeds
+CONSOLE, EVERYWHERE = -1, -2  # in place of a partition
+# In readings. One counts again for each flow station that it feeds, and for each 16 of its values.
+ENVELOPE_WORK, STATE_WORK, OTHER_WORK = 8000, 8, 4
 
 
 class Layout:
@@ -40,40 +47,74 @@ class Layout:
     def stations(self, partition: int) -> list[str]:
         return [name for name, home in self.home.items() if home == partition]
 
-    def split(self, inputs: Iterable[Input], otherwise: int) -> dict[int, list[Input]]:
-        """Inputs by partition. What belongs to none of the site's stations goes to `otherwise`."""
-        shares: dict[int, list[Input]] = defaultdict(list)
-        for given in inputs:
-            if isinstance(given, Command) and given.station != SITE_STATION:
-                shares[self.home_of(given.station)].append(given)
-            elif isinstance(given, StationInput):
-                shares[self.home.get(given.station or "", otherwise)].append(given)
-            else:
-                for_all = type(given) is HistoryEnd
-                for partition in range(self.partitions) if for_all else [otherwise]:
-                    shares[partition].append(given)
-        return shares
+    def split(self, inputs: Batch[Input], otherwise: int) -> dict[int, NDArray[np.bool_]]:
+        """Which inputs go to each partition. What is of no station here goes to `otherwise`."""
 
-    def envelopes(self, items: Iterable[Item], origin: str = "") -> list[bytes]:
-        """Pack items in order, cut up so that each envelope is a fair batch for the engine."""
-        batches: list[list[Item]] = [[]]
-        room = ENVELOPE_WORK
-        for item in items:
-            start, room = 0, room - len(item.adopt)
-            for end, given in enumerate(item.inputs, 1):
-                room -= 1 + self._fed.get(getattr(given, "station", ""), 0)
-                if room <= 0 and end < len(item.inputs):
-                    at = item.position and replace(item.position, part=end)
-                    batches[-1].append(
-                        Item(item.inputs[start:end], at, {} if start else item.adopt)
-                    )
-                    batches.append([])
-                    start, room = end, ENVELOPE_WORK
-            batches[-1].append(Item(item.inputs[start:], item.position) if start else item)
-            if room <= 0:
-                batches.append([])
-                room = ENVELOPE_WORK
-        return [pack(Envelope(batch, origin)) for batch in batches if batch]
+        def home(given: Input) -> int:
+            if isinstance(given, Command) and given.station != SITE_STATION:
+                return self.home_of(given.station)
+            if isinstance(given, StationInput):
+                return self.home.get(given.station or "", otherwise)
+            return EVERYWHERE if type(given) is HistoryEnd else otherwise
+
+        of_stations = [self.home.get(name, otherwise) for name in inputs.stations]
+        homes = for_each(inputs, np.array(of_stations, int)[inputs.rows["station"]], home)
+        for_all = homes == EVERYWHERE
+        masks = {n: (homes == n) | for_all for n in range(self.partitions)}
+        return {n: mask for n, mask in (masks | {CONSOLE: homes == CONSOLE}).items() if mask.any()}
+
+    def envelopes(
+        self,
+        inputs: Batch[Input],
+        adopt: Mapping[str, StationState] | None = None,
+        origin: str = "",
+        sources: NDArray[np.int64] | None = None,
+    ) -> list[bytes]:
+        """Pack states and inputs in order, cut up so that each envelope is a fair batch.
+
+        `sources` has the offset and time, in `origin`, of the message that each came from.
+        """
+        states, positions = list((adopt or {}).items()), np.empty((0, 3), "<i8")
+        if sources is not None:
+            parts = np.arange(len(sources)) - np.searchsorted(sources[:, 0], sources[:, 0]) + 1
+            positions = np.column_stack([sources, parts]).astype("<i8")
+        fed = np.array([self._fed.get(name, 0) for name in inputs.stations], int)
+        of_rows = 1 + fed[inputs.rows["station"]] + np.diff(inputs.starts) // 16
+        work = np.append(
+            [STATE_WORK] * len(states), for_each(inputs, of_rows, lambda _: OTHER_WORK)
+        )
+        firsts = np.flatnonzero(np.diff(np.cumsum(work) // ENVELOPE_WORK, prepend=-1)).tolist()
+        return [
+            pack(
+                Envelope(
+                    inputs[max(start - len(states), 0) : max(end - len(states), 0)],
+                    encoded(dict(states[start:end])),
+                    origin,
+                    positions[start:end].tobytes(),
+                )
+            )
+            for start, end in pairwise([*firsts, len(work)])
+        ]
+
+
+def for_each(
+    batch: Batch[Any], of_rows: NDArray[Any], of_other: Callable[[Any], int]
+) -> NDArray[Any]:
+    """A number for each of a batch's items, in their order."""
+    if not batch.others:
+        return of_rows
+    places = [at for at, _ in batch.others]
+    return np.insert(of_rows, places, [of_other(item) for _, item in batch.others])
+
+
+def select(batch: Batch[Input], chosen: NDArray[np.bool_]) -> Batch[Input]:
+    """Some of a batch's items, whether or not they are rows."""
+    if chosen.all():
+        return batch
+    places = [at + count for count, (at, _) in enumerate(batch.others)]
+    rows = np.flatnonzero(np.delete(chosen, places))
+    others = [pair for pair, place in zip(batch.others, places, strict=True) if chosen[place]]
+    return batch.take(rows, [(int(rows.searchsorted(at)), item) for at, item in others])
 
 
 def _weather_root(site: Site, name: str) -> str:

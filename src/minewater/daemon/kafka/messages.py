@@ -1,20 +1,24 @@
 """What minewater writes to its own topics. These are stored formats."""
 
 import zlib
+from collections.abc import Mapping
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
 from minewater.core import packing
 from minewater.core.batch import Batch
 from minewater.core.errors import UserError
+from minewater.core.events import Alarm, Event
 from minewater.core.inputs import Input
-from minewater.processors.engine import Outcome
-from minewater.processors.state import StationState
+from minewater.daemon.migrations.inputs import with_standard_names
+from minewater.daemon.migrations.kafka import upgraded
+from minewater.daemon.migrations.states import state_of
+from minewater.processors.state import StationState, encode_state
 
-FORMAT = 3
+FORMAT = 4
 _MAGIC = b"\0minewater\0"
 WHOLE = 2**31  # the last part of a message
 REPORT_BYTES = 8 * 2**20
@@ -29,24 +33,20 @@ class Position(Struct, array_like=True, frozen=True):
 
     offset: int = -1
     appended_ms: int = -1
-    part: int = WHOLE  # one large message makes several items, or several reports
+    part: int = WHOLE  # one message makes several inputs, and a large one several reports
 
     def covers(self, other: "Position") -> bool:
         reached = (other.offset, other.part) <= (self.offset, self.part)
         return reached and other.appended_ms <= self.appended_ms
 
 
-class Item(Struct, omit_defaults=True):
-    inputs: list[Input] = []
-    position: Position | None = None  # of the message that it came from
-    adopt: dict[str, StationState] = {}  # stations that are moving to this partition
-
-
 class Envelope(Struct, omit_defaults=True):
-    """On the inputs topic."""
+    """On the inputs topic: one batch for the engine."""
 
-    items: list[Item]
-    origin: str = ""  # the partition that the items' positions are in
+    inputs: Batch[Input] = field(default_factory=Batch)
+    adopt: dict[str, Raw] = {}  # the states of stations that are moving to this partition
+    origin: str = ""  # the partition that it was made from, if it could be made again
+    positions: bytes = b""  # there, of each of `adopt` and then of `inputs`, as 3 int64
     console_setup: str = ""  # the console's fingerprint, when it starts
 
 
@@ -56,7 +56,9 @@ class Report(Struct, omit_defaults=True):
     worker: str = ""
     fingerprint: str = ""
     position: Position | None = None
-    outcome: Outcome = field(default_factory=Outcome)
+    events: Batch[Event] = field(default_factory=Batch)
+    notices: list[Alarm] = []
+    states: dict[str, Raw] = {}
     for_console: list[Input] = []  # input that belongs to no station
 
 
@@ -64,8 +66,8 @@ class Snapshot(Struct):
     """In the state table: a whole partition as it was after one envelope."""
 
     position: Position = Position()
-    origins: dict[str, Position] = {}  # the last item applied from each
-    states: dict[str, StationState] = {}
+    origins: dict[str, Position] = {}  # the last input applied from each
+    states: dict[str, Raw] = {}
     console_setup: str = ""
     # The next offset of each partition of readings that is routed beside this one. The group's own
     # offsets expire, and this does not. None if the snapshot's writer kept no such record.
@@ -73,6 +75,17 @@ class Snapshot(Struct):
 
 
 Message = TypeVar("Message", Envelope, Report, Snapshot)
+
+
+def encoded(states: Mapping[str, StationState]) -> dict[str, Raw]:
+    return {name: Raw(encode_state(state)) for name, state in states.items()}
+
+
+def decoded(states: Mapping[str, Raw]) -> dict[str, StationState]:
+    try:
+        return {name: state_of(state) for name, state in states.items()}
+    except msgspec.DecodeError as error:
+        raise ValueError(f"a station's state is damaged: {error}") from None
 
 
 def pack(message: Message) -> bytes:
@@ -83,22 +96,17 @@ def pack(message: Message) -> bytes:
 
 
 def pack_in_parts(report: Report) -> list[bytes]:
-    """Events may outgrow a message. States and notices go with the last of them."""
-    whole, events, at = pack(report), report.outcome.events, report.position
+    """Events may outgrow a message. All else goes after the last of them."""
+    whole, events, at = pack(report), report.events, report.position
     if len(whole) <= REPORT_BYTES or at is None or not events:
         return [whole]
-    size = len(events) // (2 * len(whole) // REPORT_BYTES) + 1
+    # By the events alone, which are the same whoever reports them.
+    size = len(events) // (2 * len(packing.encode(events)) // REPORT_BYTES + 1) + 1
     parts = [
-        Report(
-            report.worker,
-            report.fingerprint,
-            replace(at, part=end),
-            Outcome(events=events[end - size : end]),
-        )
+        Report(report.worker, report.fingerprint, replace(at, part=end), events[end - size : end])
         for end in range(size, len(events) + size, size)
     ]
-    last = replace(report, outcome=Outcome(report.outcome.states, Batch(), report.outcome.notices))
-    return [pack(part) for part in (*parts, last)]
+    return [pack(part) for part in (*parts, replace(report, events=Batch()))]
 
 
 def unpack(value: bytes | None, kind: type[Message]) -> Message:
@@ -109,10 +117,11 @@ def unpack(value: bytes | None, kind: type[Message]) -> Message:
     if found > FORMAT:
         raise UserError(f"Kafka holds format {found}, and this release reads {FORMAT}: upgrade")
     try:
-        return msgspec.msgpack.decode(
-            zlib.decompress(body) if kind is Snapshot else body,
-            type=kind,
-            dec_hook=packing.dec_hook,
-        )
+        body = zlib.decompress(body) if kind is Snapshot else body
+        body = upgraded(body) if found < FORMAT else body
+        message = msgspec.msgpack.decode(body, type=kind, dec_hook=packing.dec_hook)
     except (zlib.error, msgspec.DecodeError) as error:
         raise ValueError(f"it is damaged: {error}") from None
+    if found < FORMAT and isinstance(message, Envelope):
+        message.inputs = with_standard_names(message.inputs)
+    return message

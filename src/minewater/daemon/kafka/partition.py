@@ -5,15 +5,19 @@ workers at once during a rebalance, the same reports are made again and the cons
 """
 
 from collections import defaultdict
+from copy import copy
 
+import numpy as np
 from msgspec.structs import replace
 
+from minewater.core.batch import Batch, batch_of, join
 from minewater.core.inputs import Command, Health, Input, Start, StationInput
 from minewater.core.readings import Rejected
-from minewater.daemon.kafka.layout import Layout
-from minewater.daemon.kafka.messages import Envelope, Item, Position, Report, Snapshot
+from minewater.daemon.kafka.layout import CONSOLE, Layout, for_each, select
+from minewater.daemon.kafka.messages import Envelope, Position, Report, Snapshot, decoded, encoded
 from minewater.processors.engine import Engine
 from minewater.processors.merging import merged
+from minewater.processors.state import StationState
 
 
 class Partition:
@@ -24,68 +28,80 @@ class Partition:
         self._layout = layout
         self._engine = engine
         self._setup = setup
-        self.snapshot = snapshot
+        self.states = decoded(snapshot.states)
+        self.progress = replace(snapshot, states={})
+
+    def snapshot(self) -> Snapshot:
+        return replace(self.progress, states=encoded(self.states))
 
     def apply(self, envelope: Envelope, at: Position) -> tuple[Report, dict[int, list[bytes]]]:
         """Return the report, and envelopes for stations that a new site file has moved away."""
-        snapshot, report = self.snapshot, Report(position=at)
-        snapshot.console_setup = envelope.console_setup or snapshot.console_setup
+        self.progress.console_setup = envelope.console_setup or self.progress.console_setup
         # A worker with an old site file must not retire a rule or move a station.
-        current = snapshot.console_setup in ("", self._setup)
+        current = self.progress.console_setup in ("", self._setup)
+        arriving, inputs = self._unseen(envelope)
+        for name, state in arriving.items():
+            self.states[name] = merged(state, self.states.get(name))
+        leaving = self._move_away() if current and inputs.each(Start) else {}
+        if arriving:
+            inputs = join([batch_of([Start(at.appended_ms / 1000)]), inputs])
+        inputs = copy(inputs)
+        inputs.others = [
+            (place, Start(one.received, current) if isinstance(one, Start) else one)
+            for place, one in inputs.others
+        ]
         # Passing on only once stops workers with different site files from playing catch.
-        may_pass_on = current and not envelope.origin.startswith("inputs/")
-        onward: dict[int, Item] = defaultdict(lambda: Item(position=at))
-        inputs: list[Input] = []
-        for item in self._unseen(envelope):
-            for name, state in item.adopt.items():
-                snapshot.states[name] = merged(state, snapshot.states.get(name))
-            if item.adopt:
-                inputs.append(Start(at.appended_ms / 1000, current))
-            for given in item.inputs:
-                if isinstance(given, Start):
-                    inputs.append(Start(given.received, current))
-                    if current:
-                        self._move_away(onward)
-                elif not isinstance(given, StationInput):
-                    (report.for_console if isinstance(given, Health) else inputs).append(given)
-                elif not self._knows(given):
-                    report.for_console.append(_of_no_station(given))
-                elif (home := self._home(given)) != self._number and may_pass_on:
-                    onward[home].inputs.append(given)
-                else:
-                    inputs.append(given)
+        shares = self._split(inputs, current and not envelope.origin.startswith("inputs/"))
+        outcome = self._engine.apply_guarded(self.states, shares.pop(self._number, Batch()))
+        self.states |= outcome.states
+        self.progress.position = at
+        report = Report("", "", at, outcome.events, outcome.notices, encoded(outcome.states))
+        report.for_console = [_for_console(given) for given in shares.pop(CONSOLE, ())]
+        onward = {}
+        for home in shares.keys() | leaving.keys():
+            share, states = shares.get(home, Batch()), leaving.get(home, {})
+            sources = np.tile([at.offset, at.appended_ms], (len(states) + len(share), 1))
+            onward[home] = self._layout.envelopes(share, states, f"inputs/{self._number}", sources)
+        return report, onward
 
-        report.outcome = self._engine.apply_guarded(snapshot.states, inputs)
-        snapshot.states |= report.outcome.states
-        snapshot.position = at
-        origin = f"inputs/{self._number}"
-        return report, {to: self._layout.envelopes([item], origin) for to, item in onward.items()}
+    def _split(self, inputs: Batch[Input], may_pass_on: bool) -> dict[int, Batch[Input]]:
+        def home(station: str | None) -> int:
+            found = self._layout.home.get(station or "", CONSOLE)
+            return found if may_pass_on or found == CONSOLE else self._number
 
-    def _knows(self, given: StationInput) -> bool:
-        left_over = isinstance(given, Command) and given.station in self.snapshot.states
-        return left_over or given.station in self._layout.home
+        def home_of_other(given: Input) -> int:
+            if not isinstance(given, StationInput):
+                return CONSOLE if isinstance(given, Health) else self._number
+            left_over = isinstance(given, Command) and given.station in self.states
+            found = home(given.station)
+            return self._number if found == CONSOLE and left_over else found
 
-    def _home(self, given: StationInput) -> int:
-        return self._layout.home.get(given.station or "", self._number)
+        of_rows = np.array(list(map(home, inputs.stations)), int)[inputs.rows["station"]]
+        homes = for_each(inputs, of_rows, home_of_other)
+        return {number: select(inputs, homes == number) for number in np.unique(homes).tolist()}
 
-    def _move_away(self, onward: dict[int, Item]) -> None:
-        states = self.snapshot.states
-        for name in list(states):
+    def _move_away(self) -> dict[int, dict[str, StationState]]:
+        leaving: dict[int, dict[str, StationState]] = defaultdict(dict)
+        for name in list(self.states):
             if (home := self._layout.home_of(name)) != self._number:
-                onward[home].adopt[name] = states.pop(name)
+                leaving[home][name] = self.states.pop(name)
+        return leaving
 
-    def _unseen(self, envelope: Envelope) -> list[Item]:
-        origins, unseen = self.snapshot.origins, []
-        for item in envelope.items:
-            if item.position:
-                if origins.get(envelope.origin, Position()).covers(item.position):
-                    continue
-                origins[envelope.origin] = item.position
-            unseen.append(item)
-        return unseen
+    def _unseen(self, envelope: Envelope) -> tuple[dict[str, StationState], Batch[Input]]:
+        """Without what an earlier envelope has brought from the same origin."""
+        positions = np.frombuffer(envelope.positions, "<i8").reshape(-1, 3)
+        last, seen = self.progress.origins.get(envelope.origin, Position()), 0
+        while seen < len(positions) and last.covers(Position(*positions[seen].tolist())):
+            seen += 1
+        arriving = decoded(dict(list(envelope.adopt.items())[seen:]))
+        if seen < len(positions):
+            self.progress.origins[envelope.origin] = Position(*positions[-1].tolist())
+        return arriving, envelope.inputs[max(seen - len(envelope.adopt), 0) :]
 
 
-def _of_no_station(given: StationInput) -> Rejected:
+def _for_console(given: Input) -> Input:
+    if not isinstance(given, StationInput):
+        return given
     if isinstance(given, Rejected):
         return replace(given, station=None)
     reason = f"a worker's site file has no station {given.station}: give all the same file"

@@ -2,22 +2,23 @@
 
 import asyncio
 import time
-from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, groupby
 from typing import Any
 
+import numpy as np
 from aiokafka import TopicPartition
 
+from minewater.core.batch import Batch, batch_of, join
 from minewater.core.gate import Gate
 from minewater.core.inputs import Health, HistoryEnd, Input
 from minewater.core.readings import Rejected
 from minewater.daemon import ingest
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
-from minewater.daemon.kafka.layout import Layout
+from minewater.daemon.kafka.layout import Layout, select
 from minewater.daemon.kafka.messages import (
     HISTORY_HEADER,
     MAX_READINGS_MESSAGE_BYTES,
-    Item,
-    Position,
 )
 from minewater.site.file import Site
 
@@ -76,30 +77,39 @@ class Router:
         )
         unread_from = unread_from if committed is None else committed
         if unread_from is not None and unread_from < first:
-            alarm = Item([lost(source, first - unread_from, time.time())])
+            alarm = batch_of([lost(source, first - unread_from, time.time())])
             home = source.partition % self._layout.partitions
             await self._sender.send_all(
-                self._topic("inputs"), {home: self._layout.envelopes([alarm])}
+                self._topic("inputs"), {home: self._layout.envelopes(alarm)}
             )
 
     async def _route(self, partition: int, messages: list[Any]) -> None:
-        items, letters = defaultdict(list), []
-        for message in messages:
-            inputs = self._read(message)
-            position = Position(message.offset, message.timestamp)
-            shares = self._layout.split(inputs, otherwise=partition % self._layout.partitions)
-            for home, share in shares.items():
-                items[home].append(Item(share, position))
-            if reasons := [given.reason for given in inputs if isinstance(given, Rejected)]:
-                letters.append((message, "; ".join(reasons[:20])))
+        """All that was fetched is one batch, as making and splitting one has a fixed cost."""
+        if not messages:
+            return
+        taken = [self._read(message) for message in messages]
+        inputs = join(
+            join(map(batch_of, group)) if kind is Batch else batch_of(chain.from_iterable(group))
+            for kind, group in groupby(taken, type)
+        )
+        numbers = np.repeat(
+            np.arange(len(messages)), list(map(len, taken))
+        )  # of each one's message
+        sources = np.array([(message.offset, message.timestamp) for message in messages])[numbers]
+        origin, layout = f"readings/{partition}", self._layout
         packed = {
-            home: self._layout.envelopes(kept, f"readings/{partition}")
-            for home, kept in items.items()
+            home: layout.envelopes(select(inputs, chosen), None, origin, sources[chosen])
+            for home, chosen in layout.split(inputs, partition % layout.partitions).items()
         }
         await self._sender.send_all(self._topic("inputs"), packed)
+        reasons: dict[int, list[str]] = {}
+        for count, (at, given) in enumerate(inputs.others):
+            if isinstance(given, Rejected):
+                reasons.setdefault(numbers[at + count], []).append(given.reason)
+        letters = [(messages[number], "; ".join(own[:20])) for number, own in reasons.items()]
         await dead_letter(self._sender, self._topic("dead-letters"), letters)
 
-    def _read(self, message: Any) -> list[Input]:
+    def _read(self, message: Any) -> Sequence[Input]:
         received, value = message.timestamp / 1000, message.value or b""
         history = dict(message.headers).get(HISTORY_HEADER)
         if history == b"end":
