@@ -7,8 +7,10 @@ from random import Random
 import msgspec
 import pytest
 
+from minewater.core.batch import batch_of
 from minewater.core.errors import UserError
-from minewater.core.readings import Reading
+from minewater.core.events import Signals
+from minewater.core.readings import Reading, Rejected
 from minewater.core.times import parse_zone
 from minewater.formats import bulk, table_readings
 from minewater.formats.json_lines import json_lines
@@ -114,7 +116,7 @@ def test_bulk_reading_agrees_with_reading_row_by_row(read, blocks, monkeypatch, 
     quick = read(text, zone=EDMONTON, stations=["a", "b"])
     assert (quick.readings, quick.rejected) == (slow.readings, slow.rejected)
     assert quick.tally == slow.tally
-    assert sum(len(readings) - len(odd) for readings, odd in filter(None, results)) > 100
+    assert sum(len(readings) for readings, _ in filter(None, results)) > 100
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, blocks):
@@ -149,5 +151,12 @@ def test_json_lines_are_those_of_each_reading(zone):
     start = AUTUMN_NIGHT.timestamp()
     readings = [Reading("a", start + n * 433.5, {"Cl": "<1"}, forecast=n == 4) for n in range(99)]
     readings[5].sample_id, readings[6].units = "A1", {"Cl": "V"}
-    lines = json_lines(readings, zone).splitlines()
-    assert list(map(msgspec.json.decode, lines)) == [one.to_json(zone) for one in readings]
+    readings += [Reading("b", start + n * 433.5, {"pH": n / 7, "x": 1.0}) for n in range(99)]
+    readings += [Reading("c", -1e9 + n, {'6" pipe': 1.0} if n % 2 else {"x": 2}) for n in range(20)]
+    readings[105].units, readings[106].flags = {"x": "V"}, {"pH": {"spike": 3}}
+    events = [*readings, *(Signals("b", start + n, {"change": 0.0}, "a" * n) for n in range(20))]
+    events.insert(150, Rejected("value", "why"))
+    for with_readings in (True, False):
+        lines = json_lines(batch_of(events), zone, with_readings).splitlines()
+        expected = [e.to_json(zone) for e in events if with_readings or not isinstance(e, Reading)]
+        assert list(map(msgspec.json.decode, lines)) == expected

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +16,10 @@ from minewater.cli.terminal import say, write_json
 from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
+    from minewater.core.batch import Batch
     from minewater.core.events import Event
-    from minewater.core.readings import Reading
+    from minewater.core.readings import Reading, Rejected
+    from minewater.formats.by_time import ByTime
     from minewater.formats.readings import Chunk
     from minewater.site.file import Site
     from minewater.site.hints import Hints
@@ -97,45 +100,67 @@ def read_with_progress(path: Path, hints: Hints, site: Site | None = None) -> It
             bar.update(chunk.resume.bytes_read - bar.n)
 
 
-def read_for_site(site: Site, paths: Sequence[Path], hints: Hints) -> Chunk:
-    """Several files' contents, merged by time."""
-    from minewater.formats.readings import Chunk, is_companion
+@contextmanager
+def read_for_site(
+    site: Site, paths: Sequence[Path], hints: Hints, refuse: Callable[[list[Rejected]], None]
+) -> Iterator[ByTime]:
+    """Several files' readings, merged by time. All are read first, so a bad file starts nothing."""
+    from minewater.formats.by_time import ByTime
+    from minewater.formats.readings import without_companions
 
-    merged = Chunk()
-    for path in [path for path in paths if not is_companion(path)] or paths:
-        for chunk in read_with_progress(path, hints, site):
-            merged.extend(chunk)
-    warn(merged.notes)
-    merged.readings.sort(key=lambda reading: reading.time)
-    return merged
+    notes = Warnings()
+    with ByTime() as readings:
+        for path in without_companions(paths):
+            for chunk in read_with_progress(path, hints, site):
+                readings.add(chunk.readings)
+                notes.add(chunk.notes)
+                refuse(chunk.rejected)
+        notes.show()
+        yield readings
 
 
-def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[list[Reading]]:
+def read_alone(path: Path, hints: Hints, explain: bool = False) -> Iterator[Batch[Reading]]:
     """One file's readings, in parts. What was left out is then told on standard error."""
     from minewater.formats.tally import Tally
 
-    tally = Tally()
+    tally, reasons, kept = Tally(), Warnings(), 0
     columns: list[str] = []
     notes: list[str] = []
-    reasons: list[str] = []
-    kept = refused = 0
     for chunk in read_with_progress(path, hints):
         yield chunk.readings
-        kept, refused = kept + len(chunk.readings), refused + len(chunk.rejected)
+        kept += len(chunk.readings)
         tally.add(chunk.tally)
         columns += chunk.columns
         notes += chunk.notes
-        reasons += [rejected.reason for rejected in chunk.rejected[: MOST_WARNINGS - len(reasons)]]
+        reasons.add_rejected(chunk.rejected)
     if not kept:
-        raise UserError(reasons[0])
+        raise UserError(reasons.first[0])
     if explain:
         for message in dict.fromkeys(columns + notes):
             say(message, err=True)
     else:
         warn(notes)
-    warn(reasons, refused)
+    reasons.show()
     if explain:
         say(f"{path}: {tally}", err=True)
+
+
+class Warnings:
+    """Keeps the first few, and counts the rest."""
+
+    def __init__(self) -> None:
+        self.first: list[str] = []
+        self.count = 0
+
+    def add(self, messages: Sequence[str]) -> None:
+        self.first += messages[: MOST_WARNINGS - len(self.first)]
+        self.count += len(messages)
+
+    def add_rejected(self, rejected: Sequence[Rejected]) -> None:
+        self.add([each.reason for each in rejected])
+
+    def show(self) -> None:
+        warn(self.first, self.count)
 
 
 def warn(messages: Sequence[str], total: int = 0) -> None:

@@ -1,12 +1,15 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from minewater.cli import common
+from minewater.cli.terminal import write_json
 from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,8 +29,11 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
     from tqdm import tqdm
 
     from minewater.cli.backtest import print_backtest
+    from minewater.core.batch import FORECAST, Batch, batch_of
     from minewater.core.events import Alarm
-    from minewater.core.readings import Reading
+    from minewater.core.readings import Reading, Rejected
+    from minewater.core.times import NEVER
+    from minewater.formats.json_lines import json_lines
     from minewater.models.catalog import Catalog
     from minewater.processors.backtest import Backtest
     from minewater.processors.engine import Engine
@@ -36,20 +42,42 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
 
     site = load_site(site_path)
     engine = Engine(site, Catalog.load(site))
-    contents = common.read_for_site(site, paths, hints)
-    if as_json:
-        common.print_events(contents.rejected, site.zone, as_json)
-    if not contents.readings:
-        raise UserError(f"nothing to replay: {contents.rejected[0].reason}")
-    if not as_json:
-        common.warn([rejected.reason for rejected in contents.rejected])
+    reasons = common.Warnings()
+
+    def refuse(rejected: list[Rejected]) -> None:
+        reasons.add_rejected(rejected)
+        if as_json:
+            common.print_events(rejected, site.zone, as_json)
+
+    alarms: list[Alarm] = []
+    start, end = NEVER, -NEVER  # of the observations
     quiet = (as_json and sys.stdout.isatty()) or None  # the events themselves show progress
-    readings = tqdm(contents.readings, "Replaying", delay=2, leave=False, disable=quiet)
-    events = (event for event in replay(engine, readings) if not isinstance(event, Reading))
+    with (
+        common.read_for_site(site, paths, hints, refuse) as readings,
+        tqdm(None, "Replaying", readings.count, delay=2, leave=False, disable=quiet) as bar,
+    ):
+        if not readings.count:
+            raise UserError(f"nothing to replay: {reasons.first[0]}")
+        if not as_json:
+            reasons.show()
+
+        def batches() -> Iterator[Batch[Reading]]:
+            nonlocal start, end
+            for batch in readings:
+                times = batch.rows["time"][batch.rows["marks"] & FORECAST == 0]
+                start, end = float(times.min(initial=start)), float(times.max(initial=end))
+                yield batch
+                bar.update(len(batch))
+
+        remaining = replay(engine, chain.from_iterable(batches()))
+        while events := batch_of(islice(remaining, 8192)):
+            if as_json:
+                write_json(json_lines(events, site.zone, readings=False))
+            else:
+                alarms += events.each(Alarm)
+    sys.stdout.flush()
     if as_json:
-        return common.print_events(events, site.zone, as_json)
-    times = [reading.time for reading in contents.readings if not reading.forecast]
-    if not times:
+        return
+    if start == NEVER:
         raise UserError("there is nothing to backtest but forecasts: add the observations")
-    alarms = (event for event in events if isinstance(event, Alarm))
-    print_backtest(Backtest(alarms, times[0], times[-1]), site, len(contents.readings))
+    print_backtest(Backtest(alarms, start, end), site, readings.count)

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +9,8 @@ from minewater.cli import common
 from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from minewater.core.readings import Reading
+    from minewater.formats.by_time import ByTime
     from minewater.site.file import Site
     from minewater.site.hints import Hints
 
@@ -35,27 +34,35 @@ def command(site_path: Path, paths: tuple[Path, ...], history: bool, hints: Hint
     from minewater.site.last_good import running_site
 
     site = running_site(site_path)
-    contents = common.read_for_site(site, paths, hints)
-    seq = _journal_end(site) if history else None
-    reasons = [rejected.reason for rejected in contents.rejected]
-    with tqdm(None, "Sending", len(contents.readings), delay=2, leave=False, disable=None) as bar:
+    reasons = common.Warnings()
+    with common.read_for_site(site, paths, hints, reasons.add_rejected) as readings:
+        seq, sent = _journal_end(site) if history else None, 0
+        bar = tqdm(None, "Sending", readings.count, delay=2, leave=False, disable=None)
 
-        def report(sent: int, refused: list[tuple[dict[str, Any], str]]) -> None:
-            bar.update(sent)
-            reasons.extend(f"{at['station']} at {at['time']}: {why}" for at, why in refused)
+        def report(count: int, refused: list[tuple[Reading, str]]) -> None:
+            nonlocal sent
+            sent += count
+            bar.update(count)
+            records = ((reading.to_json(site.zone), why) for reading, why in refused)
+            reasons.add([f"{at['station']} at {at['time']}: {why}" for at, why in records])
 
-        if site.kafka:
-            from minewater.daemon.kafka import publisher
+        try:
+            if site.kafka:
+                from minewater.daemon.kafka import publisher
 
-            kept = publisher.publish(site, site.kafka, contents.readings, history, report)
-        else:
-            kept = asyncio.run(publish(site, contents.readings, history, report))
+                kept = publisher.publish(site, site.kafka, readings, history, report)
+            else:
+                kept = asyncio.run(publish(site, readings, history, report))
+        finally:
+            bar.close()
+            if 0 < sent < readings.count:
+                common.warn([f"Only the earliest {sent} of {readings.count} readings were sent."])
     if not kept:
-        raise UserError(f"no reading was kept: {reasons[0]}")
-    common.warn(reasons)
-    print(f"{kept} readings stored, {len(reasons)} rejected in whole or part.")
+        raise UserError(f"no reading was kept: {reasons.first[0]}")
+    reasons.show()
+    print(f"{kept} readings stored, {reasons.count} rejected in whole or part.")
     if seq is not None:
-        _list_alarms(site, seq, contents.readings)
+        _list_alarms(site, seq, readings)
 
 
 def _journal_end(site: Site) -> int | UserError:
@@ -69,7 +76,7 @@ def _journal_end(site: Site) -> int | UserError:
         return error
 
 
-def _list_alarms(site: Site, seq: int | UserError, readings: Sequence[Reading]) -> None:
+def _list_alarms(site: Site, seq: int | UserError, readings: ByTime) -> None:
     """What history raised and cleared has called nobody, so the sender is shown it."""
     import asyncio
     from datetime import datetime
@@ -84,10 +91,10 @@ def _list_alarms(site: Site, seq: int | UserError, readings: Sequence[Reading]) 
         raised = asyncio.run(raised_since(site, seq))
     except UserError as error:
         return print(f"See `minewater journal --alarms` for what they raised: {error}")
-    stations = {reading.station for reading in readings}
+    stations = set(readings.stations)
     stations |= {name for name, own in site.stations.items() if own.weather in stations}
     # A `for` may run out, and a day may end, after the last reading.
-    last = readings[-1].time + DAY_S
+    last = readings.last_time + DAY_S
     own = [
         alarm
         for alarm in raised

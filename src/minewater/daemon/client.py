@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 import aiohttp
 import msgspec
 
+from minewater.core.batch import Batch
 from minewater.core.errors import UserError
 from minewater.core.readings import Reading
 from minewater.daemon.ingest import MAX_BODY_BYTES, MAX_LISTED
+from minewater.formats.json_lines import json_records
 from minewater.site.file import Site
 
 # Enough to ride out a restart once a file is under way. The daemon shrugs off a repeat.
@@ -20,18 +22,18 @@ RETRY_S = 1.0
 POLL_S, LONGEST_CATCH_UP_S = 0.05, 600.0
 FRESH_LOOK = timedelta(seconds=0.75)
 
-Progress = Callable[[int, list[tuple[dict[str, Any], str]]], None]
+Progress = Callable[[int, list[tuple[Reading, str]]], None]
 
 
-async def publish(site: Site, readings: Sequence[Reading], history: bool, report: Progress) -> int:
+async def publish(
+    site: Site, batches: Iterable[Batch[Reading]], history: bool, report: Progress
+) -> int:
     """Return how many were kept. `report` gets each request's size, and its rejections."""
     url, headers = _reach(site, "feed")
-    zone, kept, under_way = site.zone, 0, False
+    kept, under_way = 0, False
     async with aiohttp.ClientSession(headers=headers) as session:
         route = f"{url}/api/readings?history={str(history).lower()}"
-        for chunk, body in in_chunks(
-            [reading.to_json(zone) for reading in readings], MAX_BODY_BYTES
-        ):
+        for chunk, body in in_chunks(batches, site.zone, MAX_BODY_BYTES):
             answer = await _call(session, route, body, under_way)
             kept, under_way = kept + answer["accepted"], True
             refused = [(chunk[item.get("index", 0)], item["reason"]) for item in answer["rejected"]]
@@ -91,14 +93,17 @@ def _reach(site: Site, role: str) -> tuple[str, dict[str, str]]:
 
 
 def in_chunks(
-    records: list[dict[str, Any]], most_bytes: int, size: int = MAX_LISTED
-) -> Iterator[tuple[list[dict[str, Any]], bytes]]:
-    for first in range(0, len(records), size):
-        chunk = records[first : first + size]
-        if len(body := msgspec.json.encode(chunk)) > most_bytes and size > 1:
-            yield from in_chunks(chunk, most_bytes, size // 10)
-        else:
-            yield chunk, body
+    batches: Iterable[Batch[Reading]], zone: tzinfo, most_bytes: int, size: int = MAX_LISTED
+) -> Iterator[tuple[Batch[Reading], bytes]]:
+    """A few readings at a time, with their JSON."""
+    for batch in batches:
+        for first in range(0, len(batch), size):
+            chunk = batch[first : first + size]
+            body = msgspec.json.encode(json_records(chunk, zone))
+            if len(body) > most_bytes and size > 1:
+                yield from in_chunks([chunk], zone, most_bytes, size // 10)
+            else:
+                yield chunk, body
 
 
 async def _call(

@@ -7,18 +7,17 @@ that reads single rows, and a row with anything odd in it is handed back to that
 from collections.abc import Callable
 from datetime import UTC, date, datetime, tzinfo
 from functools import lru_cache
-from itertools import repeat
+from itertools import compress
 from math import nan
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec.structs import astuple
 from pyarrow import csv
 
+from minewater.core.batch import ROW, Batch, Extra
 from minewater.core.gate import MAX_VALUES
-from minewater.core.quantities import Value
 from minewater.core.readings import Reading
 from minewater.core.series.registry import quantity_of
 from minewater.core.series.units import SAME
@@ -44,8 +43,8 @@ _EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 def read_in_bulk(
     text: str, lines: int, layout: Wide, clock: RowTimes, places: RowStations, spare: SpareColumns
-) -> tuple[list[Reading], set[int]] | None:
-    """A reading for each line, and the lines for which it is not to be used."""
+) -> tuple[Batch[Reading], Any] | None:
+    """A reading for each plain line, and a mask of the other lines."""
     roles = {role: column for column, role in layout.roles.items()}
     names = [found.name for found in layout.measured.values()]
     marks, separator = layout.numbers.marks, layout.header.separator
@@ -101,12 +100,13 @@ def read_in_bulk(
     places.learn(labels)
     known, codes = np.unique([_station(own, layout, places) for own in labels], return_inverse=True)
     odd |= (known == "")[codes := codes[which]]
-    readings = _readings(cells, layout, numeric, odd, known.astype(object)[codes].tolist(), times)
+    names, values, units = _values(cells, layout, numeric, odd)
     if not (np.diff(times, prepend=max(clock.latest.values(), default=-np.inf)) > 0).all():
         if _steps_back_to_midnight(times, clock):
             return None
-        _mark_repeats(readings, codes, times, odd)
-    return readings, set(np.flatnonzero(odd).tolist())
+        _mark_repeats(values, codes, times, odd)
+    plain = ~odd if odd.any() else slice(None)
+    return _batch(known, codes[plain], times[plain], names, values[plain], units), odd
 
 
 def _steps_back_to_midnight(times: Any, clock: RowTimes) -> bool:
@@ -116,12 +116,14 @@ def _steps_back_to_midnight(times: Any, clock: RowTimes) -> bool:
     return any(map(is_nearly_a_day, np.unique(-steps[steps < 0])))
 
 
-def _mark_repeats(readings: list[Reading], stations: Any, times: Any, odd: Any) -> None:
+def _mark_repeats(values: Any, stations: Any, times: Any, odd: Any) -> None:
     """Rows of one station and time are odd if their values differ."""
     order = np.lexsort((times, stations))
     same = (np.diff(times[order]) == 0) & (np.diff(stations[order]) == 0)
-    for one, other in zip(order[:-1][same].tolist(), order[1:][same].tolist(), strict=True):
-        if odd[one] or odd[other] or readings[one].values != readings[other].values:
+    ones, others = order[:-1][same], order[1:][same]
+    alike = np.isclose(values[ones], values[others], 0, 0, equal_nan=True).all(axis=1)
+    for one, other, agree in zip(ones.tolist(), others.tolist(), alike.tolist(), strict=True):
+        if odd[one] or odd[other] or not agree:
             odd[one] = odd[other] = True
 
 
@@ -237,10 +239,13 @@ def _clock(cell: str) -> tuple[float, float]:
     return seconds, nan if offset is None else offset.total_seconds()
 
 
-def _readings(
-    cells: list[Any], layout: Wide, numeric: list[int], odd: Any, stations: list[str], times: Any
-) -> list[Reading]:
-    """Rows with a value that the gate would refuse, or with none, become odd."""
+def _values(
+    cells: list[Any], layout: Wide, numeric: list[int], odd: Any
+) -> tuple[list[str], Any, dict[str, str]]:
+    """The quantities, a matrix of them with NaN where one is missing, and their stated units.
+
+    Rows with a value that the gate would refuse, or with none, become odd.
+    """
     marks, stated = np.array([*layout.numbers.no_data.numbers]), Row(0, {}, [])
     columns, empty = {}, np.ones(len(odd), bool)
     for column in numeric:
@@ -266,27 +271,26 @@ def _readings(
     for name, (_, missing) in columns.items():
         if (standard := standard_name(name)) != name:  # it stands in where that is missing
             odd |= ~missing & (columns[standard][1] if standard in columns else True)
-    rows = _dicts({name: numbers for name, (numbers, _) in columns.items()}, len(odd))
-    # A million dicts take time to make, so readings share their units and their empty flags.
-    units = stated.units
-    usual = map(repeat, astuple(Reading("", 0, {}, units=units or None))[3:])
-    readings = list(map(Reading, stations, memoryview(times), rows, *usual))
-    for name, (_, missing) in columns.items():
-        for index in np.flatnonzero(missing).tolist():
-            del rows[index][name]
-            if name in units:
-                readings[index].units = {n: units[n] for n in units if n in rows[index]} or None
-    return readings
+    values = np.empty((len(odd), len(columns)))
+    for place, (numbers, missing) in enumerate(columns.values()):
+        values[:, place] = np.where(missing, nan, numbers)
+    return list(columns), values, stated.units
 
 
-def _dicts(columns: dict[str, Any], count: int) -> list[dict[str, Value]]:
-    """Filling three columns at a time takes a third as long as making each row from its cells."""
-    blank: dict[str, Value] = dict.fromkeys(columns, 0.0)
-    rows, names = list(map(dict.copy, repeat(blank, count))), list(columns)
-    for first in range(0, len(names), 3):
-        a, b, c = three = (names[first : first + 3] * 3)[:3]
-        for row, x, y, z in zip(rows, *(memoryview(columns[n]) for n in three), strict=True):
-            row[a] = x
-            row[b] = y
-            row[c] = z
-    return rows
+def _batch(
+    stations: Any, codes: Any, times: Any, names: list[str], values: Any, units: dict[str, str]
+) -> Batch[Reading]:
+    rows, present = np.zeros(len(times), ROW), ~np.isnan(values)
+    used = np.bincount(codes, minlength=len(stations)) > 0
+    rows["station"], rows["time"] = (np.cumsum(used) - 1)[codes], times
+    panels = [tuple(names)]
+    if not present.all():
+        bits = np.packbits(present, axis=1)
+        patterns = bits.view(f"V{bits.shape[1]}").ravel()
+        _, firsts, rows["panel"] = np.unique(patterns, return_index=True, return_inverse=True)
+        panels = [tuple(compress(names, present[first])) for first in firsts]
+    extras = [Extra()]
+    if units:
+        extras += [Extra(units={n: units[n] for n in own if n in units} or None) for own in panels]
+        rows["extra"] = rows["panel"] + 1
+    return Batch(stations[used].tolist(), panels, extras, rows, values[present])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from minewater.core.batch import Batch, batch_of, join
 from minewater.core.gate import Gate
 from minewater.core.readings import Reading, Rejected
 from minewater.core.times import HOUR_S, day_start, local_time, site_day
@@ -59,7 +60,7 @@ def checksum(path: Path, count: int) -> int:
 
 @dataclass
 class Chunk:
-    readings: list[Reading] = field(default_factory=list)
+    readings: Batch[Reading] = field(default_factory=Batch)
     rejected: list[Rejected] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left out or doubted, and why
     columns: list[str] = field(default_factory=list)  # what each column became
@@ -68,15 +69,20 @@ class Chunk:
     tally: Tally = field(default_factory=Tally)
     resume: Resume = field(default_factory=Resume)
 
-    def extend(self, other: "Chunk") -> None:
-        self.readings += other.readings
-        self.rejected += other.rejected
-        self.notes += other.notes
-        self.columns += other.columns
-        self.lost |= other.lost
-        self.rows_left_out += other.rows_left_out
-        self.tally.add(other.tally)
-        self.resume = other.resume
+
+def joined(chunks: Iterable[Chunk]) -> Chunk:
+    whole, batches = Chunk(), []
+    for chunk in chunks:
+        batches.append(chunk.readings)
+        whole.rejected += chunk.rejected
+        whole.notes += chunk.notes
+        whole.columns += chunk.columns
+        whole.lost |= chunk.lost
+        whole.rows_left_out += chunk.rows_left_out
+        whole.tally.add(chunk.tally)
+        whole.resume = chunk.resume
+    whole.readings = join(batches)
+    return whole
 
 
 class Intake:
@@ -87,6 +93,7 @@ class Intake:
     ) -> None:
         self.hints, self.site_zone, self.stations = hints, site_zone, stations
         self.zone = hints.zone or site_zone
+        self.admitted: list[Reading] = []
         self._gate = Gate(self.zone, stations)
         self._latest = {reading.station: reading for reading in resume.near_clock_change}
         for reading in self._latest.values():
@@ -107,8 +114,13 @@ class Intake:
             if reading.whole_day and self.zone is not self.site_zone:
                 reading.time = day_start(site_day(reading.time, self.zone), self.site_zone)
             self._latest[reading.station] = reading
-            chunk.readings.append(reading)
+            self.admitted.append(reading)
         return reading
+
+    def take_batch(self) -> Batch[Reading]:
+        """What has been admitted since the last batch."""
+        batch, self.admitted = batch_of(self.admitted), []
+        return batch
 
     def near_clock_change(self) -> list[Reading]:
         """The readings that tell the two passes of a repeated hour apart."""

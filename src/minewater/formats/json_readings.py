@@ -51,6 +51,7 @@ def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterato
             chunk = Chunk(notes=[] if first else notes)
             chunk.resume.all_read = first + CHUNK_RECORDS >= len(records)
             admit(records[first : first + CHUNK_RECORDS], 1, chunk)
+            chunk.readings = intake.take_batch()
             yield chunk
         return
     for block in text.blocks(place):
@@ -61,6 +62,7 @@ def json_chunks(path: Path, text: Text, intake: Intake, place: Place) -> Iterato
             except ValueError as error:
                 chunk.rejected.append(Rejected("format", f"{path}, line {line}: {error}"))
                 chunk.tally.rejected += 1
+        chunk.readings = intake.take_batch()
         chunk.resume.near_clock_change = intake.near_clock_change()
         yield chunk
 

@@ -1,13 +1,13 @@
 """The one reader of files: `read`, `send`, `replay`, training and the watched folder all use it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, tzinfo
 from pathlib import Path
 
 from minewater.core.errors import UserError
 from minewater.core.readings import Rejected
 from minewater.formats import vendors
-from minewater.formats.chunks import OPENING_BYTES, Chunk, Intake, Resume, checksum
+from minewater.formats.chunks import OPENING_BYTES, Chunk, Intake, Resume, checksum, joined
 from minewater.formats.header import TIME_ROLES
 from minewater.formats.json_readings import is_json, json_chunks
 from minewater.formats.table import Table, sheet_tables
@@ -67,10 +67,12 @@ def read_readings(
     path: Path, hints: Hints, site_zone: tzinfo = UTC, stations: Collection[str] | None = None
 ) -> Chunk:
     """A whole file at once."""
-    whole = Chunk()
-    for chunk in read_chunks(path, hints, site_zone, stations):
-        whole.extend(chunk)
-    return whole
+    return joined(read_chunks(path, hints, site_zone, stations))
+
+
+def without_companions(paths: Sequence[Path]) -> Sequence[Path]:
+    """A file that only describes another is read with that one."""
+    return [path for path in paths if not is_companion(path)] or paths
 
 
 def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterator[Chunk]:
@@ -82,9 +84,7 @@ def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterat
     text = open_text(path, intake.hints.encoding, growing)
     place, head = Place(int(resume.position), resume.line), text.head()
     if plain := vendors.as_table(path, text):
-        whole = Chunk()
-        for chunk in table_chunks(Table(plain, intake.hints), intake, path.stem, Resume()):
-            whole.extend(chunk)
+        whole = joined(table_chunks(Table(plain, intake.hints), intake, path.stem, Resume()))
         whole.resume = Resume(all_read=True)
         yield whole
         return
@@ -105,19 +105,17 @@ def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterat
 def _workbook(path: Path, intake: Intake) -> Chunk:
     """One chunk, since a workbook has no place to go on from. Its size is limited instead."""
     tables, notes = sheet_tables(path, intake.hints, intake.stations or ())
-    whole, failures = Chunk(notes=notes), []
+    chunks, failures = [Chunk(notes=notes)], []
     for sheet, table in tables.items():
         # Several sheets are as likely several stations as several years of one.
         by_sheet = sheet in (intake.stations or ()) or (len(tables) > 1 and not intake.stations)
         try:
-            for chunk in table_chunks(table, intake, sheet if by_sheet else path.stem, Resume()):
-                whole.extend(chunk)
+            chunks.extend(table_chunks(table, intake, sheet if by_sheet else path.stem, Resume()))
         except UserError as error:
+            intake.admitted.clear()
             failures.append(str(error))
             if table.layout.has(*TIME_ROLES):  # no cover sheet, so its rows are missed
-                whole.rejected.append(Rejected("format", str(error)))
+                chunks.append(Chunk(rejected=[Rejected("format", str(error))]))
     if len(failures) == len(tables):
         raise UserError("; ".join(failures + notes))
-    whole.notes += failures
-    whole.resume = Resume(all_read=True)
-    return whole
+    return joined([*chunks, Chunk(notes=failures, resume=Resume(all_read=True))])

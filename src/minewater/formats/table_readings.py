@@ -3,8 +3,10 @@
 import re
 from collections.abc import Generator, Iterator
 
+import numpy as np
 from msgspec.structs import replace
 
+from minewater.core.batch import join
 from minewater.core.quantities import MAX_NAME_LENGTH
 from minewater.core.readings import Reading, Rejected
 from minewater.formats import rain, tally
@@ -101,18 +103,15 @@ class TableReadings:
         if not bulk:
             return None
         readings, odd = bulk
-        lines = self._odd_lines(text, first_line, odd)
+        lines = self._odd_lines(text, first_line, set(np.flatnonzero(odd).tolist()))
         if lines.next_header or lines.left_out:
             return None  # a header or a remark may bear on the plain rows after it
         self.table.take(lines)
-        chunk, by_line = self._chunk(self.layout.release(last=False), lines.faults, block.end)
-        chunk.tally.read += count - len(odd)
-        if odd:
-            placed = (
-                by_line.get(first_line + n) if n in odd else reading
-                for n, reading in enumerate(readings)
-            )
-            readings = [reading for reading in placed if reading]
+        chunk, read_singly = self._chunk(self.layout.release(last=False), lines.faults, block.end)
+        chunk.tally.read += len(readings)
+        if read_singly:
+            order = np.argsort(np.append(first_line + np.flatnonzero(~odd), read_singly))
+            readings = join([readings, chunk.readings]).take(order)
         for reading in readings[-200:]:
             self.times.remember(reading)
         chunk.readings, chunk.resume.latest = readings, dict(self.times.latest)
@@ -124,9 +123,8 @@ class TableReadings:
         rest = "".join(f"{texts[n]}\n" if n in odd else "\n" for n in span)
         return self.table.lines(Block(rest, first_line + span.start, Place()))
 
-    def _chunk(
-        self, rows: list[Row], faults: list[Fault], end: Place
-    ) -> tuple[Chunk, dict[int, Reading]]:
+    def _chunk(self, rows: list[Row], faults: list[Fault], end: Place) -> tuple[Chunk, list[int]]:
+        """The chunk, and the line of each of its readings."""
         layout, chunk = self.layout, Chunk()
         chunk.rejected = [
             Rejected("format", f"{layout.name}, line {n}: {why}") for n, why in faults
@@ -145,9 +143,10 @@ class TableReadings:
                 if reading:
                     kept.append(row)
                     stamps.append(stamp)
-        self.times.end_days(stamps, chunk.readings)
-        check_repeats(kept, chunk.readings, layout, self.spare)
+        self.times.end_days(stamps, self.intake.admitted)
+        check_repeats(kept, self.intake.admitted, layout, self.spare)
 
+        chunk.readings = self.intake.take_batch()
         chunk.rows_left_out = layout.not_water.total()
         chunk.lost = dict(layout.lost)
         chunk.notes, chunk.columns, chunk.tally = layout.drain()
@@ -161,7 +160,7 @@ class TableReadings:
             table=self._start,
             latest=dict(self.times.latest),
         )
-        return chunk, {row.line: one for row, one in zip(kept, chunk.readings, strict=True)}
+        return chunk, [row.line for row in kept]
 
     def _admit(self, row: Row, stamp: str, chunk: Chunk) -> Reading | None:
         where, station = f"{self.layout.name}, line {row.line}", self.stations.of(row.labels)

@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+from minewater.core.batch import batch_of
 from minewater.core.inputs import Input
-from minewater.core.readings import Reading
 from minewater.core.times import MINUTE_S, NEVER
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sinks.courier import retry_delay_s
@@ -73,7 +73,7 @@ class Feed:
         self.count(inputs)
 
     def count(self, inputs: Sequence[Input]) -> None:
-        readings = [given for given in inputs if isinstance(given, Reading)]
-        self.readings += len(readings)
-        self.rejected += len(inputs) - len(readings)
-        self.heard_at = readings[-1].received if readings else self.heard_at
+        batch = batch_of(inputs)
+        self.readings += len(batch.rows)
+        self.rejected += len(batch.others)
+        self.heard_at = float(batch.rows["received"][-1]) if len(batch.rows) else self.heard_at

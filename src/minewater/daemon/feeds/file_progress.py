@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from minewater.core.batch import RETRIED, Batch
 from minewater.core.errors import UserError
 from minewater.core.readings import CLOCK_SKEW_S, Reading, Rejected, too_early
 from minewater.core.times import DAY_S, NEVER, format_time
@@ -82,7 +84,7 @@ Clock = Callable[[], float]
 
 
 class Step(NamedTuple):
-    readings: list[Reading]
+    readings: Batch[Reading]
     rejected: list[Rejected]
     mark: FileProgress  # to be stored with them
     amends: bool = True  # a second look at an old file does not
@@ -113,9 +115,9 @@ class FileReader:
             yield step._replace(amends=amends)
             mark = stored = step.mark
         if stored is None:  # it was renamed, or has no rows yet
-            yield Step([], [], mark)
+            yield Step(Batch(), [], mark)
         elif stored is own and old and (old.check, old.companion) != (own.check, own.companion):
-            yield Step([], [], replace(own, check=old.check, companion=old.companion))
+            yield Step(Batch(), [], replace(own, check=old.check, companion=old.companion))
         mended = old and (old.lossy_under != self._version or not (old.grows or unchanged))
         for step in self._look_again(path, mark, clock, bool(mended)):
             yield step
@@ -224,10 +226,13 @@ class FileReader:
         for chunk in self._chunks(path, before, clock, growing=not mark.tail_read):
             fresh, before = self._with_leftovers(fresh, before, chunk), chunk.resume
             if left is mark.early:
-                yield Step([replace(r, retried=True) for r in chunk.readings], [], mark, False)
+                chunk.readings.rows["marks"] |= RETRIED
+                yield Step(chunk.readings, [], mark, False)
             else:  # rules have not yet seen the mended rows that are from the future
                 yield Step(chunk.readings, [r for r in chunk.rejected if r.values], mark, False)
-        yield Step([], [], replace(fresh, refused=mark.refused) if left is mark.early else fresh)
+        yield Step(
+            Batch(), [], replace(fresh, refused=mark.refused) if left is mark.early else fresh
+        )
 
     def _with_leftovers(
         self, mark: FileProgress, before: Resume | None, chunk: Chunk
@@ -255,18 +260,14 @@ class FileReader:
         if not hints.station and (named := self._station_in_name(path)):
             hints = replace(hints, station=named)
         for chunk in read_chunks(path, hints, site.zone, site.stations, resume, growing):
-            now, readings = clock(), []
-            for reading in chunk.readings:
-                reading.received = now
-                stamp = (
-                    f"{format_time(reading.time, site.zone)} in {path}"
-                    if reading.time > now
-                    else ""
-                )
-                if early := stamp and too_early(reading, now, stamp):
+            now, rows = clock(), chunk.readings.rows
+            rows["received"], kept = now, rows["time"] <= now
+            for number in np.flatnonzero(~kept).tolist():
+                reading = chunk.readings.row(number)
+                stamp = f"{format_time(reading.time, site.zone)} in {path}"
+                if early := too_early(reading, now, stamp):
                     chunk.rejected.append(early)
-                else:
-                    readings.append(reading)
-            chunk.readings = readings
+                kept[number] = not early
+            chunk.readings = chunk.readings.take(kept)
             chunk.rejected = [replace(each, received=now) for each in chunk.rejected]
             yield chunk

@@ -10,6 +10,8 @@ from stat import S_ISREG
 
 import msgspec
 
+from minewater.core.batch import Batch, batch_of, join
+from minewater.core.inputs import Input
 from minewater.core.times import DAY_S
 from minewater.daemon.feeds.digests import Sight
 from minewater.daemon.feeds.feed import Feed, Inlet
@@ -119,7 +121,8 @@ class FolderFeed(Feed):
             self._refused[path] = why if path.name in why else f"{path.name}: {why}"
 
     async def _pass_on(self, inlet: Inlet, path: Path, step: Step) -> None:
-        readings, rejected, mark, amends = step
+        batch, rejected, mark, amends = step
+        readings = await asyncio.to_thread(list, batch)
         fresh = await inlet.disk.run(lambda store: store.seen.unseen(readings, amends))
         # A logger's rows are many, and come again only if its file is collected anew.
         logged = mark.grows or len(readings) > MOST_LAB_ROWS
@@ -129,7 +132,8 @@ class FolderFeed(Feed):
             store.seen.note(readings if amends else fresh, expires)
             store.seen.mark(str(path), msgspec.msgpack.encode(mark))
 
-        await self.store(inlet, [*fresh, *rejected], receipt)
+        parts: list[Batch[Input]] = [batch if fresh == readings else batch_of(fresh)]
+        await self.store(inlet, join([*parts, batch_of(rejected)]), receipt)
         self._marks[str(path)] = mark
         if rejected:
             log.warning("%s: %d rejected, such as %s", self.name, len(rejected), rejected[0].reason)

@@ -1,13 +1,15 @@
 """Publishes readings to the readings topic, for `minewater send`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import closing
 
 from kafka import KafkaProducer
 
-from minewater.core.gate import Gate
-from minewater.core.readings import Reading
+from minewater.core.batch import Batch
+from minewater.core.errors import quote
+from minewater.core.readings import Reading, too_early
+from minewater.core.times import format_time
 from minewater.daemon.client import Progress, in_chunks
 from minewater.daemon.kafka.connection import TIMEOUT_S, client_options
 from minewater.daemon.kafka.messages import HISTORY_HEADER
@@ -18,7 +20,7 @@ MESSAGE_BYTES = 900_000  # under a broker's default limit
 
 
 def publish(
-    site: Site, settings: Kafka, readings: Sequence[Reading], history: bool, report: Progress
+    site: Site, settings: Kafka, batches: Iterable[Batch[Reading]], history: bool, report: Progress
 ) -> int:
     """Return how many the workers will keep. All go to one partition, to stay in order."""
     ensure_topics(settings, site.about.name, only_readings=True)
@@ -30,11 +32,15 @@ def publish(
             headers = [(HISTORY_HEADER, header)] if header else []
             producer.send(topic, body, key=b"minewater send", headers=headers).get()
 
-        for chunk, body in in_chunks([r.to_json(zone) for r in readings], MESSAGE_BYTES):
+        for chunk, body in in_chunks(batches, zone, MESSAGE_BYTES):
             send(body, b"true" if history else None)
-            # Workers cannot answer, so ask their gate here what it will say.
-            verdicts = Gate(zone, site.stations, time.time()).admit_all(chunk)
-            refused = [(at, no.reason) for at, (_, no) in zip(chunk, verdicts, strict=True) if no]
+            # Workers cannot answer. The files have passed their gate, but for the clock.
+            now = time.time()
+            refused = [
+                (reading, early.reason)
+                for reading in chunk.take(chunk.rows["time"] > now)
+                if (early := too_early(reading, now, quote(format_time(reading.time, zone))))
+            ]
             kept += len(chunk) - len(refused)
             report(len(chunk), refused)
         if history:
