@@ -5,9 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from minewater.core.batch import batch_of
 from minewater.core.readings import Reading
 from minewater.daemon.sinks import build_sinks
+from minewater.daemon.sinks.influx_lines import value_lines
 from minewater.daemon.sinks.sink import Unreachable
+from minewater.daemon.store.recent import Commit, Rows
 from tests.support.daemon import HIGH_INFLOW, reading
 from tests.support.post import step
 from tests.support.services import Influx
@@ -19,7 +22,10 @@ from tests.support.waiting import http, until
 def write(url, events):
     async def once():
         try:
-            return await sink.send(events)
+            readings = batch_of(event for event in events if isinstance(event, Reading))
+            lines = value_lines("Test mine", Rows([Commit(99, ZERO, readings)]).cells())
+            set_aside = await sink.write(lines) if readings else 0
+            return set_aside + (await sink.send(events) if len(events) > len(readings) else 0)
         finally:
             await sink.close()
 

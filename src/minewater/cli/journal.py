@@ -1,13 +1,16 @@
 import csv
 import sys
 from collections.abc import Iterable
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
 import click
 
 from minewater.cli.common import json_option, print_events, site_argument
-from minewater.core.errors import printable
+from minewater.core.errors import UserError, printable
+from minewater.core.events import LEVELS
+from minewater.core.times import day_start, parse_time, site_day
 
 COLUMNS = "time station rule state level message value unit role by note until action readings"
 COLUMNS += " rule_version model_version raised_id id"
@@ -17,18 +20,42 @@ COLUMNS += " rule_version model_version raised_id id"
 @site_argument
 @click.option("--alarms", "alarms_only", is_flag=True, help="Print alarms only.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the alarms as CSV, for a spreadsheet.")
+@click.option("--from", "start", metavar="TIME", help="Only alarm steps from this time or day.")
+@click.option(
+    "--to", "end", metavar="TIME", help="Only those before this time, or to this day's end."
+)
+@click.option("--station", help="Only those of this station.")
+@click.option("--rule", help="Only those of this rule.")
+@click.option("--level", type=click.Choice(LEVELS), help="Only those of this level.")
+@click.option("--by", metavar="NAME", help="Only those that this person took.")
+@click.option("--text", help="Only those with this in their message or note.")
 @json_option
-def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool) -> None:
-    """Print the stored readings, signals and rejections, then the alarms."""
-    from minewater.daemon.store.journal import read_journal
+def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool, **asked: Any) -> None:
+    """Print the stored readings, signals and rejections, then the alarms.
+
+    With any option that searches, it prints only the alarm steps that it finds.
+    """
+    from minewater.daemon.store.journal import Search, read_journal
     from minewater.site.last_good import running_site
 
     site = running_site(site_path)
-    events = read_journal(site.about.state_dir, alarms_only or as_csv)
+    start, end = (_time(asked.pop(key), site.zone, key == "end") for key in ("start", "end"))
+    search = Search(start, end, **asked)
+    events = read_journal(site.about.state_dir, alarms_only or as_csv or search != Search(), search)
     if as_csv:
         _print_csv(event.to_json(site.zone) for event in events)
     else:
         print_events(events, site.zone, as_json)
+
+
+def _time(text: str | None, zone: tzinfo, is_end: bool) -> float | None:
+    if text is None:
+        return None
+    try:
+        time, _, is_day = parse_time(text, zone)
+    except ValueError as error:
+        raise UserError(f"{'--to' if is_end else '--from'}: {error}") from None
+    return day_start(site_day(time, zone) + 1, zone) if is_end and is_day else time
 
 
 def _print_csv(alarms: Iterable[dict[str, Any]]) -> None:

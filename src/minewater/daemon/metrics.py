@@ -109,7 +109,7 @@ class Metrics:
         yield _family("outbox_depth", "Events waiting for delivery.", "sink", depth)
         yield _family("outbox_age_seconds", "Wait of the oldest of them.", "sink", age)
         yield _family("delivery_failures_total", "Failed attempts.", "sink", failures)
-        yield _family("set_aside_total", "Events refused for good, or shed.", "sink", set_aside)
+        yield _family("set_aside_total", "Events refused for good.", "sink", set_aside)
 
 
 def _feeds(feeds: list[Feed], now: float) -> Iterator[Metric]:

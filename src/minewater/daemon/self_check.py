@@ -11,7 +11,6 @@ from minewater.daemon.overview import Overview
 from minewater.daemon.sinks.courier import PATIENCE_S, Courier
 from minewater.daemon.store.database import Store
 from minewater.daemon.store.disk import Disk
-from minewater.daemon.store.outbox import INFLUXDB
 from minewater.processors.alarms.evaluator import FIRST_SIGNAL_S
 from minewater.processors.alarms.rulebook import no_signal_text
 from minewater.processors.alarms.silence import watched_since
@@ -57,17 +56,9 @@ async def self_check(
         **found,
         "undelivered": "; ".join(failing) or (None if in_doubt else ""),
         "feed": "; ".join(stopped) or (None if feeds_in_doubt else ""),
-        "backlog": "",
         "lost": "" if "lost" in standing and now - standing["lost"].time >= DAY_S else None,
         "no-signal": _signals_that_no_station_sends(overview, now),
     }
-    for courier in behind:
-        if courier.sink.key == INFLUXDB and site.influxdb:
-            days = site.influxdb.backlog_days
-            shed = await _shed(disk, now - days * DAY_S) if courier.fault else 0
-            courier.set_aside += shed
-            message = f"InfluxDB is over {days:g} days behind, so old data is being dropped"
-            faults["backlog"] = message if shed else None
 
     said = {rule: alarm.message for rule, alarm in standing.items()}
     enabled = {rule.id for rule in site.all_rules()}
@@ -83,10 +74,6 @@ def _has_news(parts: Sequence[Courier | Feed]) -> bool:
     for part in parts:
         part.reported = part.overdue or (part.reported and bool(part.fault))
     return news
-
-
-async def _shed(disk: Disk, stored_before: float) -> int:
-    return await disk.run(lambda store: store.outbox.shed(stored_before))
 
 
 def _signals_that_no_station_sends(overview: Overview, now: float) -> str:

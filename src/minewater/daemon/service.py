@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import sqlite3
-import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -11,31 +10,32 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from minewater.core.errors import Damaged
 from minewater.core.events import SITE_STATION, describe
 from minewater.core.inputs import Health, Input
 from minewater.core.times import DAY_S
 from minewater.daemon.clock import ClockWatch
 from minewater.daemon.embedded import Embedded
 from minewater.daemon.feeds.feed import Inlet
+from minewater.daemon.keeper import Keeper
 from minewater.daemon.metrics import Metrics
 from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Runtime, Status, Unavailable
 from minewater.daemon.self_check import self_check
 from minewater.daemon.setup import Setup
 from minewater.daemon.sinks import addressees
-from minewater.daemon.sinks.courier import Courier
+from minewater.daemon.sinks.courier import PATIENCE_S, Courier
 from minewater.daemon.sinks.coverage import unrouted
 from minewater.daemon.sinks.disk_alarm import DiskAlarm
-from minewater.daemon.sinks.sink import Outlook
+from minewater.daemon.sinks.sink import Outlook, Sink
 from minewater.daemon.store import damage
-from minewater.daemon.store.database import Receipt, Store, check_present, damage_reported
+from minewater.daemon.store.database import Receipt, Store, check_present
 from minewater.daemon.store.disk import Disk
 from minewater.daemon.store.outbox import INFLUXDB, Backlog
+from minewater.daemon.store.schema import damage_reported
 from minewater.processors.alarms.annunciator import called_id
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.engine import Engine, Outcome
-from minewater.site.built_in import SITE_FILE
+from minewater.site.built_in import DISK_FILLING, SITE_FILE
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,8 @@ class Daemon:
         self._spared: object = None
         self._disk = Disk(Store(site.about.state_dir, addressees(sinks)))
         self._disk_alarm = DiskAlarm(site.about.name, site.about.state_dir, clock())
-        self._couriers = [Courier(sink, self._disk, self._outlook) for sink in sinks]
+        self._keeper = Keeper(site, self._disk, clock, self.submit)
+        self._couriers = [self._courier(sink) for sink in sinks]
         self._channels = [courier for courier in self._couriers if courier.sink.key != INFLUXDB]
         self._runtime: Runtime
         if site.kafka:
@@ -70,6 +71,13 @@ class Daemon:
         self.overview = Overview(Rulebook(site, catalog), lambda: self._runtime.states)
         self.overview.unstored = lambda: self._disk_alarm.standing
         self._metrics = Metrics(self.overview, self._couriers, self.feeds)
+
+    def _courier(self, sink: Sink) -> Courier:
+        if sink.key != INFLUXDB:
+            return Courier(sink, self._disk, self._outlook)
+        from minewater.daemon.sinks.influx_courier import InfluxCourier  # slow to import
+
+        return InfluxCourier(self.site.about.state_dir, sink, self._disk, self._outlook)
 
     async def submit(self, inputs: Sequence[Input], receipt: Receipt | None = None) -> None:
         await self._runtime.submit(inputs, receipt)
@@ -86,6 +94,7 @@ class Daemon:
     def warnings(self) -> list[str]:
         faults = {courier.sink.name: courier.fault for courier in self._couriers}
         faults |= {feed.name: feed.fault for feed in self.feeds}
+        faults["record"] = self._keeper.fault
         faults["heartbeat"] = self._pulse.fault if self._pulse else ""
         return [f"{name}: {fault}" for name, fault in faults.items() if fault]
 
@@ -123,7 +132,7 @@ class Daemon:
 
             async with asyncio.TaskGroup() as parts:
                 runtime = parts.create_task(self._runtime.run())
-                chores = [self._check_self(), self._watch_disk(), self._look_for_damage()]
+                chores = [self._check_self(), self._watch_disk(), self._keeper.run()]
                 inlet = Inlet(self.submit, self._disk, self.clock)
                 chores += [feed.run(inlet) for feed in self.feeds]
                 chores += [self._pulse.run(self._healthy)] if self._pulse else []
@@ -150,31 +159,19 @@ class Daemon:
             check_present(self.site.about.state_dir)
             await self._keep_spare()
             watch.accept(step_s := watch.step_s())
-            if step_s > DAY_S:  # a wrong date must not empty the journal
+            if step_s > DAY_S:  # a wrong date must not empty the record
                 prune_from = time.monotonic() + DAY_S
-            with suppress(Unavailable, sqlite3.OperationalError):  # the runtime reports these
+            with suppress(
+                Unavailable, sqlite3.OperationalError, OSError
+            ):  # the runtime's to report
                 found, now = self.status().alarms | {SITE_FILE: self.site_fault}, self.clock()
                 if time.monotonic() >= prune_from:
-                    await self._disk.run(self._prune)
+                    found["backlog"] = await self._disk.run(self._prune)
+                warned = DISK_FILLING in self.overview.state(SITE_STATION).standing
+                found |= await self._keeper.filling(warned)
                 parts = self._disk, self._couriers, self.feeds
                 if reports := await self_check(self.overview, *parts, found, now):
                     await self.submit(reports)
-
-    async def _look_for_damage(self) -> None:
-        """In what is seldom read too, such as the journal, before anyone needs it."""
-        stopped = threading.Event()
-        while True:
-            look = asyncio.create_task(
-                asyncio.to_thread(damage.examine, self.site.about.state_dir, stopped.is_set)
-            )
-            try:
-                if why := await asyncio.shield(look):
-                    raise Damaged(why)
-                await asyncio.sleep(DAY_S)
-            except asyncio.CancelledError:
-                stopped.set()
-                await look  # the file may be about to be moved
-                raise
 
     async def _keep_spare(self) -> None:
         """So that what stands outlives even the loss of the whole database."""
@@ -185,8 +182,13 @@ class Daemon:
                 await asyncio.to_thread(damage.keep_spare, self.site.about.state_dir, states)
                 self._spared = summary
 
-    def _prune(self, store: Store) -> None:
-        store.prune(self.clock(), self.site.about.keep_days, self.site.about.keep_alarm_days)
+    def _prune(self, store: Store) -> str | None:
+        """Return what the `backlog` alarm should say, or None to leave it as it is."""
+        fails = any(c.fault for c in self._couriers if c.sink.key == INFLUXDB)
+        if self._keeper.prune(store, fails):
+            return "InfluxDB is too far behind, so data that it lacks is passing keep_days"
+        waiting = store.record.backlogs().get(INFLUXDB)
+        return None if waiting and self.clock() - waiting.oldest > PATIENCE_S else ""
 
     async def _watch_disk(self) -> None:
         while True:

@@ -1,147 +1,128 @@
-"""One station's past, thinned to what a chart can show. Events may be added in any order."""
+"""One station's past, read from the record and thinned to what a chart can show."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import threading
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
 
-from minewater.core.events import Signals
-from minewater.core.quantities import Value, as_number
-from minewater.core.readings import Reading
+import numpy as np
+from numpy.typing import NDArray
+
+from minewater.core.quantities import Value, is_signal
 from minewater.core.times import DAY_S
+from minewater.daemon.migrations.database import has_old_journal
+from minewater.daemon.store.cells import Table, among, changes, codes, events_of, numbers, seconds
+from minewater.daemon.store.history import read_history
+from minewater.daemon.store.schema import opened
 from minewater.models.flow.estimate import DAY_SIGNALS
-from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, major_ions
+from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factor_table, major_ions
+from minewater.models.source.figures import piper_points
 
 BUCKETS = 240
 MOST_SERIES = 64
-MOST_PART_SAMPLES = 64
+MOST_KEPT = 24
+QUICK_S, KEEP_TIMES = 0.2, 20  # an answer that took longer is used for so many times as long
 SOURCE_SIGNALS = ("source.probability.", "source.share.", "source.intrusion")
 FLOW_SIGNALS = DAY_SIGNALS[:4]  # the day's flow, its band, and freshet
 
-_ANALYTES = frozenset(ANALYTES)
+Points = NDArray[np.float64]  # rows of time, value, and QARTOD flag or 0
 
 
-class Point(NamedTuple):
-    time: float
-    value: float
-    order: int  # in the journal: of two values for one time, the later corrects the earlier
-    flag: int  # QARTOD, or 0 if it passed
+class TrendReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._kept: dict[tuple[Any, ...], tuple[float, dict[str, Any]]] = {}
+        self._lock = threading.Lock()  # one at a time, so that pages cannot crowd out the engine
+
+    def read(
+        self, station: str, span_s: float, now: float, only: str | None = None
+    ) -> dict[str, Any]:
+        """Blocks, so call it off the event loop. Until it is `complete`, ask again for more."""
+        with self._lock:
+            began, key = time.monotonic(), (station, span_s, only)
+            if began >= (kept := self._kept.pop(key, (0.0, {})))[0]:
+                answer = trend(self._folder, station, now - span_s, now, only)
+                took_s = time.monotonic() - began
+                kept = began + KEEP_TIMES * took_s * (took_s > QUICK_S), answer
+            self._kept = dict([*self._kept.items(), (key, kept)][-MOST_KEPT:])
+        # The caller changes its units.
+        series = {name: own.copy() for name, own in kept[1]["series"].items()}
+        return kept[1] | {"series": series, "flow_days": [[*d] for d in kept[1]["flow_days"]]}
 
 
-@dataclass(slots=True)
-class Bucket:
-    """What is kept of a stretch of time: both peaks, the worst flag, and the last value."""
+def trend(folder: Path, station: str, since: float, now: float, only: str | None) -> dict[str, Any]:
+    """Of any period. What is stamped a little after it is shown too."""
+    bucket_s = (now - since) / BUCKETS
+    points: dict[str, list[Points]] = defaultdict(list)
+    days: dict[float, list[float | None]] = {}
+    samples: dict[float, dict[str, Value]] = {}
+    with opened(folder) as db:
+        complete = not has_old_journal(db)  # it is soon compacted, and slow to search until then
+    asked = [station], [only] if only else None, since - DAY_S, now + DAY_S
+    for table in read_history(folder, *asked) if complete else ():
+        (names, series), times = codes(table, "series"), seconds(table, "time")
+        values, flags, shown = numbers(table, "value"), numbers(table, "flag"), times >= since
+        values = np.where(among(table, "bound", ["<"]), np.minimum(values, values / 2), values)
+        order = np.argsort(series.astype(np.int16 if len(names) < 2**15 else int), kind="stable")
+        for own in np.split(order, np.flatnonzero(changes(series[order]))[1:]):
+            if (name := names[series[own[0]]]) in FLOW_SIGNALS:
+                for day, value in zip(times[own].tolist(), values[own].tolist(), strict=True):
+                    if since - DAY_S < day:
+                        days.setdefault(day, [day, *[None] * 4])[1 + FLOW_SIGNALS.index(name)] = (
+                            value
+                        )
+            room = name in points or len(points) < MOST_SERIES
+            drawn = name.startswith(SOURCE_SIGNALS) if is_signal(name) else room
+            if drawn and len(own := own[shown[own]]):
+                points[name].append(_thinned(np.c_[times[own], values[own], flags[own]], bucket_s))
+        samples |= {} if only else _samples(table, times, shown, bucket_s)
+    thinned = {name: _thinned(np.concatenate(own), bucket_s).T for name, own in points.items()}
+    paths = piper_points(factor_table([samples[bucket] for bucket in sorted(samples)]))
+    return {
+        "since": since,
+        "now": now,
+        "bucket_s": bucket_s,
+        "complete": complete,
+        "read_back_to": since if complete else now,
+        "series": {
+            name: {"times": t.tolist(), "values": v.tolist(), "flags": f.astype(int).tolist()}
+            for name, (t, v, f) in thinned.items()
+        },
+        "flow_days": [days[day] for day in sorted(days) if days[day][1] is not None],
+        "piper_paths": [part.round(4).tolist() for part in paths],
+    }
 
-    low: Point
-    high: Point
-    worst: Point
-    last: Point
 
-    def add(self, point: Point) -> None:
-        time, value, order, flag = point
-        kept = self.low, self.high, self.worst, self.last
-        if time in (self.low.time, self.high.time, self.worst.time, self.last.time):
-            if any(old.time == time and old.order > order for old in kept):
-                return
-            others = [old for old in kept if old.time != time]
-            self.low = self.high = self.worst = self.last = point
-            for old in set(others):
-                self.add(old)
-            return
-        if value < self.low.value:
-            self.low = point
-        if value > self.high.value:
-            self.high = point
-        if flag > self.worst.flag:
-            self.worst = point
-        if time > self.last.time:
-            self.last = point
-
-    def points(self) -> list[Point]:
-        return sorted({self.low, self.high, self.last, *[self.worst] * bool(self.worst.flag)})
+def _thinned(points: Points, bucket_s: float) -> Points:
+    """What is kept of each stretch of time: both peaks, the worst flag, and the last value."""
+    times, values, flags = points.T
+    starts = np.flatnonzero(begins := changes(times // bucket_s))
+    bucket, kept = np.cumsum(begins) - 1, np.roll(begins, -1)
+    for key, counts in ((values, True), (-values, True), (flags, flags > 0)):
+        peaks = np.flatnonzero((key == np.maximum.reduceat(key, starts)[bucket]) & counts)
+        kept[peaks[changes(bucket[peaks])]] = True
+    return points[kept]
 
 
-class Trend:
-    def __init__(self, span_s: float) -> None:
-        self.bucket_s = span_s / BUCKETS
-        self._span_s = span_s
-        self._since = 0.0
-        self._series: dict[str, dict[int, Bucket]] = {}
-        self._flow_days: dict[float, tuple[int, list[float | None]]] = {}
-        self._samples: dict[int, tuple[float, int, dict[str, Value]]] = {}  # one in each bucket
-        self._part_samples: dict[float, dict[str, Value]] = {}
-
-    def move_to(self, now: float) -> float:
-        """Forget what has left the span, and return when that now begins."""
-        since = self._since = now - self._span_s
-        first = since // self.bucket_s
-        for name, buckets in list(self._series.items()):
-            self._series[name] = {n: bucket for n, bucket in buckets.items() if n >= first}
-            if not self._series[name]:
-                del self._series[name]
-        self._samples = {n: sample for n, sample in self._samples.items() if n >= first}
-        self._flow_days = {t: day for t, day in self._flow_days.items() if t > since - DAY_S}
-        return since
-
-    def add(self, event: Reading | Signals, order: int) -> None:
-        time, values = event.time, event.values
-        if isinstance(event, Signals) and FLOW_SIGNALS[0] in values:
-            if time > self._since - DAY_S and order > self._flow_days.get(time, (-1,))[0]:
-                self._flow_days[time] = order, [event.values.get(name) for name in FLOW_SIGNALS]
-        elif time < self._since:
-            return
-        elif isinstance(event, Signals):
-            for name, odds in event.values.items():
-                if name.startswith(SOURCE_SIGNALS):
-                    self._add_point(name, Point(time, odds, order, 0))
-        elif not event.forecast:
-            for name, value in event.values.items():
-                flag = max(event.flags[name].values()) if name in event.flags else 0
-                self._add_point(name, Point(time, as_number(value), order, flag))
-            self._add_sample(event, order)
-
-    def series(self, only: str | None = None) -> dict[str, dict[str, Any]]:
-        drawn = {}
-        for name, buckets in self._series.items():
-            if only not in (None, name):
-                continue
-            points = [point for number in sorted(buckets) for point in buckets[number].points()]
-            times, values, _, flags = zip(*points, strict=True)
-            drawn[name] = {"times": times, "values": values, "flags": flags}
-        return drawn
-
-    def flow_days(self) -> list[list[float | None]]:
-        """Rows of the day's start and then the FLOW_SIGNALS."""
-        return [[time, *values] for time, (_, values) in sorted(self._flow_days.items())]
-
-    def samples(self) -> list[dict[str, Value]]:
-        """Those with every major ion, oldest first."""
-        return [self._samples[number][2] for number in sorted(self._samples)]
-
-    def _add_point(self, name: str, point: Point) -> None:
-        if (buckets := self._series.get(name)) is None:
-            if len(self._series) >= MOST_SERIES and not name.startswith(SOURCE_SIGNALS):
-                return
-            buckets = self._series[name] = {}
-        number = int(point.time // self.bucket_s)
-        if bucket := buckets.get(number):
-            bucket.add(point)
-        else:
-            buckets[number] = Bucket(point, point, point, point)
-
-    def _add_sample(self, reading: Reading, order: int) -> None:
-        """A lab may send a sample's ions in parts, and amend them later."""
-        time, number = reading.time, int(reading.time // self.bucket_s)
-        kept_time, kept_order, kept = self._samples.get(number, (self._since, -1, {}))
-        if time < kept_time or not major_ions(reading.values):
-            return
-        ions = {name: value for name, value in reading.values.items() if name in _ANALYTES}
-        if kept and time == kept_time:
-            merged = kept | ions if order > kept_order else ions | kept
-            self._samples[number] = time, max(order, kept_order), merged
-            return
-        ions = self._part_samples.pop(time, {}) | ions
-        if len(major_ions(ions)) == len(MAJOR_IONS):
-            self._samples[number] = time, order, ions
-        else:
-            self._part_samples[time] = ions
-            if len(self._part_samples) > MOST_PART_SAMPLES:
-                del self._part_samples[next(iter(self._part_samples))]
+def _samples(
+    table: Table, times: NDArray[Any], shown: NDArray[Any], bucket_s: float
+) -> dict[float, dict[str, Value]]:
+    """The last in each bucket that has every major ion. A lab may have sent it in parts."""
+    at = np.flatnonzero(among(table, "series", ANALYTES) & shown)
+    starts = np.flatnonzero(changes(times[at]))
+    ends = np.append(starts[1:], len(at))
+    (names, series), found = codes(table, "series"), {}
+    for sample in np.flatnonzero(ends[: len(starts)] - starts >= len(MAJOR_IONS) - 1)[
+        ::-1
+    ].tolist():
+        if (bucket := times[at[starts[sample]]] // bucket_s) not in found:
+            own = at[starts[sample] : ends[sample]]
+            if len(major_ions(dict.fromkeys((names[n] for n in series[own]), 1.0))) == len(
+                MAJOR_IONS
+            ):
+                found[bucket] = own
+    samples: dict[float, dict[str, Value]] = defaultdict(dict)
+    for part in events_of(table.take(np.concatenate([*found.values()]))) if found else ():
+        samples[part.time // bucket_s] |= part.values
+    return samples

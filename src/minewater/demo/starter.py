@@ -21,6 +21,6 @@ def write_starter(folder: Path) -> Path:
 def write_demo(folder: Path) -> Path:
     """The starter site, with every station of `story.script`."""
     path = write_starter(folder)
-    text = path.read_text("utf-8").replace("[site]\n", "[site]\nkeep_days = 400\n", 1)
+    text = path.read_text("utf-8")
     path.write_text(text + (_HERE / "more-stations.toml").read_text("utf-8"), "utf-8")
     return path

@@ -10,6 +10,7 @@ from minewater.site.settings import Duration, Table
 OBSERVATION, MAINTENANCE = "observation", "maintenance"
 SENSOR_FAULT, WEATHER_GAP = "sensor-fault", "weather-gap"
 SITE_FILE, DAMAGED = "site-file", "damaged"
+DISK_FILLING = "disk-filling"
 DISK_RULE = "disk-full"  # raised outside the engine, so it has no rule here
 
 
@@ -87,6 +88,7 @@ BUILT_IN: tuple[Rule, ...] = (
         level="critical",
         action="Alarms may be lost. Inspect the stations, check the disk, and then reset this.",
     ),
+    Rule(id=DISK_FILLING, action="Make room on the disk, or enlarge it, or set keep_days."),
     Rule(id="lost", action="Readings were lost. Send them again, and lengthen the retention."),
     Rule(id="mismatch", action="Give each worker the console's site file and models, and restart."),
 )

@@ -159,7 +159,7 @@ class InfluxDB(Outbound, kw_only=True):
     username: str | None = None
     token_env: str | None = None
     token_file: Path | None = None
-    backlog_days: Days = 7
+    backlog_days: Days = 7  # for which what it lacks outlasts a shorter keep_days
 
     def __post_init__(self) -> None:
         super().__post_init__()

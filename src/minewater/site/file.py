@@ -30,8 +30,8 @@ class About(Table):
     name: Annotated[str, Meta(min_length=1)]
     timezone: str = "UTC"
     state_dir: Path = Path("state")
-    keep_days: Days = 30
-    keep_alarm_days: Days = 36500
+    keep_days: Days | None = None  # for good
+    keep_alarm_days: Days | None = None
     role: str = ""  # for rules that name none
     units: dict[str, str] = {}  # how people see each quantity; those of the rules are filled in
 

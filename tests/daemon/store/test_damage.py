@@ -54,7 +54,7 @@ HARMS = {
     "rows": lambda path: zero(path, 3 * PAGE - 4096),
     "header": lambda path: zero(path, 0),
     "stations": lambda path: zero_table(path, "stations"),
-    "journal": lambda path: zero_table(path, "journal"),
+    "journal": lambda path: zero_table(path, "recent"),
 }
 
 

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from minewater.core.errors import UserError
-from minewater.core.events import Alarm, Signals
 from minewater.core.inputs import Command, Tick
 from minewater.core.readings import Reading
 from minewater.core.times import DAY_S
@@ -16,7 +15,7 @@ from minewater.daemon.embedded import Embedded
 from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.self_check import self_check
-from minewater.daemon.store import database
+from minewater.daemon.store import record
 from minewater.daemon.store.database import Store
 from minewater.daemon.store.disk import Disk
 from minewater.daemon.store.journal import read_journal
@@ -28,7 +27,6 @@ from tests.support.timeline import ZERO, Timeline, make_engine
 from tests.support.waiting import until
 
 BREACH = Reading("sump", ZERO, {"flow_m3s": 1.0}, ZERO)
-WITH_INFLUX = HIGH_INFLOW + '[influxdb]\nurl = "http://127.0.0.1:8086"'
 
 
 @pytest.fixture
@@ -175,34 +173,8 @@ def keep_up(line, store, day, fault):
     return line.standing("(site)") if "(site)" in line.states else set()
 
 
-def test_a_backlog_is_shed_with_an_alarm_but_its_alarms_are_kept(store):
-    line = Timeline(WITH_INFLUX)
-    line.flows(0)
-    store.receive([BREACH], 10)
-    apply_next(line, store)
-    assert keep_up(line, store, 6, "down") == {"undelivered"}
-    assert keep_up(line, store, 8, "") == {"undelivered"}  # not yet tried since a restart
-    assert store.backlogs()[INFLUXDB].events == 2
-    assert keep_up(line, store, 8, "down") == {"undelivered", "backlog"}
-
-    (parcel,) = store.outbox.parcels(INFLUXDB, 0, 100)
-    assert [type(event) for event in parcel.events] == [Alarm]
-    assert store.backlogs()["hook"].events == 1
-    store.outbox.delivered([parcel.seq])
-    assert keep_up(line, store, 9, "") == set()
-
-
-def test_old_readings_leave_the_journal_and_alarms_stay(store, tmp_path):
-    line = Timeline(HIGH_INFLOW)
-    store.receive([BREACH], 10)
-    apply_next(line, store)
-    for day, kinds in ((29, [Reading, Signals, Alarm]), (31, [Alarm])):
-        store.prune(ZERO + day * DAY_S, 30, 36500)
-        assert [type(event) for event in read_journal(tmp_path, False)] == kinds
-
-
 def test_old_alarms_leave_the_journal_unless_they_stand_or_are_undelivered(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "PRUNE_ALARMS", 2)
+    monkeypatch.setattr(record, "PRUNE_STEPS", 2)
     line = Timeline(HIGH_INFLOW)
     with closing(Store(tmp_path, {"hook": Addressee()})) as store:
         flows = [Reading("sump", ZERO + n, {"flow_m3s": 1.0 - n % 2}, ZERO + n) for n in range(5)]
@@ -211,11 +183,11 @@ def test_old_alarms_leave_the_journal_unless_they_stand_or_are_undelivered(tmp_p
 
         def kept(day):
             for _ in range(3):
-                store.prune(ZERO + day * DAY_S, 30, 100)
+                store.prune_alarms(ZERO + (day - 100) * DAY_S)
             return [alarm.time - ZERO for alarm in read_journal(tmp_path, True)]
 
         assert kept(101) == [0, 1, 2, 3, 4]
-        store.outbox.delivered([parcel.seq for parcel in store.outbox.parcels("hook", 0, 9)])
+        store.outbox.delivered([parcel.seq for parcel in store.outbox.parcels("hook", 0)])
         assert kept(99) == [0, 1, 2, 3, 4]
         assert kept(101) == [4]
 
@@ -259,7 +231,7 @@ def test_a_new_channel_hears_once_of_an_alarm_that_nobody_has_answered(tmp_path,
         apply_next(Timeline(HIGH_INFLOW), store)
     for _ in range(2):
         with closing(Store(tmp_path, dict.fromkeys(["dead", "new"], Addressee()))) as store:
-            assert len(store.outbox.parcels("new", 0, 9)) == (not acknowledged)
+            assert len(store.outbox.parcels("new", 0)) == (not acknowledged)
 
 
 def test_a_crash_and_a_removed_rule_or_station_neither_stop_a_start_nor_alarm(store):

@@ -1,23 +1,17 @@
-"""Trends, read from a journal that the real store wrote."""
+"""Trends, read from a record that the real store wrote."""
 
 from contextlib import closing
 from random import Random
 
-import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from minewater.core.events import Signals
-from minewater.core.readings import Reading, Rejected
+from minewater.core.readings import Reading
 from minewater.core.times import DAY_S
-from minewater.daemon import trend_reader
 from minewater.daemon.store.database import Store
-from minewater.daemon.store.journal import events_of
-from minewater.daemon.trend import BUCKETS
-from minewater.daemon.trend_reader import TrendReader
-from minewater.processors import renaming
+from minewater.daemon.trend import BUCKETS, TrendReader
 from minewater.processors.engine import Outcome
+from tests.support.record import compact
 from tests.support.timeline import water
 
 NOW = 20_000 * DAY_S
@@ -31,7 +25,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def reader(tmp_path):
-    return TrendReader(tmp_path, slice_s=60)
+    return TrendReader(tmp_path)
 
 
 def record(store, *events, stored=NOW):
@@ -44,25 +38,6 @@ def flow(ago_s, flow_m3s, station="sump", **facts):
 
 def flows(answer):
     return list(answer["series"]["flow_m3s"]["values"])
-
-
-names = st.sampled_from(["sump", "sump-3", "type", "station", "reading", "水仓" * 20]) | st.text()
-numbers = st.dictionaries(names, st.floats(allow_nan=False), max_size=3)
-values = numbers | st.dictionaries(names, st.sampled_from(["<0.0001", ">2000"]), max_size=3)
-events = (
-    st.builds(Reading, names, st.just(NOW), values, forecast=st.booleans())
-    | st.builds(Signals, names, st.just(NOW), numbers, names)
-    | st.builds(Rejected, st.just("station"), names, names)
-)
-
-
-@settings(max_examples=50)
-@given(st.lists(events, min_size=1, max_size=20))
-def test_picking_a_station_out_of_a_row_equals_decoding_it_all(row):
-    for station in {event.station for event in row}:
-        wanted = [e for e in row if e.station == station and not isinstance(e, Rejected)]
-        wanted = [renaming.of_reading(e) if isinstance(e, Reading) else e for e in wanted]
-        assert list(events_of(station, msgspec.msgpack.encode(row))) == wanted
 
 
 def test_thinning_keeps_peaks_troughs_and_flags(store, reader):
@@ -81,23 +56,6 @@ def test_thinning_keeps_peaks_troughs_and_flags(store, reader):
     assert series["times"][-1] == readings[-1].time
 
 
-def test_a_long_journal_is_read_newest_first_and_no_row_twice(store, tmp_path, monkeypatch):
-    read = []
-    monkeypatch.setattr(trend_reader, "events_of", lambda *a: read.append(1) or events_of(*a))
-    record(store, flow(3 * DAY_S, 9.0), stored=NOW - 3 * DAY_S)
-    for hours in (3, 2, 1):
-        record(store, flow(3600 * hours, float(hours)), stored=NOW - 3600 * hours)
-    reader = TrendReader(tmp_path, slice_s=0)
-
-    first = reader.read("sump", DAY_S, NOW)
-    assert (flows(first), first["complete"], first["read_back_to"]) == ([1], False, NOW - 3600)
-    record(store, flow(0, 0.0))
-    answers = [reader.read("sump", DAY_S, NOW) for _ in range(4)]
-    assert [flows(answer) for answer in answers] == [[1, 0], [2, 1, 0], *[[3, 2, 1, 0]] * 2]
-    assert (answers[-1]["complete"], len(read)) == (True, 4)
-    assert flows(reader.read("sump", DAY_S, NOW + DAY_S - 5400)) == [1, 0]
-
-
 @pytest.mark.parametrize("watching", [True, False])
 def test_a_correction_replaces_what_it_corrects(store, reader, watching):
     day = {"flow.predicted": 1.0, "flow.low": 0.5, "flow.high": 2.0, "freshet": 0.0}
@@ -110,13 +68,12 @@ def test_a_correction_replaces_what_it_corrects(store, reader, watching):
     assert answer["flow_days"] == [[NOW - DAY_S, 1, 0.5, 2, 1]]
 
 
-def test_a_journal_that_was_emptied_is_followed_from_its_new_start(store, reader):
-    for ago_s in (9000, 8000):
-        record(store, flow(ago_s, 1.0), stored=NOW - ago_s)
-    assert flows(reader.read("sump", DAY_S, NOW)) == [1, 1]
-    store.prune(NOW, 0.01, 1)
-    record(store, flow(0, 2.0))
-    assert flows(reader.read("sump", DAY_S, NOW)) == [2]
+def test_a_trend_joins_what_is_compacted_to_what_is_not(store, reader, tmp_path):
+    record(store, flow(9000, 1.0), flow(8000, "<4"))
+    compact(store, tmp_path)
+    record(store, flow(0, 3.0), flow(9000, 0.5))
+    assert flows(reader.read("sump", DAY_S, NOW)) == [0.5, 2, 3]
+    assert flows(reader.read("sump", DAY_S, NOW + DAY_S - 8500, "flow_m3s")) == [2, 3]
 
 
 def test_a_sample_sent_in_parts_is_one_point_on_the_piper_diagram(store, reader):

@@ -126,7 +126,9 @@ class FolderFeed(Feed):
         fresh = await inlet.disk.run(lambda store: store.seen.unseen(readings, amends))
         # A logger's rows are many, and come again only if its file is collected anew.
         logged = mark.grows or len(readings) > MOST_LAB_ROWS
-        expires = inlet.clock() + (self.site.about.keep_days * DAY_S if logged else REMEMBERED_S)
+        expires = inlet.clock() + (
+            (self.site.about.keep_days or 30) * DAY_S if logged else REMEMBERED_S
+        )
 
         def receipt(store: Store) -> None:
             store.seen.note(readings if amends else fresh, expires)

@@ -83,6 +83,7 @@ RULES = {
         "规则无数据", "规则所需的信号一直没有收到", "核对规则中的信号名称及相应的数据源。"
     ),
     "undelivered": Gloss("发送失败", "有通道发不出消息", "检查接收端和网络，其间由人工转达报警。"),
+    "disk-filling": Gloss("磁盘将满", "磁盘空间即将用尽", "清理或扩充磁盘，或设置 keep_days。"),
     "backlog": Gloss("数据积压", "InfluxDB 积压过久，最早的数据正被丢弃", "恢复 InfluxDB。"),
     "stalled": Gloss("监测停顿", "测点目前未被监测", "恢复 Kafka 或工作进程，其间安排人工巡查。"),
     "site-file": Gloss(

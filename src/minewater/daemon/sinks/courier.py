@@ -136,20 +136,15 @@ class Courier:
         if self._clock() < self._read_at:
             return
         key, after = self.sink.key, self._read_to
-        room = self.sink.hold_events - sum(len(parcel.events) for parcel in self._waiting)
-        if room <= 0:
-            return
         self._read_at = NEVER
         try:
-            new = await self._disk.run(lambda store: store.outbox.parcels(key, after, room))
+            new = await self._disk.run(lambda store: store.outbox.parcels(key, after))
         except sqlite3.OperationalError as error:
             log.warning("%s: cannot read the outbox (%s)", self.sink.name, error)
             self._read_at = self._clock() + DISK_RETRY_S
             return
         if new:
             self._read_to = new[-1].seq
-            if sum(len(parcel.events) for parcel in new) >= room:
-                self._read_at = 0.0
             self._waiting = worst_first(self._waiting + new)
 
     def _next_group(self) -> list[Parcel]:

@@ -9,7 +9,7 @@ from minewater.site.rules import Rule
 
 TEST_RULE = "test-alarm"
 SITE_RULES = (
-    *("undelivered", "feed", "backlog", "site-file", "damaged"),
+    *("undelivered", "feed", "backlog", "site-file", "damaged", "disk-filling"),
     *("stalled", "mismatch", "lost"),  # on Kafka
 )
 

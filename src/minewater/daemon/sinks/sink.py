@@ -1,6 +1,5 @@
 """What a sink is, and the ways in which it can fail."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -33,7 +32,6 @@ class Sink(ABC):
     name: str  # for logs and metrics, so never a secret
     key: str  # in the outbox; the same after a restart
     gap_s = 0.0  # the least time between sends, which keeps to the receiver's rate limit
-    hold_events = sys.maxsize  # how many waiting events are read from disk, to choose among
     refresh_s: float | None = None  # how often the receiver needs `refresh`
     incident_per_call = False  # see outbox.Addressee
     onward_fault = ""  # why the receiver is not passing on what it takes, if `refresh` can tell

@@ -10,24 +10,25 @@ import tomllib
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
 import msgspec
 
-from minewater.core.errors import UserError, quote
+from minewater.core.errors import Damaged, UserError, quote
 from minewater.core.times import format_time
+from minewater.daemon.store import parquet
 from minewater.daemon.store.damage import examine
-from minewater.daemon.store.database import damage_reported
-from minewater.daemon.store.schema import DATABASE, connect
+from minewater.daemon.store.schema import DATABASE, connect, damage_reported, opened
 from minewater.models.catalog import Catalog
 from minewater.site.drills import DRILL_FILE
 from minewater.site.file import Site, load_site, site_file
 from minewater.site.settings import variable_in_words
 
 FORMAT = 1
+COPY_TRIES = 50
 MANIFEST, SITE_FILE = "backup.json", "site.toml"
 # Only these are taken, since anything might lie beside them.
 MODEL_FILES = ("model.json", "arrays-*.npz", "report.html")
@@ -116,17 +117,51 @@ def _gather(site: Site, site_path: Path, folder: Path) -> list[str]:
         for path in (path for pattern in MODEL_FILES for path in model.glob(pattern)):
             shutil.copyfile(path, twin / path.name)
     copy.about.state_dir.mkdir(parents=True, exist_ok=True)
-    _copy_state(site.about.state_dir, copy.about.state_dir)
-    return [f"The backup's site file has {new} in place of {old}." for old, new in moved.items()]
+    notes = _copy_state(site.about.state_dir, copy.about.state_dir)
+    return notes + [
+        f"The backup's site file has {new} in place of {old}." for old, new in moved.items()
+    ]
 
 
-def _copy_state(folder: Path, twin: Path) -> None:
-    """In one read transaction, so inbox, states, journal and outbox are of the same moment."""
-    with damage_reported(folder), closing(connect(folder, "ro")) as db:
+def _copy_state(folder: Path, twin: Path) -> list[str]:
+    """The database as of one moment, and the files that it then listed. Return notes of damage.
+
+    If compaction takes one away first, try a later moment: only the newest files are left to copy.
+    """
+    gone: set[str] = set()
+    faults: dict[str, str] = {}
+    for _ in range(COPY_TRIES):
+        (twin / DATABASE).unlink(missing_ok=True)
+        with damage_reported(folder), closing(connect(folder, "ro")) as db:
+            try:
+                db.execute("VACUUM INTO ?", (str((twin / DATABASE).resolve()),))
+            except sqlite3.OperationalError as error:  # no reason to have the state moved aside
+                raise UserError(f"cannot copy the state ({error}): is there room for it?") from None
+        with opened(twin) as db:
+            names = [name for (name,) in db.execute("SELECT name FROM parts ORDER BY cells")]
+        missing = {name for name in names if not _copy_part(folder, twin, name)}
+        if missing <= gone:  # those are lost, not replaced
+            break
+        gone = missing
+    else:
+        raise UserError("the record is changing too fast: try again when the load has ended")
+    listed = {twin / parquet.RECORD / name for name in names}
+    for path in set((twin / parquet.RECORD).glob("*/*")) - listed:
+        path.unlink()
+    for name in names:
         try:
-            db.execute("VACUUM INTO ?", (str((twin / DATABASE).resolve()),))
-        except sqlite3.OperationalError as error:  # no reason to have the live state moved aside
-            raise UserError(f"cannot copy the state ({error}): is there room for it?") from None
+            parquet.read(twin, name)
+        except (Damaged, FileNotFoundError) as error:
+            faults[name] = f"{parquet.RECORD}/{name} has gone" if name in missing else str(error)
+    return [f"Part of the record is damaged, in the backup too: {why}." for why in faults.values()]
+
+
+def _copy_part(folder: Path, twin: Path, name: str) -> bool:
+    if not (copy := twin / parquet.RECORD / name).exists():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError), parquet.opened(folder, name) as file:
+            copy.write_bytes(file.read())
+    return copy.exists()
 
 
 def _with_folders_inside(text: str) -> tuple[str, dict[str, str]]:
@@ -209,7 +244,8 @@ def _pack(folder: Path, archive: Path) -> None:
     with archive.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
             for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-                packed.write(path, path.relative_to(folder))
+                way = zipfile.ZIP_STORED if path.suffix == ".parquet" else None
+                packed.write(path, path.relative_to(folder), way)
         file.flush()
         os.fsync(file.fileno())
 

@@ -11,18 +11,22 @@ from typing import Any
 
 import msgspec
 
+from minewater.core import packing
 from minewater.core.errors import Damaged
 from minewater.core.events import decode_alarm, decode_events
 from minewater.core.inputs import Health
+from minewater.daemon.migrations.database import FORMAT, format_of, migrate
 from minewater.daemon.migrations.inputs import decode_inputs
 from minewater.daemon.migrations.states import decode_state, decode_states
-from minewater.daemon.store.database import DAMAGE, check_present
+from minewater.daemon.store.database import check_present
+from minewater.daemon.store.journal import decode_rejected
+from minewater.daemon.store.parquet import RECORD, draft_of
 from minewater.daemon.store.schema import (
+    DAMAGE,
     DATABASE,
     connect,
     has_its_tables,
     locked,
-    migrate,
     open_file,
     tables,
 )
@@ -38,14 +42,18 @@ Row = tuple[Any, ...]
 _TYPES: dict[str, type] = {"BLOB": bytes, "TEXT": str, "INTEGER": int, "REAL": float}
 _is_whole = msgspec.msgpack.Decoder(msgspec.Raw).decode
 # How to read each table's packed column. Those that matter most come first, in case the disk fills.
+# The list of Parquet files is not among them: it is made again from the files.
 _TABLES: dict[str, Callable[[bytes], object]] = {
     "stations": decode_state,
     "applied": decode_states,
     "inbox": decode_inputs,
-    **dict.fromkeys(("bookmarks", "sinks", "calls", "files"), _is_whole),
-    "alarms": decode_alarm,
+    **dict.fromkeys(("bookmarks", "sinks", "calls", "files", "cursors", "replaced"), _is_whole),
+    **dict.fromkeys(("steps", "alarms"), decode_alarm),
     "outbox": decode_events,
-    **dict.fromkeys(("seen", "journal"), _is_whole),
+    "recent": packing.decode,
+    "old_journal": decode_inputs,
+    **dict.fromkeys(("seen", "journal", "growth"), _is_whole),
+    "rejections": decode_rejected,
 }
 
 
@@ -87,8 +95,8 @@ def salvage(folder: Path, now: float) -> bool:
         with TemporaryDirectory(prefix=".salvage-", dir=folder) as scratch:
             with closing(connect(Path(scratch), "rwc")) as db:
                 db.execute("PRAGMA page_size = 16384")
-                migrate(db)
                 _copy_readable(folder, db)
+                migrate(db)
                 _finish(folder, db, now, why, aside)
             while aside.exists():
                 aside = aside.with_name(f"{aside.name}+")
@@ -100,9 +108,15 @@ def salvage(folder: Path, now: float) -> bool:
 
 
 def _copy_readable(folder: Path, db: sqlite3.Connection) -> None:
-    columns = tables(db)
+    """Into a database of the same format."""
     with suppress(*DAMAGE), closing(_open_damaged(folder)) as old:
-        for table in _TABLES:
+        migrate(db, found if 0 < (found := format_of(old)) < FORMAT else FORMAT)
+        columns = tables(db)
+        for name, *_ in _rows(old, "parts") if "parts" in columns else ():
+            with suppress(OSError, AttributeError):  # a kill may have left it a draft
+                (folder / RECORD / name.partition("/")[0]).mkdir(exist_ok=True)
+                draft_of(folder, name).replace(folder / RECORD / name)
+        for table in (table for table in _TABLES if table in columns):
             with suppress(sqlite3.DatabaseError), db:
                 for row in _rows(old, table):
                     with suppress(sqlite3.IntegrityError, Damaged, msgspec.DecodeError, ValueError):

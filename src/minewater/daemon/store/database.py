@@ -1,4 +1,4 @@
-"""The state folder: one SQLite file with inbox, station states, journal and outbox."""
+"""The state folder: one SQLite file with inbox, station states, recent record and outbox."""
 
 import sqlite3
 import time
@@ -7,27 +7,23 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from minewater.core import packing
 from minewater.core.batch import Batch, batch_of
-from minewater.core.errors import Damaged, UserError
-from minewater.core.events import Alarm, decode_alarm, episode
+from minewater.core.errors import Damaged
+from minewater.core.events import Alarm, episode
 from minewater.core.inputs import Input
-from minewater.core.times import DAY_S
+from minewater.daemon.migrations.database import migrate
 from minewater.daemon.migrations.inputs import decode_inputs
 from minewater.daemon.migrations.states import decode_state, decode_states
-from minewater.daemon.store.outbox import Addressee, Backlog, Outbox, episodes
-from minewater.daemon.store.schema import DATABASE, connect, locked, migrate
+from minewater.daemon.store.outbox import INFLUXDB, Addressee, Backlog, Outbox, episodes
+from minewater.daemon.store.record import Record
+from minewater.daemon.store.schema import DATABASE, connect, damage_reported, locked
 from minewater.daemon.store.seen import Seen
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState, encode_state
 from minewater.site.last_good import LAST_GOOD
 
 SMALLEST_PAGE_BYTES = 512
-PRUNE_ALARMS = 500  # looked at in one call
-# What reading a damaged file can raise. An OperationalError is one too, but is the disk's trouble.
-DAMAGE = sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError
 
 _encode = packing.encode
 
@@ -57,12 +53,12 @@ class Store:
 
     def __init__(self, folder: Path, sinks: Mapping[str, Addressee]) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._pruned_to = 0
         with ExitStack() as held, damage_reported(folder):
             held.enter_context(locked(folder))
             check_present(folder)
             self._db = held.enter_context(closing(connect(folder, "rwc")))
             self._db.execute("PRAGMA page_size = 16384")  # of a new file: most rows are large
+            self._db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = FULL")
             self._db.execute("PRAGMA journal_size_limit = 67108864")
@@ -70,6 +66,7 @@ class Store:
             self._db.execute("PRAGMA secure_delete = FAST")  # or it writes zeros over the inbox
             migrate(self._db)
             self.seen = Seen(self._db)
+            self.record = Record(self._db, folder, INFLUXDB in sinks)
             self.outbox = Outbox(self._db, sinks)
             self.outbox.hand_over(self._alarmed, time.time())
             self.close = held.pop_all().close
@@ -177,37 +174,21 @@ class Store:
         return states
 
     def _record(self, outcome: Outcome, now: float) -> None:
-        alarms = [event for event in outcome.events if isinstance(event, Alarm)]
-        others = [event for event in outcome.events if not isinstance(event, Alarm)]
-        packed = _encode(others)
-        db = self._db
-        if others:
-            db.execute("INSERT INTO journal (stored, events) VALUES (?, ?)", (now, packed))
-        db.executemany("INSERT INTO alarms (alarm) VALUES (?)", ((_encode(a),) for a in alarms))
+        self.record.add(batch_of(outcome.events), now)
         self.outbox.post_notices(outcome.notices, now)
-        self.outbox.post_points(alarms, packed, len(others), now)
 
     def backlogs(self) -> dict[str, Backlog]:
-        return self.outbox.backlogs()
+        return self.outbox.backlogs() | self.record.backlogs()
 
-    def prune(self, now: float, keep_days: float, keep_alarm_days: float) -> None:
-        """Drop what is old from the journal, but no alarm that stands or is undelivered."""
-        with self._db as db:
-            db.execute("DELETE FROM journal WHERE stored < ?", (now - keep_days * DAY_S,))
-            spent = self._spent_alarms(now - keep_alarm_days * DAY_S)
-            db.executemany("DELETE FROM alarms WHERE seq = ?", ((seq,) for seq in spent))
+    def prune_alarms(self, before: float) -> None:
+        """Drop old steps from the record, but none of an alarm that stands or is undelivered."""
 
-    def _spent_alarms(self, before: float) -> list[int]:
-        """Alarms have no index by time, so each call looks at the next few, round and round."""
-        query = "SELECT seq, alarm FROM alarms WHERE seq > ? ORDER BY seq LIMIT ?"
-        rows = self._db.execute(query, (self._pruned_to, PRUNE_ALARMS)).fetchall()
-        self._pruned_to = rows[-1][0] if len(rows) == PRUNE_ALARMS else 0
-        old = {seq: alarm for seq, packed in rows if (alarm := decode_alarm(packed)).time < before}
-        if not old:
-            return []
-        standing = episodes(self._alarmed({alarm.station for alarm in old.values()}).values())
-        waits = self.outbox.waits()
-        return [seq for seq, a in old.items() if episode(a) not in standing and not waits(a)]
+        def spent(old: list[Alarm]) -> list[bool]:
+            standing = episodes(self._alarmed({alarm.station for alarm in old}).values())
+            waits = self.outbox.waits()
+            return [episode(alarm) not in standing and not waits(alarm) for alarm in old]
+
+        self.record.prune_steps(before, spent)
 
 
 def check_present(folder: Path) -> None:
@@ -217,18 +198,3 @@ def check_present(folder: Path) -> None:
             raise Damaged("the file is empty")
     elif any(folder.glob(f"{LAST_GOOD}*")):
         raise Damaged("the file has gone")
-
-
-@contextmanager
-def damage_reported(folder: Path) -> Iterator[None]:
-    path = folder / DATABASE
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise UserError(
-            f"cannot use {path} ({error}): check the disk and its permissions"
-        ) from None
-    except (Damaged, *DAMAGE) as error:
-        raise Damaged(
-            f"{path} is damaged ({error}): restore it, or let `minewater run` keep what can be read"
-        ) from None

@@ -1,89 +1,69 @@
-"""Reads the state folder's journal, beside a running daemon or without one."""
+"""Reads the record as events, for `minewater journal` and the page."""
 
-import re
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 
-from minewater.core.errors import UserError
-from minewater.core.events import Alarm, Event, Signals, decode_alarm, decode_events
-from minewater.core.readings import Reading
-from minewater.daemon.store.database import damage_reported
-from minewater.daemon.store.schema import DATABASE, connect
-from minewater.processors import renaming
+from minewater.core.events import Alarm, Event, decode_alarm
+from minewater.core.readings import Rejected
+from minewater.daemon.store.cells import changes, events_of, numbers
+from minewater.daemon.store.history import Reader
+from minewater.daemon.store.recent import COMPACTED, cursor, uncompacted
+from minewater.daemon.store.schema import opened, snapshot
+from minewater.daemon.store.steps import LAST_SEQ, Search, find_steps
 
-LAST_SEQ = 2**63 - 1
+__all__ = ["LAST_SEQ", "Search", "alarm_steps", "raised", "read_journal"]
+
 STEPS_A_PAGE = 5000
+SORTED_ROWS, UNPACKED_ROWS = 100_000, 2000  # at a time
 
-_decode_values = msgspec.msgpack.Decoder(Reading | Signals).decode
-_pack = msgspec.msgpack.encode
-# In msgpack, an event opens with a count and these two fields. No UTF-8 text holds these bytes.
-_EVENT = re.compile(rb"\xa4type(?:\xa7(?:reading|signals)\xa7station|\xa8rejected\xa5cause)")
-_TAG_BYTES = len(_pack("type") + _pack("reading"))  # "signals" is as long
+decode_rejected = msgspec.msgpack.Decoder(Rejected).decode
 
 
-@contextmanager
-def opened(folder: Path) -> Iterator[sqlite3.Connection]:
-    """A read-only connection, which never holds up the daemon's writes."""
-    if not (folder / DATABASE).exists():
-        raise UserError(f"there is no journal in {folder}: `minewater run` has not run there")
-    with damage_reported(folder), closing(connect(folder, "ro")) as db:
-        yield db
-
-
-def read_journal(folder: Path, alarms_only: bool) -> Iterator[Event]:
-    """Readings, signals and rejections, then alarms."""
-    with opened(folder) as db:
+def read_journal(folder: Path, alarms_only: bool, search: Search | None = None) -> Iterator[Event]:
+    """Readings, signals and rejections, then the alarms. Each kind is in order of arrival."""
+    with opened(folder, steps=True) as db, snapshot(db):
         if not alarms_only:
-            for (events,) in db.execute("SELECT events FROM journal ORDER BY seq"):
-                yield from map(_renamed, decode_events(events))
-        for (alarm,) in db.execute("SELECT alarm FROM alarms ORDER BY seq"):
-            yield renaming.of_alarm(decode_alarm(alarm))
+            yield from _compacted(folder, cursor(db, COMPACTED))
+            for (rejected,) in db.execute("SELECT rejected FROM rejections ORDER BY seq"):
+                yield decode_rejected(rejected)
+            for commit in uncompacted(db):
+                yield from commit.events
+        yield from (alarm for _, alarm in find_steps(db, search or Search()))
+
+
+def _compacted(folder: Path, last: int) -> Iterator[Event]:
+    with opened(folder) as db:
+        reader, after = Reader(folder, db, earlier=True), 0
+        following = "SELECT max(min(first_seq) - 1, ?1) FROM parts WHERE last_seq > ?1"
+        while (after := db.execute(following, (after,)).fetchall()[0][0]) is not None:
+            if after >= last:
+                return
+            reader.seqs = after, (after := min(after + SORTED_ROWS, last))
+            if tables := list(reader.tables(None, -LAST_SEQ, LAST_SEQ)):
+                table = pa.concat_tables(tables).combine_chunks().sort_by("seq")
+                firsts = np.flatnonzero(changes(numbers(table, "seq")))[::UNPACKED_ROWS].tolist()
+                for first, end in zip(firsts, [*firsts[1:], len(table)], strict=True):
+                    yield from events_of(table[first:end])
 
 
 def alarm_steps(
-    folder: Path, station: str | None, before: int, most: int
+    folder: Path, search: Search, before: int = LAST_SEQ, most: int | None = None
 ) -> list[tuple[int, Alarm]]:
     """The steps that were recorded before a place in the journal, newest first, with theirs."""
-    query = "SELECT seq, alarm FROM alarms WHERE seq < ? AND instr(alarm, ?) ORDER BY seq DESC"
-    mark = _pack("station") if station is None else _station_mark(station)
-    with opened(folder) as db:
-        rows = db.execute(f"{query} LIMIT ?", (before, mark, most))
-        return [(seq, renaming.of_alarm(decode_alarm(alarm))) for seq, alarm in rows]
+    with opened(folder, steps=True) as db:
+        return list(islice(find_steps(db, search, before, newest_first=True), most))
 
 
 def raised(folder: Path, after: int) -> tuple[int, list[Alarm]]:
     """The place that the next steps in the journal reach, and the raises among them."""
-    query = "SELECT seq, alarm FROM alarms WHERE seq > ? ORDER BY seq LIMIT ?"
-    with opened(folder) as db:
-        (last,) = db.execute("SELECT coalesce(max(seq), 0) FROM alarms").fetchone()
+    query = "SELECT seq, state, alarm FROM steps WHERE seq > ? ORDER BY seq LIMIT ?"
+    with opened(folder, steps=True) as db:
+        (last,) = db.execute("SELECT coalesce(max(seq), 0) FROM steps").fetchone()
         rows = db.execute(query, (after, STEPS_A_PAGE)).fetchall()
-    alarms = (decode_alarm(alarm) for _, alarm in rows)
-    return rows[-1][0] if rows else last, [alarm for alarm in alarms if alarm.state == "raised"]
-
-
-def events_of(station: str, row: bytes) -> Iterator[Reading | Signals]:
-    """One station's part of a journal row. Decoding the others' too would cost far more."""
-    mark, end = _station_mark(station), 0
-    while (found := row.find(mark, end)) >= 0:
-        tag, following = found - _TAG_BYTES, _EVENT.search(row, found)
-        end = _start(row, following.start()) if following else len(row)
-        if _EVENT.match(row, tag):  # and not a rejection that names the station
-            event = _decode_values(row[_start(row, tag) : end])
-            yield renaming.of_reading(event) if isinstance(event, Reading) else event
-
-
-def _start(row: bytes, tag: int) -> int:
-    """An event's count of fields is one byte from 0x80, or for a kind with many, three."""
-    return tag - (1 if row[tag - 1] >= 0x80 else 3)
-
-
-def _renamed(event: Event) -> Event:
-    return renaming.of_reading(event) if isinstance(event, Reading) else event
-
-
-def _station_mark(station: str) -> bytes:
-    return _pack("station") + _pack(station)
+    alarms = [decode_alarm(alarm) for _, state, alarm in rows if state == "raised"]
+    return rows[-1][0] if rows else last, alarms

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +11,7 @@ from minewater.core.events import Alarm, AlarmState, Event, decode_alarm, decode
 from minewater.processors.alarms.annunciator import is_calling
 from minewater.processors.state import StationState
 
-INFLUXDB = "influxdb"  # the one sink that gets every event; all others get notices
+INFLUXDB = "influxdb"  # the one sink that is fed from the record; all others get notices
 # The steps that call for someone's attention. The others only follow them up.
 CALLS: tuple[AlarmState, ...] = ("raised", "recurred", "worsened", "escalated", "unshelved")
 
@@ -45,7 +44,7 @@ def episodes(states: Iterable[StationState]) -> set[str]:
 
 
 class Outbox:
-    """The `post_` methods join the caller's transaction. Each other is one of its own."""
+    """`post_notices` joins the caller's transaction. Each other method is one of its own."""
 
     def __init__(self, db: sqlite3.Connection, sinks: Mapping[str, Addressee]) -> None:
         self._db = db
@@ -57,23 +56,11 @@ class Outbox:
             for sink in self._channels:
                 self._address(sink, alarm, now)
 
-    def post_points(self, alarms: list[Alarm], others: bytes, count: int, now: float) -> None:
-        """For InfluxDB. The `count` events that are not alarms come already packed."""
-        if INFLUXDB in self._sinks and alarms:
-            self._put(INFLUXDB, "alarms", now, len(alarms), _encode(alarms))
-        if INFLUXDB in self._sinks and count:
-            self._put(INFLUXDB, "", now, count, others)
-
-    def parcels(self, sink: str, after_seq: int, most_events: int) -> list[Parcel]:
-        """The oldest parcels waiting for a sink."""
+    def parcels(self, sink: str, after_seq: int) -> list[Parcel]:
+        """Those that wait for a sink, oldest first."""
         query = "SELECT seq, lane, events FROM outbox WHERE sink = ? AND seq > ? ORDER BY seq"
-        parcels = []
-        with closing(self._db.execute(query, (sink, after_seq))) as rows:
-            for seq, lane, events in rows:
-                parcels.append(Parcel(seq, lane, decode_events(events)))
-                if (most_events := most_events - len(parcels[-1].events)) <= 0:
-                    break
-        return parcels
+        rows = self._db.execute(query, (sink, after_seq))
+        return [Parcel(seq, lane, decode_events(events)) for seq, lane, events in rows]
 
     def delivered(self, seqs: list[int]) -> None:
         with self._db:
@@ -86,19 +73,7 @@ class Outbox:
     def waits(self) -> Callable[[Alarm], bool]:
         """A test of whether an alarm may still be undelivered."""
         lanes = {lane for (lane,) in self._db.execute("SELECT DISTINCT lane FROM outbox")}
-        any_might = INFLUXDB in self._sinks and "alarms" in lanes
-        return lambda alarm: any_might or lane_of(alarm) in lanes
-
-    def shed(self, stored_before: float) -> int:
-        """Drop old readings and signals that wait for InfluxDB, never alarms. Return how many."""
-        old, keys = (
-            "FROM outbox WHERE sink = ? AND lane = '' AND stored < ?",
-            (INFLUXDB, stored_before),
-        )
-        with self._db as db:
-            (count,) = db.execute(f"SELECT total(size) {old}", keys).fetchone()
-            db.execute(f"DELETE {old}", keys)
-        return int(count)
+        return lambda alarm: lane_of(alarm) in lanes
 
     def hand_over(self, states: Callable[[], dict[str, StationState]], now: float) -> None:
         """Follow a change of channels or routes.
@@ -109,7 +84,7 @@ class Outbox:
         with self._db as db:
             known = {name for (name,) in db.execute("SELECT name FROM sinks")}
             added = [sink for sink in self._channels if sink not in known]
-            present = INFLUXDB, *self._channels
+            present = self._channels
             query = f"""SELECT seq, sink, stored, events FROM outbox
                 WHERE sink NOT IN ({",".join("?" * len(present))}) ORDER BY seq"""
             left = db.execute(query, present).fetchall() if added else []
@@ -136,10 +111,9 @@ class Outbox:
             db.executemany("INSERT INTO sinks VALUES (?)", ((name,) for name in self._sinks))
 
     def _send_clear(self, sink: str, of_episode: str, now: float) -> None:
-        query = "SELECT alarm FROM alarms WHERE instr(alarm, ?) ORDER BY seq"
-        for (packed,) in self._db.execute(query, (of_episode.encode(),)).fetchall():
-            if (alarm := decode_alarm(packed)).state == "cleared":
-                self._address(sink, alarm, now)
+        query = "SELECT alarm FROM steps WHERE episode = ? AND state = 'cleared' ORDER BY seq"
+        for (packed,) in self._db.execute(query, (of_episode,)).fetchall():
+            self._address(sink, decode_alarm(packed), now)
 
     def _address(self, sink: str, alarm: Alarm, now: float) -> bool:
         """Whoever was called hears the rest, though the rule or the route has changed since."""
@@ -150,19 +124,16 @@ class Outbox:
             return False
         copies = [alarm]
         if alarm.state in CALLS:
-            row = (sink, lane, alarm.id, episode(alarm))
-            db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?)", row)
+            call = sink, lane, alarm.id, episode(alarm)
+            db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?)", call)
         elif incident_per_call and calls:
-            copies = [replace(alarm, raised_id=call) for call in calls]
+            copies = [replace(alarm, raised_id=one) for one in calls]
         if alarm.state == "cleared":
             db.execute("DELETE FROM calls WHERE sink = ? AND lane = ?", (sink, lane))
         for copy in copies:
-            self._put(sink, lane, now, 1, _encode([copy]))
+            row = sink, lane, now, _encode([copy])
+            db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, 1, ?)", row)
         return True
-
-    def _put(self, sink: str, lane: str, now: float, size: int, events: bytes) -> None:
-        row = (sink, lane, now, size, events)
-        self._db.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", row)
 
 
 def _kind(sink: str) -> str:

@@ -17,7 +17,7 @@ from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sinks import chinese
 from minewater.daemon.store import journal
-from minewater.daemon.trend_reader import TrendReader
+from minewater.daemon.trend import TrendReader
 from minewater.daemon.web import live
 from minewater.daemon.web.access import Denied
 from minewater.daemon.web.replies import Host, as_json
@@ -125,7 +125,8 @@ class Views:
 
     async def journal(self, request: web.Request) -> web.Response:
         overview, query = self._host.daemon.overview, request.query
-        asked = query.get("station") or None, read_seq(request, "before"), JOURNAL_PAGE + 1
+        search = journal.Search(station=query.get("station") or None)
+        asked = search, read_seq(request, "before"), JOURNAL_PAGE + 1
         steps = await self._read(lambda: journal.alarm_steps(overview.site.about.state_dir, *asked))
         language = query.get("lang", "en")
         page = [
