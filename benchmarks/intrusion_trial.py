@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 
+from benchmarks import detectors
+from minewater.core.readings import Reading
 from minewater.models.source.chemistry import MAJOR_IONS, factor_table
-from minewater.processors.signals import intrusion
-from minewater.processors.signals.packing import pack
+from minewater.models.source.library import Mixing
 
 A_DAY = 48
 QUIET = 28 * A_DAY
@@ -54,20 +55,15 @@ def stream(one, other, random, step=0.01, sonde=False):
 
 
 def run(model, one, other, random, one_mine=False, **options):
-    tracks, false_raise, detected, named = bytearray(), False, 1.0, None
-    for number, (share, values) in enumerate(stream(one, other, random, **options)):
-        mixing, _ = intrusion.observe(tracks, number * 1800.0, pack(values))
-        if mixing and not share:
-            false_raise = True
-        elif mixing:
-            detected = min(detected, share)
-        if named is None and share >= NAMED_AT - 1e-9:
-            mine = one.mine if one_mine else None
-            best = mixing and model.spec.sources[model.intruders([mixing], [mine]).argmax()]
-            named = best == other.source
-        if named is not None and detected < 1:
-            break
-    return Result(false_raise, detected, named)
+    shares, values = zip(*stream(one, other, random, **options), strict=True)
+    found = detectors.intrusions(Reading("s", 1800.0 * n, own) for n, own in enumerate(values))
+    shares, away = np.array(shares), found["away"]
+    asked = found[np.argmax(shares >= NAMED_AT - 1e-9)]
+    odds = asked["away"] and model.intruders(
+        [Mixing(*asked["mixing"])], [one.mine] if one_mine else [None]
+    )
+    named = bool(asked["away"] and model.spec.sources[odds.argmax()] == other.source)
+    return Result(away[:QUIET].any(), shares[QUIET:][away[QUIET:]].min(initial=1.0), named)
 
 
 def summary(results):

@@ -14,17 +14,13 @@ import numpy as np
 from dateutil.parser import parse
 from scipy.signal import lfilter
 
+from benchmarks import detectors
+from minewater.core.batch import batch_of
 from minewater.core.events import Alarm, Signals
 from minewater.core.quantities import NO_DATA_MARKS
 from minewater.core.readings import Reading
 from minewater.core.times import DAY_S, HOUR_S, MINUTE_S
-from minewater.models.catalog import Catalog
-from minewater.processors.engine import Engine
-from minewater.processors.replay import replay
-from minewater.processors.signals import intrusion, sensors
-from minewater.processors.signals.packing import pack
 from minewater.processors.state import encode_state
-from minewater.site.file import parse_site
 
 START = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 GECCO = "Tp", "Cl", "pH", "Redox", "Leit", "Trueb", "Cl_2", "Fm", "Fm_2"
@@ -47,8 +43,7 @@ def load(path, time_column, names):
 
 
 def run(readings, rules=()):
-    site = parse_site({"site": {"name": "Scores"}, "stations": {"s": {}}, "rules": rules}, Path())
-    return list(replay(Engine(site, Catalog.load(site)), (r for r in readings if r.values)))
+    return detectors.replayed(detectors.engine_for(rules), (r for r in readings if r.values))
 
 
 def raises(events):
@@ -96,8 +91,7 @@ def unlabelled(readings):
 
 
 def intrusion_raises(readings):
-    tracks = bytearray()
-    away = [intrusion.observe(tracks, r.time, pack(r.values))[0] is not None for r in readings]
+    away = detectors.intrusions(readings)["away"].tolist()
     return {"raises": len(spans(away)), "share of time standing": float(np.mean(away))}
 
 
@@ -196,9 +190,8 @@ def cost():
     table = np.random.default_rng(0).normal(100, 1, (20_000, 10)).tolist()
     rows = [{f"q{n}": value for n, value in enumerate(row)} for row in table]
     readings = [Reading("s", 60.0 * n, row, 60.0 * n) for n, row in enumerate(rows)]
-    state, began = sensors.Sensors(), process_time()
-    for reading in readings:
-        sensors.observe(state, reading, pack(reading.values), {})
+    engine, batch, began = detectors.engine_for(), batch_of(readings), process_time()
+    state = engine.apply({}, batch).states["s"]
     micros = (process_time() - began) / len(readings) * 1e6
     return {"µs a reading": micros, "bytes of state": len(encode_state(state))}
 

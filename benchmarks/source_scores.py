@@ -9,15 +9,14 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from benchmarks import intrusion_trial
+from benchmarks import detectors, intrusion_trial
 from benchmarks.workload import show
+from minewater.core.readings import Reading
 from minewater.formats.samples import read_samples
 from minewater.models.source.chemistry import MAJOR_IONS, factor_table
 from minewater.models.source.fitting.candidates import PAPERS
 from minewater.models.source.fitting.train import train_source
 from minewater.models.source.fitting.waters import Waters
-from minewater.processors.signals import intrusion
-from minewater.processors.signals.packing import pack
 
 CHEMISTRY = Path(__file__).parents[2] / "shared" / "data" / "chemistry"
 FEWEST_SAMPLES = 30
@@ -99,8 +98,7 @@ def on_real_records(ohio):
 
 
 def count_raises(series):
-    tracks = bytearray()
-    away = [intrusion.observe(tracks, time, pack(values))[0] is not None for time, values in series]
+    away = detectors.intrusions(Reading("s", *sample) for sample in series)["away"].tolist()
     return sum(now and not before for before, now in pairwise([False, *away]))
 
 

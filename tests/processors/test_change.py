@@ -4,11 +4,9 @@ from msgspec.structs import replace
 
 from benchmarks import sonde_scores
 from benchmarks.sonde_scores import START, simulate
+from minewater.core.events import Signals
 from minewater.core.readings import Reading
 from minewater.core.times import DAY_S, HOUR_S
-from minewater.processors.signals.packing import pack
-from minewater.processors.signals.sensors import Sensors, observe
-from minewater.processors.state import encode_state
 from tests.support.timeline import DAY, Timeline, make_engine, through_disk
 
 GAP_S = 300
@@ -27,12 +25,14 @@ def noise(count, level=900.0, spread=5.0, seed=0):
     return np.random.default_rng(seed).normal(level, spread, count)
 
 
-def feed(readings, state=None):
-    state = state or Sensors()
-    return [
-        observe(state, replace(r, received=r.received or r.time), pack(r.values), {})[1]
-        for r in readings
-    ]
+def feed(readings, states=None):
+    """Each reading's signals, or None."""
+    states = {} if states is None else states
+    inputs = [replace(r, received=r.received or r.time) for r in readings]
+    outcome = make_engine("[stations.sump]\n[stations.s]").apply(states, inputs)
+    states |= outcome.states
+    signals = {event.time: event for event in outcome.events if isinstance(event, Signals)}
+    return [signals.get(reading.time) for reading in readings]
 
 
 def episodes(readings):
@@ -135,18 +135,21 @@ def test_a_quantity_that_moved_and_went_silent_is_not_cleared_by_the_others():
 
 
 def test_a_late_lab_sample_does_not_date_a_sonde_change_back():
-    state = Sensors()
+    state = {}
     assert feed(series(EC=[*noise(3 * A_DAY), 1500, 1500]), state)[-1].note == "EC up"
     [signals] = feed([Reading("sump", START + DAY_S, {"Ca": 80.0}, START + 4 * DAY_S)], state)
     assert signals.values == {"change": 0}
 
 
 def test_late_and_repeated_values_teach_nothing():
-    readings, state = series(EC=noise(3 * A_DAY)), Sensors()
+    readings, state = series(EC=noise(3 * A_DAY)), {}
     feed(readings, state)
-    before = state.copy()
+    before = state["sump"].tracks
     assert feed([readings[-1], replace(readings[5], values={"EC": 5e3})], state) == [None, None]
-    assert state == before
+    assert (state["sump"].tracks.change, state["sump"].tracks.quality) == (
+        before.change,
+        before.quality,
+    )
 
 
 def test_one_fast_stamp_does_not_make_the_next_values_late():
@@ -171,12 +174,7 @@ def test_batching_and_restarts_change_nothing():
         states, events = outcome.states, [*events, *outcome.events]
     assert len(sonde_scores.raises(events)) == 1
     assert events == whole.events
-    assert encode_state(states["s"].sensors) == encode_state(whole.states["s"].sensors)
-
-
-def test_tracks_of_another_layout_are_dropped():
-    old = Sensors(0, ("EC",), bytearray(b"old"), bytearray(b"old"))
-    assert (old.flags(), old.copy()) == ({}, Sensors())
+    assert states["s"].tracks == whole.states["s"].tracks
 
 
 def test_gecco_events_are_found_with_few_false_raises(data):

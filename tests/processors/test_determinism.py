@@ -16,6 +16,7 @@ from tests.support.timeline import (
     SOURCE_SITE,
     ZERO,
     Timeline,
+    caught_up,
     through_disk,
     weather_days,
 )
@@ -84,7 +85,7 @@ def run(batches, restart_before=()):
         states |= outcome.states
         events += outcome.events
         notices += outcome.notices
-    return events, notices, states
+    return events, notices, caught_up(states)
 
 
 @settings(max_examples=40)

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from minewater.core.readings import Reading
-from minewater.processors.signals.packing import pack
-from minewater.processors.signals.sensors import Sensors, observe
-from minewater.site.file import Sensor
-from tests.support.timeline import Timeline, seconds
+from minewater.processors.signals.quality import latest_flags
+from tests.support.timeline import Timeline, make_engine, seconds
 
 INFLOW_SITE = """
 [stations.sump.sensors.inflow]
@@ -21,18 +19,14 @@ def noise(count=200, level=50.0, spread=1.0):
     return np.random.default_rng(0).normal(level, spread, count).tolist()
 
 
-def flags(values, name="EC", minutes=None, **settings):
+def flags(values, name="EC", minutes=None, sensor=""):
     """Each flagged value's flags, by its place."""
-    state, found = Sensors(), {}
-    for n, value in enumerate(values):
-        time = seconds(minutes[n] if minutes else n)
-        reading, _ = observe(
-            state, Reading("sump", time, {name: value}, time), pack({name: value}), settings
-        )
-        assert reading.values == {name: value}
-        if reading.flags:
-            found[n] = reading.flags[name]
-    return found
+    times = [seconds(minute) for minute in minutes or range(len(values))]
+    given = [Reading("sump", t, {name: value}, t) for t, value in zip(times, values, strict=False)]
+    site = f"[stations.sump.sensors.{name}]\n{sensor}" if sensor else "[stations.sump]"
+    kept = [e for e in make_engine(site).apply({}, given).events if isinstance(e, Reading)]
+    assert [reading.values for reading in kept] == [reading.values for reading in given]
+    return {n: reading.flags[name] for n, reading in enumerate(kept) if reading.flags}
 
 
 def readings(line):
@@ -50,7 +44,7 @@ def test_inflow_from_50_to_980_is_flagged_and_its_alarm_raises():
         *[{"range": 4, "rate": 3}] * 2,
     ]
     assert line.alarms("high-inflow") == [("raised", 65)]
-    assert line.states["sump"].sensors.flags() == {"inflow": {"range": 4, "rate": 3}}
+    assert latest_flags(line.states["sump"].tracks) == {"inflow": {"range": 4, "rate": 3}}
 
 
 def test_a_stuck_sensor_that_drops_readings_is_still_stuck():
@@ -61,9 +55,9 @@ def test_a_stuck_sensor_that_drops_readings_is_still_stuck():
         line.read(minute, pH=7 + minute % 3 / 10, **({"EC": 50.5} if minute % 7 == 0 else {}))
         if minute == 80:
             line.restart(minute)
-    assert line.states["sump"].sensors.flags() == {"EC": {"stuck": 4}}
+    assert latest_flags(line.states["sump"].tracks) == {"EC": {"stuck": 4}}
     line.read(120, EC=50.1)
-    assert line.states["sump"].sensors.flags() == {}
+    assert latest_flags(line.states["sump"].tracks) == {}
 
 
 def test_stuck_is_suspect_and_then_fails_each_time():
@@ -103,7 +97,7 @@ def test_a_coarse_sensor_and_a_pump_are_usual_after_a_day():
 
 def test_range_comes_from_the_site_a_pegged_value_or_the_quantity():
     assert flags([0.5, 7.0], "pH") == {0: {"range": 3}}
-    assert flags([0.5, 7.0], "pH", pH=Sensor(range=(0, 6))) == {1: {"range": 4}}
+    assert flags([0.5, 7.0], "pH", sensor="range = [0, 6]") == {1: {"range": 4}}
     assert flags([">2000", "<10", "<1"]) == {0: {"range": 4}, 2: {"range": 3}}
 
 
@@ -113,4 +107,4 @@ def test_a_late_value_is_checked_for_range_only_and_is_not_the_latest():
         line.read(minute, inflow=value)
     line.read(30.5, received=60, inflow=850)
     assert readings(line)[-1].flags == {"inflow": {"range": 4}}
-    assert line.states["sump"].sensors.flags() == {}
+    assert latest_flags(line.states["sump"].tracks) == {}

@@ -1,6 +1,6 @@
 from minewater.core.readings import Reading, Rejected
 from minewater.processors.signals import source
-from minewater.processors.signals.measurements import MAX_QUANTITIES
+from minewater.processors.signals.admission import MAX_QUANTITIES
 from tests.support.daemon import HIGH_INFLOW
 from tests.support.timeline import SOURCE_SITE, ZERO, Timeline, water
 
@@ -48,10 +48,8 @@ def test_invented_names_cannot_crowd_out_a_watched_quantity():
 
 
 def test_a_reading_that_trips_a_bug_costs_only_itself(monkeypatch):
-    take_in = source.take_in
-    monkeypatch.setattr(
-        source, "take_in", lambda s, r, *m: 1 / r.values["Ca"] and take_in(s, r, *m)
-    )
+    factors_of = source.factors_of
+    monkeypatch.setattr(source, "factors_of", lambda own: 1 / int(own.all()) and factors_of(own))
     line = Timeline(SOURCE_SITE)
     inputs = [Reading("sump", ZERO, {"Ca": 0.0}), Reading("sump", ZERO + 1, water("goaf"))]
     outcome = line.engine.apply_guarded(line.states, inputs)

@@ -3,6 +3,8 @@
 import pytest
 
 from minewater.core.inputs import AcceptNormal, ClockStep
+from minewater.processors.alarms.silence import names_that_come
+from minewater.processors.tracks import APART
 from tests.support.timeline import DAY, Timeline, seconds
 
 SUMP = "[builtin.change]\nenabled = false\n[stations.sump]\n"
@@ -23,7 +25,7 @@ def test_a_dead_meter_beside_a_live_sensor_is_silent_until_it_returns():
     stream(line, range(20, 40), "flow_m3s", "EC")
     assert line.alarms() == [("raised", 12), ("cleared", 20)]
     assert line.notices[0].message == "no new flow_m3s for 3m"
-    assert not line.states["sump"].hearing.apart
+    assert not names_that_come(line.states["sump"], APART)
 
 
 def test_a_wholly_silent_station_raises_once_however_its_quantities_arrive():

@@ -61,11 +61,11 @@ def test_format_1_s_signals_and_memory_of_the_usual_water_are_carried_over(tmp_p
         opened, stored = decode_state(state), msgpack.decode(state)
         assert opened.signals == {n: tuple(v) for n, v in stored.get("signals", {}).items()}
         assert opened.notes == stored.get("notes", {})
-    tracks = np.frombuffer(decode_state(packed["sump"]).water, intrusion.TRACK)
+    tracks = np.frombuffer(decode_state(packed["sump"]).tracks.water, intrusion.TRACK.dtype)
     stored = msgpack.decode(packed["sump"])["tracks"]
     assert len(stored) == 6
     for name, (first, newest, usual, *_, seeds) in stored.items():
-        track = tracks[intrusion.SLOTS[name]]
+        track = tracks[intrusion.SLOTS.index(name)]
         assert (track["first"], track["newest"], track["usual"]) == (first, newest, usual)
         assert track["readings"] > 0 and track["seeds"].tolist()[: len(seeds)] == seeds
 

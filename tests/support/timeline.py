@@ -11,6 +11,7 @@ from minewater.daemon.migrations.states import decode_state
 from minewater.daemon.overview import Overview
 from minewater.demo import simulator
 from minewater.models.catalog import Catalog
+from minewater.processors.alarms.uneventful import catch_up
 from minewater.processors.engine import Engine
 from minewater.processors.state import encode_state
 from minewater.site.file import parse_site
@@ -62,6 +63,14 @@ def seconds(minute):
 
 def through_disk(states):
     return {name: decode_state(encode_state(state)) for name, state in states.items()}
+
+
+def caught_up(states):
+    """Copies whose watches have their true times, so that two runs can be compared."""
+    states = through_disk(states)
+    for state in states.values():
+        catch_up(state)
+    return states
 
 
 class Timeline:

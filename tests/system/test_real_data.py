@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from benchmarks.detectors import replayed
 from minewater.core.events import Signals
 from minewater.formats.readings import read_readings
-from minewater.processors.replay import replay
 from minewater.site.hints import Hints
 from tests.support.daemon import cli_json, run_cli, write_csv
 from tests.support.services import Prometheus
@@ -113,10 +113,10 @@ def test_usual_weather_does_not_clear_the_warning_of_the_flood_of_2013(crowsnest
     days = read_readings(crowsnest / "weather.csv", Hints(station="met")).readings
     first, last = (datetime(*day, tzinfo=UTC).timestamp() for day in ((2010, 1, 1), (2013, 6, 18)))
     days = [day for day in days if first <= day.time <= last]
-    answers = [event for event in replay(make_engine(text), days) if isinstance(event, Signals)]
+    answers = [event for event in replayed(make_engine(text), days) if isinstance(event, Signals)]
     highs = [answer.values["flow.forecast.high"] for answer in answers[-7:]]
     assert max(highs) > 1.1 * highs[-1]  # so the figure does fall through the limit
 
     text += f'[[rules]]\nid = "flood"\nsignal = "flow.forecast.high"\nabove = {1.08 * highs[-1]}'
-    steps = [e for e in replay(make_engine(text), days) if getattr(e, "rule", "") == "flood"]
+    steps = [e for e in replayed(make_engine(text), days) if getattr(e, "rule", "") == "flood"]
     assert steps[-1].state == "raised" and "usual weather" in steps[-1].message

@@ -17,12 +17,12 @@ from random import Random
 import pytest
 
 from benchmarks import workload
+from benchmarks.detectors import replayed
 from minewater.core.events import Alarm
 from minewater.core.gate import Gate
 from minewater.daemon.store import journal
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
-from minewater.processors.replay import replay
 from minewater.site.file import load_site
 from tests.support import stepped_clock
 from tests.support.daemon import MODELS, cli_json, reading, usage
@@ -132,7 +132,7 @@ def steps_of(alarms):
 def undisturbed(site_path, records):
     site = load_site(site_path)
     readings = (kept for kept, _ in Gate(site.zone).admit_all(records))
-    events = replay(Engine(site, Catalog.load(site)), readings)
+    events = replayed(Engine(site, Catalog.load(site)), readings)
     return sorted(steps_of(e.to_json(site.zone) for e in events if isinstance(e, Alarm)))
 
 

@@ -112,7 +112,7 @@ def _weather(path: Path, hints: Hints) -> WeatherRecord:
     from minewater.models.flow.weather import WeatherRecord, is_weather
 
     needs = "`temp_mean_c` (or hourly `air_temp_c`) and `precip_mm`"
-    readings = _of_one_station(path, hints, is_weather, needs)
+    readings = _of_one_station(path, hints, lambda own: is_weather(own.values), needs)
     record = WeatherRecord.of(readings, hints.zone or UTC)
     if not any(map(record.is_whole, record.days)):
         raise UserError(f"{path} has no whole day of weather: it needs {needs}")

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +28,7 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
     from tqdm import tqdm
 
     from minewater.cli.backtest import print_backtest
-    from minewater.core.batch import FORECAST, Batch, batch_of
+    from minewater.core.batch import FORECAST, Batch
     from minewater.core.events import Alarm
     from minewater.core.readings import Reading, Rejected
     from minewater.core.times import NEVER
@@ -69,8 +68,7 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
                 yield batch
                 bar.update(len(batch))
 
-        remaining = replay(engine, chain.from_iterable(batches()))
-        while events := batch_of(islice(remaining, 8192)):
+        for events in replay(engine, batches()):
             if as_json:
                 write_json(json_lines(events, site.zone, readings=False))
             else:

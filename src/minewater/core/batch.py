@@ -110,8 +110,7 @@ class Batch(Sequence[T]):
         """A row as a Reading or as Signals."""
         start, end = self.starts[number : number + 2].tolist()
         cells = (array[start:end].tolist() for array in (self.values, self.bounds, self.flags))
-        row: Any = self.rows[number]
-        return self._object(row.item(), *cells)
+        return self._object(self.rows[number].item(), *cells)
 
     def __len__(self) -> int:
         return len(self.rows) + len(self.others)
@@ -152,9 +151,7 @@ class Batch(Sequence[T]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Batch | list) and list(self) == list(other)
 
-    def _object(
-        self, row: tuple[Any, ...], numbers: list[Any], bounds: list[int], flags: list[int]
-    ) -> Any:
+    def _object(self, row: Any, numbers: list[Any], bounds: list[int], flags: list[int]) -> Any:
         station, panel, extra, marks, time, received = row
         names, own = self.panels[panel], self.extras[extra]
         values = dict(zip(names, map(as_value, numbers, bounds) if any(bounds) else numbers))  # noqa: B905

@@ -74,8 +74,8 @@ class Metrics:
         for name, state in self._overview.states():
             measured |= {(name, key): as_number(v) for key, (_, v) in state.measured.items()}
             signals |= {(name, key): value for key, (_, value) in state.signals.items()}
-            if state.cadence.heard_at is not None:
-                ages[name,] = now - state.cadence.heard_at
+            if (heard_at := state.heard_at) is not None:
+                ages[name,] = now - heard_at
         yield _family("measurement", "Latest measured value.", "station quantity", measured)
         yield _family("signal", "Latest model output.", "station signal", signals)
         yield _family("station_age_seconds", "Time since a new reading.", "station", ages)

@@ -11,6 +11,7 @@ from minewater.core.times import format_time
 from minewater.processors.alarms.annunciator import current_ids, shelved_until
 from minewater.processors.alarms.commands import why_resettable
 from minewater.processors.alarms.rulebook import Rulebook
+from minewater.processors.signals.quality import latest_flags
 from minewater.processors.state import Handling, StationState
 
 
@@ -35,7 +36,7 @@ class Overview:
 
     def unheard(self) -> int:
         """How many stations have never given a reading or a signal."""
-        return sum(not (state.measured or state.answers) for _, state in self.states())
+        return sum(not (state.tracks.names or state.answers) for _, state in self.states())
 
     def troubled(self) -> dict[str, StationState]:
         """The states that have anything to list, the site's own among them."""
@@ -103,7 +104,7 @@ class Overview:
             "values": {quantity: value for quantity, (_, value) in latest.items()},
             "times": {quantity: stamps[time] for quantity, (time, _) in latest.items()},
             "notes": [*state.notes.values(), *lapsed],
-            "flags": state.sensors.flags(),
+            "flags": latest_flags(state.tracks),
             "shelves": {rule_of(key): self._shelf(state, key) for key in state.shelves},
         }
 

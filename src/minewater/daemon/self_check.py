@@ -11,9 +11,8 @@ from minewater.daemon.overview import Overview
 from minewater.daemon.sinks.courier import PATIENCE_S, Courier
 from minewater.daemon.store.database import Store
 from minewater.daemon.store.disk import Disk
-from minewater.processors.alarms.evaluator import FIRST_SIGNAL_S
 from minewater.processors.alarms.rulebook import no_signal_text
-from minewater.processors.alarms.silence import watched_since
+from minewater.processors.alarms.station_alarms import FIRST_SIGNAL_S
 from minewater.processors.alarms.trigger import Trigger
 
 
@@ -79,14 +78,14 @@ def _has_news(parts: Sequence[Courier | Feed]) -> bool:
 def _signals_that_no_station_sends(overview: Overview, now: float) -> str:
     """A rule for all stations is promised its signal by none of them, so the engine cannot tell."""
     states = [state for _, state in overview.states()]
-    if all(now - (watched_since(state) or now) < FIRST_SIGNAL_S for state in states):
+    if not any(now - state.cadence["watched_since"] >= FIRST_SIGNAL_S for state in states):
         return ""
+    sent = set().union(*{state.tracks.names for state in states})
     return no_signal_text(
         [
             (trigger.rule.id, test.signal)
             for trigger in (Trigger(rule) for rule in overview.site.rules if not rule.stations)
             for test in trigger.tests
-            if not is_signal(test.signal)
-            and not any(name in s.measured for s in states for name in test.speaks_for_it)
+            if not is_signal(test.signal) and sent.isdisjoint(test.speaks_for_it)
         ]
     )

@@ -66,4 +66,4 @@ async def _round_trip(current: Current) -> None:
 
 
 def _watched(daemon: Daemon) -> dict[str, StationState]:
-    return {name: state for name, state in daemon.overview.states() if state.cadence.watched_since}
+    return {name: state for name, state in daemon.overview.states() if state.watched_since}

@@ -34,7 +34,7 @@ def play(port: int, speed: float, say: Callable[[str], None]) -> None:
             await host.submit(waiting)
             waiting = []
             # If the clock leapt hours on while the daemon worked, it would look hours behind.
-            while host.daemon.overview.state("sump-3").cadence.heard_at != now:  # noqa: ASYNC110
+            while host.daemon.overview.state("sump-3").heard_at != now:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             if time == OPENS_AT:
                 say(f"A simulated mine is running at {host.url} (Ctrl-C stops it)")

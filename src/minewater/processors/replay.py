@@ -1,31 +1,40 @@
 """Runs history through the engine, with the readings' own time for a clock."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from math import nan
 
-from msgspec.structs import replace
+import numpy as np
 
+from minewater.core.batch import FORECAST, Batch
 from minewater.core.events import Event
 from minewater.core.inputs import Input, Start, Tick
 from minewater.core.readings import Reading
 from minewater.processors.engine import Engine
 from minewater.processors.state import StationState
 
-BATCH_READINGS = 4096
+BATCH_READINGS = 8192
 
 
-def replay(engine: Engine, readings: Iterable[Reading]) -> Iterator[Event]:
+def replay(engine: Engine, batches: Iterable[Batch[Reading]]) -> Iterator[Batch[Event]]:
     """The readings must be in order of time. A forecast does not move the clock."""
     states: dict[str, StationState] = {}
-    now = None
-    remaining = iter(readings)
-    while batch := list(islice(remaining, BATCH_READINGS)):
-        inputs: list[Input] = []
-        for reading in batch:
-            if not reading.forecast and reading.time != now:
-                inputs.append(Start(reading.time) if now is None else Tick(reading.time))
-                now = reading.time
-            inputs.append(replace(reading, received=now or 0.0))
-        outcome = engine.apply_guarded(states, inputs)
-        states |= outcome.states
-        yield from outcome.events
+    now = nan
+    for whole in batches:
+        for start in range(0, len(whole), BATCH_READINGS):
+            batch = whole[start : start + BATCH_READINGS]
+            rows, timed = batch.rows.copy(), batch.rows["marks"] & FORECAST == 0
+            clock = np.append(now, rows["time"][timed])
+            moves = np.flatnonzero(timed)[clock[1:] != clock[:-1]]
+            ticks: list[tuple[int, Input]] = [
+                *zip(moves.tolist(), map(Tick, rows["time"][moves].tolist()), strict=True)
+            ]
+            if ticks and np.isnan(now):
+                ticks[0] = ticks[0][0], Start(ticks[0][1].received)
+            rows["received"], now = np.nan_to_num(clock[np.cumsum(timed)]), clock[-1]
+            names, cells = (
+                (batch.stations, batch.panels, batch.extras),
+                (batch.values, batch.bounds),
+            )
+            outcome = engine.apply_guarded(states, Batch(*names, rows, *cells, None, ticks))
+            states |= outcome.states
+            yield outcome.events

@@ -3,22 +3,35 @@
 This is a stored format: add fields with defaults, and rename or remove none without a migration.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from enum import Enum, auto
+from itertools import repeat
+from math import isnan
+from typing import Annotated, Any, TypeAlias
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from minewater.core.events import Alarm, Doubt, Level, Signals
 from minewater.core.quantities import Value
 from minewater.core.times import LONG_AGO, NEVER
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
-from minewater.processors import renaming
 from minewater.processors.alarms.sightings import Sightings
 from minewater.processors.alarms.spans import Spans
-from minewater.processors.signals import answers, intrusion
-from minewater.processors.signals.sensors import Sensors
+from minewater.processors.tracks import CADENCE, Records, Tracks, by_name
+
+
+class WallClock(Enum):
+    """How a time follows when the wall clock is set. `clock_step.py` finds each by its type."""
+
+    SINCE, DUE, NOT_AHEAD = auto(), auto(), auto()
+
+
+Since: TypeAlias = Annotated[float, WallClock.SINCE]
+Due: TypeAlias = Annotated[float, WallClock.DUE]
+NotAhead: TypeAlias = Annotated[float, WallClock.NOT_AHEAD]
 
 
 class Streak(Struct, frozen=True, array_like=True):
@@ -39,7 +52,7 @@ class Watch(Struct, omit_defaults=True, gc=False):
     newest: float | None = None
     breach_since: float | None = None
     breach_value: Value | None = None
-    raise_due: float | None = None  # by the wall clock, if nothing contradicts the breach
+    raise_due: Due | None = None  # if nothing contradicts the breach
     raised_at: float | None = None
     calm_since: float | None = None
     calm_readings: int = 0
@@ -91,10 +104,10 @@ class Refusal(Struct, frozen=True, omit_defaults=True):
     """A quantity's values that have been rejected in a row."""
 
     count: int
-    at: float
+    at: Since
     reason: str
-    due: float = NEVER  # when it is an alarm, however few they are
-    told_at: float | None = None
+    due: Due = NEVER  # when it is an alarm, however few they are
+    told_at: NotAhead | None = None
     time: float = LONG_AGO  # the newest stamp among them, if any was known
 
 
@@ -107,31 +120,10 @@ class Lapse(Struct, frozen=True):
     overdue: bool = False  # it was already, and `due` only leaves time for more to arrive
 
 
-class Cadence(Struct, omit_defaults=True, gc=False):
-    """When a station has been heard. Only `newest` and its gaps are event times."""
-
-    watched_since: float | None = None
-    heard_at: float | None = None
-    newest: float | None = None
-    reading_gaps_s: tuple[float, ...] = ()
-    delivery_gaps_s: tuple[float, ...] = ()
-    restarted_at: float | None = None  # the first start since it was last heard
-
-
-class Hearing(Struct, omit_defaults=True):
-    """Which of a station's quantities have been heard when."""
-
-    together: tuple[str, ...] = ()  # in every reading, so the station's cadence is theirs
-    apart: dict[str, Cadence] = {}
-    silent: tuple[str, ...] = ()
-    told_at: float | None = None  # when that last grew
-    stepped_s: float = 0.0  # how far the clock has been set since the station was first watched
-
-
 class Handling(Struct, omit_defaults=True, frozen=True):
     """What people have done about a standing alarm."""
 
-    told_at: float | None = None  # when its present role was told
+    told_at: Since | None = None  # when its present role was told
     acknowledged_by: str = ""
     acknowledged_at: float | None = None
     news_id: str = ""  # of the step at which it last recurred or worsened
@@ -140,36 +132,36 @@ class Handling(Struct, omit_defaults=True, frozen=True):
 
 
 class Shelf(Struct, frozen=True):
-    until: float
+    until: Due
     level: Level  # the worst that it covers
     by: str
     note: str
 
 
 class StationState(Struct, omit_defaults=True):
-    # Written while readings are taken in.
-    measured: dict[str, tuple[float, Value]] = {}
-    samples: dict[float, dict[str, Value]] = {}
-    unfinished: dict[float, dict[str, Value]] = {}
-    water: bytearray = field(default_factory=bytearray)  # intrusion's tracks
+    """Only the engine changes one, and only its own copy."""
+
+    tracks: Tracks = field(default_factory=Tracks)
+
+    # Written by the stages.
     weather: WeatherRecord | None = None
     gauge: GaugeRecord | None = None
-    sensors: Sensors = field(default_factory=Sensors)
     units: dict[str, str] = {}  # of the quantities outside the registry
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
 
     # Written while rules are applied.
-    answers: dict[str, Signals] = {}  # the newest of each model: see `answers.py`
-    cadence: Cadence = field(default_factory=Cadence)
-    hearing: Hearing = field(default_factory=Hearing)
-    watches: dict[str, Watch] = {}
-    awaited_since: dict[str, float] = {}  # by rule and signal, for those that have never met
+    answers: dict[str, Signals] = {}  # the flow model's newest: see `answers.py`
+    watched_since: float | None = None  # on Kafka this also tells one state from another
+    silent: tuple[str, ...] = ()
+    silence_told_at: Since | None = None  # when that last grew
+    watches: dict[str, Watch] = {}  # their `newest` may be behind: see `uneventful.py`
+    awaited_since: dict[str, Since] = {}  # by rule and signal, for those that have never met
     standing: dict[str, Alarm] = {}  # this and the next four go by `Alarm.key`
     handling: dict[str, Handling] = {}
     unacknowledged: dict[str, Alarm] = {}  # the clears of alarms that nobody acknowledged
     shelves: dict[str, Shelf] = {}  # that of `maintenance` covers all but observations
     held: list[str] = []  # standing alarms, from history or shelved, of which nobody has been told
-    held_until: float = NEVER
+    held_until: Due = NEVER
     faults: dict[str, Fault] = {}
     fault_step_at: float = LONG_AGO  # the time of the last step of `sensor-fault`
     refusals: dict[str, Refusal] = {}  # by quantity, and under "" for readings as a whole
@@ -179,92 +171,90 @@ class StationState(Struct, omit_defaults=True):
     backfill_watches: dict[str, Watch] = {}
     backfill_alarms: dict[str, Alarm] = {}
     wake_at: float = NEVER  # a tick after this may have something to do
+    timers_at: float = NEVER  # the same, leaving out silence
+    attended: bool = True  # the rules must see even its uneventful readings
 
-    standard_names: bool = False  # formats 1 and 2 knew few spellings
-
-    # How earlier formats stored `refusals`, `water` and `answers`. Each is emptied as it is read.
-    rejections: int = 0
-    rejected_quantity: str = ""
-    rejected_at: float = 0.0
-    tracks: dict[str, list[Any]] | None = None
-    flat_signals: dict[str, tuple[float, float]] | None = field(name="signals", default=None)
-    flat_notes: dict[str, str] | None = field(name="notes", default=None)
-
-    def __post_init__(self) -> None:
-        if self.tracks:
-            self.water, self.tracks = intrusion.from_format_1(self.tracks), None
-        if self.flat_signals:
-            self.answers = answers.from_format_1(self.flat_signals, self.flat_notes or {})
-            self.flat_signals = self.flat_notes = None
-        if self.rejections:
-            alarm = self.standing.get("rejected")
-            told_at = alarm.time if alarm else None
-            refusal = Refusal(self.rejections, self.rejected_at, "", told_at=told_at)
-            self.refusals = {self.rejected_quantity: refusal}
-            self.rejections, self.rejected_quantity, self.rejected_at = 0, "", 0.0
-        if not self.standard_names:
-            self.standard_names = True
-            if self.measured:
-                renaming.of_state(self)
+    @property
+    def measured(self) -> dict[str, tuple[float, Value]]:
+        """Each quantity's latest time and value."""
+        return by_name(self.tracks.names, self.tracks.latest)
 
     @property
     def signals(self) -> dict[str, tuple[float, float]]:
-        return answers.by_name(self.answers)
+        signals: dict[str, Any] = by_name(self.tracks.signal_names, self.tracks.signals)
+        for _, answer in sorted(self.answers.items()):  # a verdict lies over its model's answer
+            signals |= {name: (answer.time, value) for name, value in answer.values.items()}
+        return signals
 
     @property
     def notes(self) -> dict[str, str]:
-        return {part: answer.note for part, answer in self.answers.items() if answer.note}
+        notes = {part: answer.note for part, answer in self.answers.items()}
+        notes = {"source": self.tracks.source_note, **notes, "change": self.tracks.change_note}
+        return {part: note for part, note in notes.items() if note}
 
     @property
-    def watched_since(self) -> float | None:
-        return self.cadence.watched_since
+    def cadence(self) -> Records:
+        """The station's own record of CADENCE, to read."""
+        return (self.tracks.table("cadence", CADENCE) if self.tracks.cadence else CADENCE)[0]
+
+    @property
+    def heard_at(self) -> float | None:
+        return None if isnan(time := float(self.cadence["heard_at"])) else time
 
     def summary(self) -> "StationState":
         """All that people are shown, without what the detectors and models have learned."""
-        sensors = replace(self.sensors, change_tracks=bytearray())
-        learned: dict[str, Any] = {"water": bytearray(), "samples": {}, "unfinished": {}}
-        return replace(self, sensors=sensors, weather=None, gauge=None, **learned)
+        learned = dict.fromkeys(("change", "samples", "water"), bytearray())
+        tracks = replace(self.tracks, cadence=self.tracks.cadence[: CADENCE.itemsize], **learned)
+        return replace(self, tracks=tracks, weather=None, gauge=None)
 
-    def copy(self) -> "StationState":
-        """A copy of all that is changed in place. The innermost values are only ever replaced."""
-        twin = replace(self)
-        for name in _FLAT_COLLECTIONS:
-            setattr(twin, name, getattr(self, name).copy())
-        twin.watches = {key: replace(watch) for key, watch in self.watches.items()}
-        twin.backfill_watches = {key: replace(w) for key, w in self.backfill_watches.items()}
-        twin.cadence = replace(self.cadence)
-        twin.hearing = replace(self.hearing)
-        twin.hearing.apart = {name: replace(own) for name, own in self.hearing.apart.items()}
-        twin.weather = self.weather and self.weather.copy()
-        twin.sensors = self.sensors.copy()
-        twin.gauge = self.gauge and self.gauge.copy()
-        return twin
-
-
-_FLAT_COLLECTIONS = [
-    name
-    for name, empty in asdict(StationState()).items()
-    if isinstance(empty, dict | list | bytearray) and not name.endswith("watches")
-]
 
 encode_state = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(StationState).decode
+_UNHEARD = StationState()
+
+
+def copy_of(state: StationState) -> StationState:
+    return _decode(encode_state(state))
 
 
 class States(dict[str, StationState]):
-    """The states that a batch has touched. Each is a copy, so a failed batch changes nothing."""
+    """Gives copies that a batch may change, so that a failed batch changes nothing."""
 
     def __init__(self, before: dict[str, StationState]) -> None:
-        self.before = before
+        self._before = before
+        self.changed: dict[str, StationState] = {}
+        self._gauges: set[str] = set()
 
     def __missing__(self, station: str) -> StationState:
-        old = self.before.get(station)
-        self[station] = old.copy() if old else StationState()
+        self[station] = self.changed[station] = copy_of(self.look(station))
         return self[station]
+
+    def gauge(self, station: str) -> GaugeRecord:
+        """A record that may be changed. Each gauging needs it, and nothing else of its state."""
+        state = self.look(station)
+        if station not in self and station not in self._gauges:
+            self._gauges.add(station)
+            state = self.changed[station] = replace(state, gauge=state.gauge and state.gauge.copy())
+        state.gauge = state.gauge or GaugeRecord()
+        return state.gauge
 
     def look(self, station: str) -> StationState:
         """One station as it now is, for reading only."""
-        return self.get(station) or self.before.get(station) or StationState()
+        return self.changed.get(station) or self._before.get(station, _UNHEARD)
+
+    def look_up(self, stations: list[str]) -> list[StationState]:
+        return list(
+            map(self.changed.get, stations, map(self._before.get, stations, repeat(_UNHEARD)))
+        )
 
     def peek(self) -> dict[str, StationState]:
         """Every station as it now is, for reading only."""
-        return self.before | self
+        return self._before | self.changed
+
+    def put_back(self, stations: list[str], tracks: Iterable[Tracks], wake_at: list[float]) -> None:
+        """A frame is done with them."""
+        for station, state, own, due in zip(
+            stations, self.look_up(stations), tracks, wake_at, strict=True
+        ):
+            self.changed[station] = replace(state, tracks=own, wake_at=due)
+        self.clear()

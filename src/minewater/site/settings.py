@@ -23,6 +23,9 @@ class Duration:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Duration) and other.seconds == self.seconds
 
+    def __repr__(self) -> str:
+        return f"Duration({self.seconds})"
+
     def __hash__(self) -> int:
         return hash(self.seconds)
 

@@ -23,7 +23,7 @@ from minewater.daemon.store.outbox import INFLUXDB, Addressee
 from minewater.daemon.store.schema import DATABASE
 from minewater.processors.engine import Outcome
 from tests.support.daemon import HIGH_INFLOW
-from tests.support.timeline import ZERO, Timeline, make_engine
+from tests.support.timeline import ZERO, Timeline, caught_up, make_engine
 from tests.support.waiting import until
 
 BREACH = Reading("sump", ZERO, {"flow_m3s": 1.0}, ZERO)
@@ -90,8 +90,8 @@ def test_a_crash_between_checkpoints_loses_no_state_and_repeats_no_event(store, 
     assert (told, len(list(store.since_checkpoint()))) == (["raised", "cleared", "raised"], 6)
     journal = list(read_journal(tmp_path, False))
     after, told = crashed_after(store, HIGH_INFLOW, [])
-    after["sump"].cadence.restarted_at = None
-    assert (after["sump"], told) == (before["sump"], [])
+    after["sump"].cadence["restarted_at"] = float("nan")
+    assert (after["sump"], told) == (caught_up(before)["sump"], [])
     assert list(read_journal(tmp_path, False)) == journal
 
 
@@ -143,7 +143,7 @@ def test_posts_gather_behind_a_busy_engine_and_a_failed_commit_or_a_crash_change
     assert [alarm.state for alarm in told] == ["raised", "cleared"] * 3 + ["raised"]
     assert list(read_journal(tmp_path, True)) == told
     after, again = crashed_after(store, HIGH_INFLOW, [])
-    assert (after["sump"].watches, again) == (runtime.states["sump"].watches, [])
+    assert (after["sump"].watches, again) == (caught_up(runtime.states)["sump"].watches, [])
 
 
 def test_overload_is_refused_rather_than_queued(store, monkeypatch):

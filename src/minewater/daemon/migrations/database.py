@@ -11,8 +11,8 @@ from typing import Any
 from minewater.core.batch import Batch
 from minewater.core.events import decode_alarm
 from minewater.daemon.migrations.inputs import decode_inputs
+from minewater.daemon.migrations.names import of_alarm
 from minewater.daemon.store.steps import add_steps
-from minewater.processors import renaming
 
 _STEPS = """steps (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -146,7 +146,7 @@ def lend_tables(db: sqlite3.Connection, steps: bool) -> None:
 
 def _copy_alarms(db: sqlite3.Connection) -> None:
     rows = db.execute("SELECT seq, alarm FROM alarms ORDER BY seq")
-    add_steps(db, ((seq, renaming.of_alarm(decode_alarm(alarm))) for seq, alarm in rows))
+    add_steps(db, ((seq, of_alarm(decode_alarm(alarm))) for seq, alarm in rows))
 
 
 def has_old_journal(db: sqlite3.Connection) -> bool:

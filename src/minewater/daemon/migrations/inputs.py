@@ -6,7 +6,7 @@ from minewater.core import packing
 from minewater.core.batch import Batch, batch_of
 from minewater.core.readings import Reading
 from minewater.core.values import name_changes
-from minewater.processors import renaming
+from minewater.daemon.migrations import names
 
 
 def decode_inputs(stored: bytes) -> Batch[Any]:
@@ -16,4 +16,4 @@ def decode_inputs(stored: bytes) -> Batch[Any]:
 def with_standard_names(batch: Batch[Any]) -> Batch[Any]:
     if not any(map(name_changes, batch.panels)):
         return batch
-    return batch_of(renaming.of_reading(one) if type(one) is Reading else one for one in batch)
+    return batch_of(names.of_reading(one) if type(one) is Reading else one for one in batch)

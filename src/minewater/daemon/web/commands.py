@@ -74,7 +74,7 @@ def _accept(command: AcceptNormal, overview: Overview) -> AcceptNormal:
         if not getattr(settings, f"{kind}_model", None):
             raise Denied(404, f"the site has no station {name} with a {kind} model")
     elif command.rule == "silent":
-        silent = overview.state(command.station).hearing.silent
+        silent = overview.state(command.station).silent
         if (
             not silent
             or "" in silent

@@ -137,7 +137,7 @@ class Views:
 
     async def health(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon
-        status, heard = daemon.status(), [s.cadence.heard_at for _, s in daemon.overview.states()]
+        status, heard = daemon.status(), [s.heard_at for _, s in daemon.overview.states()]
         own: dict[str, Any] = {
             "on_kafka": daemon.site.kafka is not None,
             "lag_s": status.lag_s,
@@ -183,7 +183,7 @@ def _in_full(overview: Overview, name: str) -> dict[str, Any]:
         for own in test.speaks_for_it
         if not test.span_s
     ]
-    gap_s = median(state.cadence.reading_gaps_s or [SPANS_S["24h"]])
+    gap_s = median([*filter(None, state.cadence["reading_gaps_s"].tolist())] or [SPANS_S["24h"]])
     least_s = MONTH_S if settings.flow_model else gap_s * READINGS_IN_VIEW
     source = overview.rulebook.catalog.source.get(name)
     return overview.as_shown(overview.station(name, state)) | {

@@ -11,8 +11,7 @@ from statistics import fmean
 from typing import Self
 
 import numpy as np
-from msgspec import Struct, msgpack
-from msgspec.structs import replace
+from msgspec import Struct
 
 from minewater.core.quantities import as_number
 from minewater.core.readings import Reading
@@ -42,8 +41,8 @@ _DAILY_ONLY = frozenset({"temp_mean_c", "temp_min_c", "temp_max_c"})
 _TEMPERATURES = _DAILY_ONLY | {"air_temp_c"}
 
 
-def is_weather(reading: Reading) -> bool:
-    return not _QUANTITIES.isdisjoint(reading.values)
+def is_weather(names: Iterable[str]) -> bool:
+    return not _QUANTITIES.isdisjoint(names)
 
 
 class Day(Struct, omit_defaults=True):
@@ -117,9 +116,6 @@ class Day(Struct, omit_defaults=True):
                 self.rolled.pop(name, None)  # it only seemed complete
 
 
-_decode_days = msgpack.Decoder(dict[int, Day]).decode
-
-
 def _last_two(samples: dict[float, float]) -> tuple[float, float]:
     times = reversed(samples)
     return next(times), next(times)
@@ -160,20 +156,11 @@ class WeatherRecord(Struct):
     @classmethod
     def of(cls, readings: Iterable[Reading], zone: tzinfo) -> Self:
         record = cls()
-        for reading in sorted(filter(is_weather, readings), key=lambda reading: reading.time):
+        for reading in sorted(
+            (r for r in readings if is_weather(r.values)), key=lambda reading: reading.time
+        ):
             (record.add_forecast if reading.forecast else record.add)(reading, zone)
         return record
-
-    def copy(self) -> Self:
-        return replace(
-            self,
-            days=_decode_days(msgpack.encode(self.days)),
-            past_temp_c=self.past_temp_c.copy(),
-            past_precip_mm=self.past_precip_mm.copy(),
-            forecast=self.forecast and self.forecast.copy(),
-            first_dry=dict(self.first_dry or {}),
-            first_wet=self.first_wet.copy(),
-        )
 
     def add_forecast(self, reading: Reading, zone: tzinfo) -> list[int]:
         """As `add`. What arrives last counts, whether it is daily or hourly."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from minewater.models.source.chemistry import MAJOR_IONS, SHARES, columns
 from minewater.models.stored import Arrays, Floats
@@ -27,8 +28,8 @@ class Shares(NamedTuple):
     low: Floats
     high: Floats
 
-    def identifiable(self) -> list[bool]:
-        return list(((self.high - self.low).max(axis=1) <= WIDEST_USEFUL_INTERVAL).tolist())
+    def identifiable(self) -> NDArray[np.bool_]:
+        return np.asarray((self.high - self.low).max(axis=1) <= WIDEST_USEFUL_INTERVAL)
 
 
 class Mixture:

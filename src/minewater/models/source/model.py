@@ -56,7 +56,7 @@ class Answers(NamedTuple):
     candidate_probability: Floats
     unknown: NDArray[np.bool_]
     shares: Shares  # NaN for a sample with too few ions
-    flags: list[list[str]]
+    flags: list[tuple[str, ...]]
 
 
 class SourceModel:
@@ -84,7 +84,6 @@ class SourceModel:
             "source.intrusion",
             *self.named("intruder"),
         )
-        self.no_intruder = dict.fromkeys(self.named("intruder"), 0.0)
         # Compile, and find any damage, before serving.
         trials: list[dict[str, Value]] = [{}, dict.fromkeys(spec.ions, 1.0)]
         self.identify(trials * 2, [None, None, *(spec.mines or [""])[:1] * 2])
@@ -110,8 +109,10 @@ class SourceModel:
     def identify(
         self, samples: Sequence[dict[str, Value]], mines: Sequence[str | None] | None = None
     ) -> Answers:
-        table = factor_table(samples)
-        probabilities, blends = self._classify(table, mines or [None] * len(table))
+        return self.identify_factors(factor_table(samples), mines or [None] * len(samples))
+
+    def identify_factors(self, table: Floats, mines: Sequence[str | None]) -> Answers:
+        probabilities, blends = self._classify(table, mines)
         bars = np.array([(b.candidate_probability, b.unknown_distance) for b in self.spec.blends])
         candidate_probability, unknown_distance = bars[blends].T
 

@@ -1,5 +1,7 @@
 """Signs that a lab result is wrong. They flag a sample; they never hide it."""
 
+from functools import cache
+
 import numpy as np
 
 from minewater.core.series.registry import QUANTITIES
@@ -11,13 +13,19 @@ SCREENED = (*MAJOR_IONS, "pH", "TDS", "EC")
 _LOW, _HIGH = np.array([QUANTITIES[name].plausible for name in SCREENED]).T
 
 
-def flags(table: Floats) -> list[list[str]]:
+def flags(table: Floats) -> list[tuple[str, ...]]:
     """What is suspect about each row of a factor table."""
-    found: list[list[str]] = [[] for _ in table]
+    found: list[tuple[str, ...]] = [()] * len(table)
     values, names = table[:, columns(SCREENED)], SCREENED
     for row, column in np.argwhere((values < _LOW) | (values > _HIGH)).tolist():
-        found[row].append(f"{names[column]} of {values[row, column]:g} is implausible")
+        found[row] += (f"{names[column]} of {values[row, column]:g} is implausible",)
     (balance,) = table[:, columns(["charge_balance"])].T
-    for row in np.flatnonzero(np.abs(balance) > BALANCE_LIMIT_PERCENT).tolist():
-        found[row].append(f"the charge balance is off by {balance[row]:+.1f}%")
+    rows = np.flatnonzero(np.abs(balance) > BALANCE_LIMIT_PERCENT)
+    for row, percent in zip(rows.tolist(), balance[rows].round(1).tolist(), strict=True):
+        found[row] += _imbalance(percent)
     return found
+
+
+@cache
+def _imbalance(percent: float) -> tuple[str]:
+    return (f"the charge balance is off by {percent:+.1f}%",)

@@ -20,7 +20,10 @@ def verdicts(
         model.identify([sample.values for sample in samples], mines),
         model.spec.sources,
     )
-    shares, identifiable = np.dstack(answers.shares).tolist(), answers.shares.identifiable()
+    shares, identifiable = (
+        np.dstack(answers.shares).tolist(),
+        answers.shares.identifiable().tolist(),
+    )
     table, lines = factor_table([sample.values for sample in samples]), []
     for row, sample in enumerate(samples):
         candidates = model.candidates(
@@ -37,7 +40,7 @@ def verdicts(
                 "candidates": candidates,
                 "unknown": bool(answers.unknown[row]),
                 "missing": [ion for ion in model.spec.ions if ion not in measured],
-                "flags": answers.flags[row],
+                "flags": list(answers.flags[row]),
                 "shares": {
                     source: {"share": share, "low": low, "high": high}
                     for source, (share, low, high) in zip(sources, shares[row], strict=True)

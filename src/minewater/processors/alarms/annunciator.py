@@ -60,8 +60,12 @@ class Annunciator:
         self._book = rulebook
         self._states = states
         self.now = 0.0  # the wall clock of the input in hand
-        self.events: list[Event] = []
+        self.place = 0  # how many readings and signals come before what happens now
+        self.events: list[tuple[int, Event]] = []
         self.notices: list[Alarm] = []
+
+    def record(self, event: Event) -> None:
+        self.events.append((self.place, event))
 
     def turn(self, station: str, rule: Rule, turn: Turn, history: bool, remark: str = "") -> None:
         """A rule's condition has come or gone."""
@@ -106,7 +110,7 @@ class Annunciator:
             return
         state.standing[alarm.key] = alarm
         state.unacknowledged.pop(alarm.key, None)
-        self.events.append(alarm)
+        self.record(alarm)
         if history or shelved_until(state, alarm):
             state.held.append(alarm.key)
         else:
@@ -165,7 +169,7 @@ class Annunciator:
             raised_id=episode(alarm),
             **{"by": "", "note": ""} | facts,
         )
-        self.events.append(event)
+        self.record(event)
         if tell and key not in state.held:
             self.notices.append(event)
         return event

@@ -63,7 +63,7 @@ def _record(
         alarm = out.event(station, rule, "raised", turn.time, message, **facts)
         state.backfill_alarms[rule.id] = alarm
         live.episodes = with_span(live.episodes, (turn.time, turn.time + INSTANT_S))
-        out.events.append(alarm)
+        out.record(alarm)
 
 
 def _end(state: StationState, rule_id: str, out: Annunciator) -> None:
@@ -82,4 +82,4 @@ def _close(state: StationState, rule_id: str, time: float, message: str, out: An
         if any(end == time for _, end in live.episodes):
             time -= INSTANT_S  # a live alarm cleared just then, and the two would share an id
         live.episodes = with_span(live.episodes, (alarm.time, time))
-    out.events.append(clear_of(alarm, time, message))
+    out.record(clear_of(alarm, time, message))

@@ -31,7 +31,7 @@ def why_resettable(station: str, state: StationState, alarm: Alarm, book: Rulebo
         lapsed = rule.id == WEATHER_GAP and state.lapsed
         present = lapsed or book.at[station][rule.id].is_founded(state.watches)
     elif rule.id == "silent":
-        present = bool(state.hearing.silent)
+        present = bool(state.silent)
     elif rule.id == "no-signal" and station != SITE_STATION:
         present = bool(book.awaited(station, state))
     elif rule.id == DAMAGED:

@@ -43,8 +43,6 @@ class Test:
         self.shape = "".join(mark for mark, kind in zip("rbc", kinds, strict=True) if kind)
         settings = self.own, self.limit, self.span_s, condition.of_last
         self.version = zlib.crc32(repr(settings).encode())
-        safe = (-inf, self.own.limit) if condition.sign > 0 else (self.own.limit, inf)
-        self._safe_from, self._safe_to = (inf, -inf) if self.shape or for_s else safe
         self._observe_late = late.observe_in_group if needs_others else late.observe_breach
         self._measured = not is_signal(self.signal)
         self.reads = _reads(self.signal, condition.sign, bool(span))
@@ -56,18 +54,6 @@ class Test:
 
     def observe(self, watch: Watch, value: Value, evidence: Evidence) -> Sequence[Transition]:
         time, newest = evidence.time, watch.newest
-        # Nearly every value is new, safe and uneventful, and all that follows would come to this.
-        if (
-            type(value) is float
-            and self._safe_from <= value <= self._safe_to
-            and watch.breach_since is None
-            and newest is not None
-            and newest < time <= evidence.received
-            and not (evidence.doubts or watch.seen_ahead)
-        ):
-            watch.newest = time
-            return ()
-
         doubt = evidence.doubts.get(self.signal)
         if doubt in WRONG_CLOCK:
             return self._misstamped(watch, value, evidence, doubt)

@@ -16,8 +16,8 @@ from minewater.processors.alarms.annunciator import Annunciator
 from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.spans import span_at, with_span
+from minewater.processors.signals import quality
 from minewater.processors.signals.quality import FAIL
-from minewater.processors.signals.sensors import Sensors
 from minewater.processors.state import Fault, StationState
 from minewater.site.built_in import SENSOR_FAULT
 
@@ -28,7 +28,7 @@ MOST_NAMED = 12
 
 
 def find(
-    reading: Reading, doubts: Mapping[str, Doubt], sensors: Sensors, book: Rulebook
+    reading: Reading, doubts: Mapping[str, Doubt], rested_s: Mapping[str, float], book: Rulebook
 ) -> dict[str, str]:
     """What is wrong with each needed quantity of a reading that has its flags."""
     station, found = reading.station, {}
@@ -52,13 +52,28 @@ def find(
         elif doubt == "failed" and "range" in checks:
             stated = checks["range"] == FAIL
             found[name] = f"{shown}, {'outside its range' if stated else 'which is implausible'}"
-        elif doubt == "failed" and (rested_s := sensors.rested_s(name)) >= FROZEN_S:
-            found[name] = f"{shown}, and has not moved for {format_duration(rested_s)}"
+        elif doubt == "failed" and rested_s[name] >= FROZEN_S:
+            found[name] = f"{shown}, and has not moved for {format_duration(rested_s[name])}"
         elif blind:
             found[name] = f"{shown}, which rule {blind[0]} cannot judge"
         elif is_pegged(value) and name in book.modelled[station]:
             found[name] = f"{shown}, which its model cannot judge"
     return found
+
+
+def among_latest(
+    station: str, state: StationState, book: Rulebook
+) -> tuple[dict[str, Doubt], dict[str, tuple[float, str]]]:
+    """The doubts about a station's latest values, and when and why each needed one went wrong."""
+    flags, (failed, rested_s) = quality.latest_flags(state.tracks), quality.failures(state.tracks)
+    doubts: dict[str, Doubt] = dict.fromkeys(failed, "failed")
+    found = {}
+    for name, (time, value) in state.measured.items():
+        if name in flags or isinstance(value, str):
+            reading = Reading(station, time, {name: value}, flags={name: flags.get(name, {})})
+            if reason := find(reading, doubts, rested_s, book).get(name):
+                found[name] = time, reason
+    return doubts, found
 
 
 class Faults:
@@ -118,6 +133,10 @@ class Faults:
 
 def open_faults(state: StationState) -> list[str]:
     return [name for name, fault in state.faults.items() if fault.reason]
+
+
+def is_at_fault(state: StationState) -> bool:
+    return SENSOR_FAULT in state.standing or bool(state.faults and open_faults(state))
 
 
 def forget(state: StationState, names: Iterable[str]) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from operator import attrgetter
-from typing import NamedTuple
 
 from minewater.core.events import Doubt
 from minewater.core.quantities import Value, is_about_intrusion
@@ -16,19 +15,10 @@ from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.thresholds import Transition
 from minewater.processors.alarms.trigger import Trigger, Turn
 from minewater.processors.signals import flow
-from minewater.processors.state import Lapse, StationState, Watch
+from minewater.processors.state import StationState, Watch
 from minewater.site.built_in import WEATHER_GAP
 
 _raise_due = attrgetter("raise_due")
-
-
-class Latest(NamedTuple):
-    """A station's newest measurements, as they were at a start."""
-
-    measured: dict[str, tuple[float, Value]]
-    doubts: dict[str, Doubt]
-    faults: dict[str, tuple[float, str]]  # when and why
-    lapse: Lapse | None
 
 
 class Judge:
@@ -68,11 +58,11 @@ class Judge:
         for trigger, past in old.items() if old else ():
             backfill.judge(station, state, trigger, past, views.get(trigger, evidence), self._out)
 
-    def review(self, station: str, state: StationState, latest: Latest) -> None:
+    def review(self, station: str, state: StationState, doubts: dict[str, Doubt]) -> None:
         """Judge the latest values by each condition that is new or has changed."""
         now, watches, signals = self._out.now, state.watches, state.signals
-        values = {**latest.measured, **signals}
-        doubts = latest.doubts | flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
+        values = {**state.measured, **signals}
+        doubts = doubts | flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
         for rule_id, trigger in self._book.at[station].items():
             came = False
             for test in trigger.tests:

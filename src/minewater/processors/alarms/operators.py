@@ -74,7 +74,7 @@ class Operators:
         else:
             level = (rule := self._book.by_id[key]).level
             event = self._out.event(station, rule, "shelved", now, "it is not standing", **facts)
-            self._out.events.append(event)
+            self._out.record(event)
         state.shelves[key] = Shelf(command.until, level, command.by, command.note)
 
     def _maintain(self, command: Command, state: StationState) -> None:
@@ -107,7 +107,7 @@ class Operators:
     def _note_unshelved(self, station: str, rule_id: str, time: float, **signed: str) -> None:
         # After a crash, old ticks are applied again under a site file that may lack the rule.
         if rule := self._book.by_id.get(rule_id):
-            self._out.events.append(
+            self._out.record(
                 self._out.event(station, rule, "unshelved", time, "its shelf has ended", **signed)
             )
 

@@ -31,7 +31,9 @@ class Refusals:
 
     def count(self, station: str, state: StationState, rejection: Rejected) -> None:
         refusals, ruled, now = state.refusals, self._ruled(station), rejection.received
-        interval_s = max(state.cadence.reading_gaps_s + state.cadence.delivery_gaps_s, default=0)
+        interval_s = float(
+            max(state.cadence[gaps].max() for gaps in ("reading_gaps_s", "delivery_gaps_s"))
+        )
         due = now + min(max(1.5 * interval_s, PATIENCE_S[0]), PATIENCE_S[1])
         # A model can do without one value, but a whole reading may have been its only sample.
         urgent = ruled if rejection.cause == "value" else self._book.needs.get(station, ruled)

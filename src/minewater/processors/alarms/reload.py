@@ -12,7 +12,8 @@ from minewater.processors.alarms.annunciator import Annunciator, is_calling, is_
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.trigger import Trigger
 from minewater.processors.signals import answers
-from minewater.processors.state import Hearing, StationState, Watch
+from minewater.processors.state import StationState, Watch
+from minewater.processors.tracks import APART, TOGETHER
 from minewater.site.built_in import WEATHER_GAP
 
 
@@ -31,13 +32,17 @@ def revise(station: str, state: StationState, book: Rulebook, out: Annunciator) 
             out.escalate(station, key, out.now)
     settings = book.site.stations.get(station)
     if settings is None or "silent" not in book.by_id:
-        state.hearing = Hearing()
-    elif state.hearing.silent:
-        watched = {silence.WHOLE, *state.hearing.apart, *state.hearing.together, *settings.sensors}
-        state.hearing.silent = tuple(name for name in state.hearing.silent if name in watched)
+        silence.forget(state, state.tracks.names)
+    elif state.silent:
+        watched = {
+            silence.WHOLE,
+            *silence.names_that_come(state, APART, TOGETHER),
+            *settings.sensors,
+        }
+        state.silent = tuple(name for name in state.silent if name in watched)
     if not book.rule_at(station, WEATHER_GAP):
         state.lapse, state.lapsed = None, False
-    state.answers = answers.keep_only(state.answers, book.catalog.signals(station))
+    answers.keep_only(state, book.signals.get(station, ()))
 
 
 def _revise_watches(station: str, state: StationState, book: Rulebook, out: Annunciator) -> None:

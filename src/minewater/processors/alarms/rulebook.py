@@ -2,19 +2,20 @@
 
 import hashlib
 from collections import defaultdict
+from functools import partial
 from math import inf
 
 import msgspec
 
+from minewater.core.batch import Panel
 from minewater.core.events import SITE_STATION
 from minewater.core.quantities import is_signal, model_of
 from minewater.core.series.registry import fractions_of
 from minewater.models.catalog import Catalog
-from minewater.models.flow.estimate import UNEXPLAINED
-from minewater.models.flow.weather import ROLL_UP
-from minewater.models.source.chemistry import ANALYTES
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.trigger import Trigger
+from minewater.processors.alarms.uneventful import ruled_by
+from minewater.processors.stages import STAGES
 from minewater.processors.state import StationState
 from minewater.site.file import Site
 from minewater.site.rules import Rule
@@ -27,6 +28,7 @@ class Rulebook:
     def __init__(self, site: Site, catalog: Catalog) -> None:
         self.site = site
         self.catalog = catalog
+        self.watched = site.watched
         self.by_id = {rule.id: rule for rule in site.all_rules()}
         self.versions = {rule.id: _version(rule) for rule in self.by_id.values()}
         self.at: dict[str, dict[str, Trigger]] = defaultdict(dict)
@@ -59,12 +61,25 @@ class Rulebook:
         }
         self.ruled[SITE_STATION] = frozenset().union(*self.ruled.values())
         self.modelled: dict[str, set[str]] = {name: set() for name in self.ruled}
-        for name in catalog.source:
-            self.modelled[name].update(ANALYTES)
-        for name, flow_model in catalog.flow.items():
-            self.modelled[name].update(["flow_m3s"] * (UNEXPLAINED in flow_model.signals))
-            self.modelled[site.stations[name].weather or name].update(ROLL_UP)
+        self.signals: dict[str, Panel] = {}  # that the stages give at each station
+        for name in site.stations:
+            self.signals[name] = tuple(s for stage in STAGES for s in stage.writes(catalog, name))
+            for at, series in (
+                pair for stage in STAGES for pair in stage.reads(site, catalog, name)
+            ):
+                self.modelled[at].add(series)
         self.needs = {name: self.ruled[name] | self.modelled[name] for name in self.ruled}
+
+        # The first station with the same settings and rules, which stands for each in plans.
+        firsts: dict[object, str] = {}
+        self.first_alike = {
+            name: firsts.setdefault((repr(own), *self.at[name]), name)
+            for name, own in site.stations.items()
+        }
+        ruled = {name: ruled_by([*self.at[name].values()]) for name in firsts.values()}
+        self.ruled_series = defaultdict(
+            partial(ruled_by, []), {name: ruled[first] for name, first in self.first_alike.items()}
+        )
 
     def awaited(self, station: str, state: StationState) -> list[tuple[str, str]]:
         """Each rule and signal that was promised here, and has never arrived."""

@@ -1,155 +1,107 @@
-"""When a station, or one of its quantities, has been quiet for too long."""
+"""`silent`: a station, or one of its quantities, has been quiet for too long."""
 
+from collections.abc import Iterable
+from functools import partial
+from math import isnan
+
+import numpy as np
 from msgspec.structs import replace
 
-from minewater.core.readings import Reading, believed
-from minewater.core.series.registry import quantity_of
-from minewater.core.times import DAY_S, HOUR_S, MINUTE_S, NEVER, format_duration
-from minewater.processors.state import Cadence, Hearing, StationState
-from minewater.site.file import Station
-from minewater.site.settings import Duration
+from minewater.core.times import NEVER, format_duration, latest_of
+from minewater.processors.alarms import cadence
+from minewater.processors.alarms.annunciator import Annunciator, Timer
+from minewater.processors.state import StationState
+from minewater.processors.tracks import APART, CADENCE, TOGETHER, Records
 
-MISSED_INTERVALS = 3
-KEEP_GAPS = 10
-LEARN_FROM_GAPS = 3
-SHORTEST_INTERVAL_S = 20.0  # learned ones only: a hand-typed burst is not a 1 Hz sensor
-SAME_DELIVERY_S = 5.0
-FIRST_WORD_S = DAY_S
-RESTART_GRACE_S = 15 * MINUTE_S
+RULE = "silent"
 WHOLE = ""  # the station, among its quantities
+MOST_NAMED = 12
 
 
-def hear(state: StationState, reading: Reading, station: Station) -> bool:
-    """Note a reading, and say if it ends a silence. A late or repeated one is no sign of life."""
-    cadence, hearing, values = state.cadence, state.hearing, reading.values
-    time, received = believed(reading.time, reading.received), reading.received
-    heard = []
-    if not reading.history:  # an old file's columns promise nothing about the live feed
-        if cadence.newest is None:
-            hearing.together = tuple(values)
-        elif hearing.apart or hearing.together != tuple(values):
-            heard = _hear_apart(state, reading, time)
-    alive = _hear(cadence, time, received)
-    for name in heard if alive else ():
-        own = hearing.apart[name]
-        if replace(own, watched_since=cadence.watched_since) == cadence:
-            del hearing.apart[name]
-            hearing.together += (name,)
-    if "silent" not in state.standing:
-        return False
-    back = {*heard, *((WHOLE, *hearing.together) if alive else ())}
-    overdue = [name for _, since, name in dues(state, station) if since < received and alive]
-    hearing.silent = tuple(name for name in (*hearing.silent, *overdue) if name not in back)
-    return bool(back) and not hearing.silent
+class Silence:
+    def __init__(self, cadences: cadence.Cadences, out: Annunciator) -> None:
+        self._cadences, self._book, self._out = cadences, cadences.book, out
+
+    def heard(self, station: str, state: StationState, alive: bool, apart: Iterable[str]) -> None:
+        """A reading has come to a silent station. It was new, or new for some of its quantities."""
+        now, silent = self._out.now, state.silent
+        back = {*apart, *((WHOLE, *names_that_come(state, TOGETHER)) if alive else ())}
+        overdue = [name for _, since, name in self._dues(station, state) if since < now and alive]
+        state.silent = tuple(name for name in (*silent, *overdue) if name not in back)
+        if back and not state.silent:
+            self._out.clear(station, RULE, now, "readings have resumed")
+        elif state.silent != silent:
+            state.standing[RULE] = replace(state.standing[RULE], message=_describe(state, now))
+
+    def timers(self, station: str, state: StationState) -> list[Timer]:
+        due = min(self._dues(station, state), default=(NEVER,))[0]
+        return [(due, partial(self._overdue, station, state))] if due < NEVER else []
+
+    def _dues(self, station: str, state: StationState) -> list[tuple[float, float, str]]:
+        """For all that is not yet silent: when to say that it is, since when, and its name."""
+        if (settings := self._book.site.stations.get(station)) is None:
+            return []
+        names, table = state.tracks.names, cadences(state)
+        if unsent := tuple(name for name in settings.sensors if name not in names):
+            padded = bytearray(table.tobytes() + CADENCE.tobytes() * len(unsent))
+            names, table = names + unsent, np.frombuffer(padded, CADENCE.dtype)
+        plan = self._cadences.plan(self._book.first_alike[station], names)
+        dues = cadence.dues(table, np.frombuffer(plan, cadence.PLAN))
+        named = zip(dues, (WHOLE, *names), strict=True)
+        return [(*due, name) for due, name in named if name not in state.silent]
+
+    def _overdue(self, station: str, state: StationState) -> None:
+        """A station has one `silent`. It is news again if more goes quiet after a reading."""
+        now, heard_at = self._out.now, latest_of(state.heard_at)
+        overdue = {name: since for due, since, name in self._dues(station, state) if due < now}
+        state.silent += tuple(overdue)
+        time = max(min(overdue.values()), heard_at)
+        message = _describe(state, max(time, *overdue.values()))
+        if RULE not in state.standing:
+            self._out.raise_once(station, self._book.by_id[RULE], time, message)
+        elif heard_at > (state.silence_told_at or NEVER):
+            self._out.renew(station, RULE, time, message=message)
+        state.silence_told_at = now
 
 
-def _hear_apart(state: StationState, reading: Reading, time: float) -> list[str]:
-    hearing, cadence = state.hearing, state.cadence
-    if cadence.newest is None or time > cadence.newest:
-        hearing.apart |= {n: replace(cadence) for n in hearing.together if n not in reading.values}
-        hearing.together = tuple(name for name in reading.values if name in hearing.together)
-    return [
-        name
-        for name in reading.values
-        if name not in hearing.together
-        and _hear(hearing.apart.setdefault(name, Cadence()), time, reading.received)
-    ]
+def cadences(state: StationState) -> Records:
+    """The station's own, and then each quantity's. Only for a state that may be changed."""
+    return state.tracks.table("cadence", CADENCE, 1 + len(state.tracks.names))
 
 
-def _hear(cadence: Cadence, time: float, received: float) -> bool:
-    if cadence.newest is not None and cadence.heard_at is not None:
-        if time <= cadence.newest:
-            return False
-        cadence.reading_gaps_s = (*cadence.reading_gaps_s, time - cadence.newest)[-KEEP_GAPS:]
-        waited_s = received - cadence.heard_at
-        if waited_s >= min(SAME_DELIVERY_S, (time - cadence.newest) / 2):
-            cadence.delivery_gaps_s = (*cadence.delivery_gaps_s, waited_s)[-KEEP_GAPS:]
-    cadence.newest, cadence.heard_at, cadence.restarted_at = time, received, None
-    return True
+def names_that_come(state: StationState, *ways: int) -> list[str]:
+    pairs = zip(state.tracks.names, cadences(state)["comes"][1:].tolist(), strict=True)
+    return [name for name, comes in pairs if comes in ways]
 
 
 def restart(state: StationState, now: float) -> None:
-    if state.cadence.watched_since is None:
-        state.cadence.watched_since = now
-        return
-    for cadence in (state.cadence, *state.hearing.apart.values()):
-        cadence.restarted_at = cadence.restarted_at or now
+    table = cadences(state)
+    if state.watched_since is None:
+        state.watched_since = table["watched_since"][0] = now
+    else:
+        heard = (table["comes"] == APART) | (np.arange(len(table)) == 0)
+        table["restarted_at"][heard & np.isnan(table["restarted_at"])] = now
 
 
-def forget(hearing: Hearing) -> None:
-    """The silent quantities have been taken out of service."""
-    hearing.apart = {n: own for n, own in hearing.apart.items() if n not in hearing.silent}
-    hearing.silent = ()
+def forget(state: StationState, names: Iterable[str]) -> None:
+    """Those quantities have been taken out of service, and nothing is silent any more."""
+    for slot in (state.tracks.names.index(n) for n in names if n in state.tracks.names):
+        cadences(state)[1 + slot] = CADENCE[0]
+    state.silent = ()
 
 
-def dues(state: StationState, station: Station) -> list[tuple[float, float, str]]:
-    """For all that is not yet silent: when to say that it is, since when, and its name."""
-    hearing, found = state.hearing, []
-    for name in (WHOLE, *{**hearing.apart, **station.sensors}):
-        if name in hearing.silent:
-            continue
-        cadence = _cadence(state, name)
-        interval_s = _expected_s(name, cadence, station)
-        last = watched_since(state) if cadence.heard_at is None else cadence.heard_at
-        if last is not None and interval_s < NEVER:
-            since = last + MISSED_INTERVALS * interval_s
-            due = since
-            if cadence.restarted_at:  # the feed first has a turn to be heard
-                due = max(due, cadence.restarted_at + min(1.5 * interval_s, RESTART_GRACE_S))
-            found.append((due, since, name))
-    return found
-
-
-def watched_since(state: StationState) -> float | None:
-    """By the clock as it now is. On Kafka the stored time also tells one state from another."""
-    first = state.cadence.watched_since
-    return None if first is None else first + state.hearing.stepped_s
-
-
-def describe(state: StationState, time: float) -> str:
-    silent, heard_at = state.hearing.silent, state.cadence.heard_at
-    if heard_at is None:
+def _describe(state: StationState, time: float) -> str:
+    if (heard_at := state.heard_at) is None:
         return "no reading has ever arrived"
-    if WHOLE in silent or all(_cadence(state, name).heard_at == heard_at for name in silent):
+    lasts = {
+        name: heard_at if own["comes"] == TOGETHER else float(own["heard_at"])
+        for name, own in zip(state.tracks.names, cadences(state)[1:], strict=True)
+    }
+    if WHOLE in state.silent or all(lasts.get(name) == heard_at for name in state.silent):
         return f"no new reading for {format_duration(time - heard_at)}"
-    lasts = {name: _cadence(state, name).heard_at for name in silent}
     return "; ".join(
         f"{name} has never arrived"
-        if last is None
-        else f"no new {name} for {format_duration(time - last)}"
-        for name, last in list(lasts.items())[:12]
+        if name not in lasts or isnan(lasts[name])
+        else f"no new {name} for {format_duration(time - lasts[name])}"
+        for name in state.silent[:MOST_NAMED]
     )
-
-
-def _cadence(state: StationState, name: str) -> Cadence:
-    if name == WHOLE or name in state.hearing.together:
-        return state.cadence
-    return state.hearing.apart.get(name) or Cadence(restarted_at=state.cadence.restarted_at)
-
-
-def _expected_s(name: str, cadence: Cadence, station: Station) -> float:
-    """How often to expect it: a logger may read each minute and upload each hour."""
-    sensor, gaps = station.sensors.get(name), cadence.reading_gaps_s
-    stated: Duration | None = station.expect_every
-    if sensor and sensor.expect_every:
-        return sensor.expect_every.seconds
-    if stated and (name == WHOLE or (sensor and not gaps)):
-        return stated.seconds
-    if cadence.heard_at is None:
-        # A flow station need have no gauge. Its weather station is watched in its own right.
-        gaugeless = name == WHOLE and station.flow_model and not station.source_model
-        return NEVER if gaugeless else FIRST_WORD_S / MISSED_INTERVALS
-    # Weather services leave these out when there is none. `weather-gap` watches what a model needs.
-    if quantity_of(name).showery and not sensor:
-        return NEVER
-    if stated and (sensor or len(gaps) >= LEARN_FROM_GAPS) and max(gaps) <= 1.5 * stated.seconds:
-        return stated.seconds
-    if len(gaps) < LEARN_FROM_GAPS:  # a quantity that came once or twice may never come again
-        return max([DAY_S, *gaps]) if name == WHOLE or sensor else NEVER
-    delivered_s = _usual(cadence.delivery_gaps_s) if cadence.delivery_gaps_s else HOUR_S
-    return max(_usual(gaps), delivered_s, stated.seconds if stated else SHORTEST_INTERVAL_S)
-
-
-def _usual(gaps: tuple[float, ...]) -> float:
-    """The second longest: long enough for an uneven feed, and not moved by one outage."""
-    return sorted(gaps)[-2 if len(gaps) >= LEARN_FROM_GAPS else -1]

@@ -1,81 +1,96 @@
-"""A station's latest signals, kept as the models' newest answers.
+"""Keeps each station's latest signals. What the newest answer lacks is not left showing.
 
-Two parts keep their own time, and lie over their model's answer. A gauging's verdict stays up
-though the weather moves on. A sonde's word on an intrusion hides nothing else that a lab found.
+A sonde's answer replaces only the intrusion signals, so the last lab sample's others stay up.
+A gauging's verdict likewise stays up though the weather moves on.
 """
 
-from collections.abc import Callable
-from typing import TypeAlias
+from math import nan
 
+import numpy as np
 from msgspec.structs import replace
+from numba import njit
 
+from minewater.core.batch import Panel
 from minewater.core.events import Signals
 from minewater.core.quantities import is_about_intrusion, model_of
 from minewater.models.flow.estimate import UNEXPLAINED
+from minewater.models.stored import Floats
+from minewater.processors.frame import EARLY, Frame, Stage, Table
+from minewater.processors.state import StationState
+from minewater.processors.tracks import LATEST, Ints, Records, rearranged
 
-Answers: TypeAlias = dict[str, Signals]  # by model, or by one of these:
-VERDICT, INTRUSION = "verdict", "intrusion"
+VERDICT = "verdict"  # its key in a state's `answers`, beside "flow"
 
 
-def show(answers: Answers, part: str, signals: Signals) -> bool:
-    """Make an answer the current one, unless that is newer. What it lacks is not left showing."""
-    if newest := part not in answers or signals.time >= answers[part].time:
-        answers[part] = signals
+class LatestSignals(Stage):
+    def run(self, frame: Frame) -> None:
+        offered = [_tabled(self.book.signals[station]) for station, _ in frame.kinds]
+        names = [offered[kind] for kind in frame.kind_of.tolist()]
+        known, tables = frame.column("signal_names"), frame.column("signals")
+        for station in range(len(names)) if known != names else ():
+            if known[station] != names[station]:
+                tables[station] = rearranged(
+                    tables[station], LATEST, known[station], names[station]
+                )
+        known[:] = names
+        table = frame.table("signals", LATEST, np.array(list(map(len, offered)))[frame.kind_of])
+        for own in frame.answers:
+            offsets = np.array([(*n, own.names[0]).index(own.names[0]) for n in offered])
+            place = Table(table.records, table.firsts[:-1] + offsets[frame.kind_of])
+            newest = _show(frame.rows, own.rows, own.values, own.first_shown, place)
+            notes, shown = frame.column(f"{own.model}_note"), np.flatnonzero(newest >= 0)
+            for station, note in zip(
+                shown.tolist(), own.note_of[newest[shown]].tolist(), strict=True
+            ):
+                notes[station] = own.notes[note]
+
+
+def _tabled(signals: Panel) -> Panel:
+    """Flow's signals are for whole days, and are kept as events."""
+    return tuple(name for name in signals if model_of(name) != "flow")
+
+
+@njit(cache=True, nogil=True)
+def _show(rows: Records, chosen: Ints, values: Floats, firsts: Ints, table: Table) -> Ints:
+    """Return which answer each station now shows whole, or -1."""
+    newest = np.full(len(table.firsts), -1)
+    for n in range(len(chosen)):
+        row = rows[chosen[n]]
+        own = table.records[table.firsts[row.station] :]
+        if row.time >= max(own[0].time, own[firsts[n]].time) and not row.marks & EARLY:
+            for column in range(firsts[n], values.shape[1]):
+                own[column].time, own[column].value = row.time, values[n, column]
+            newest[row.station] = newest[row.station] if firsts[n] else n
     return newest
 
 
-def show_flow(answers: Answers, signals: Signals) -> None:
-    show(answers, "flow", signals)
+def show_flow(answers: dict[str, Signals], signals: Signals) -> None:
+    parts = {"flow": signals}
     if UNEXPLAINED in signals.values:
-        show(answers, VERDICT, _only(signals, UNEXPLAINED.__eq__))
+        verdict = {UNEXPLAINED: signals.values[UNEXPLAINED]}
+        parts[VERDICT] = Signals(signals.station, signals.time, verdict)
+    answers |= {part: own for part, own in parts.items() if own.time >= answers.get(part, own).time}
 
 
-def show_source(answers: Answers, signals: Signals, sonde_only: bool) -> None:
-    if not sonde_only:
-        if show(answers, "source", signals):
-            answers.pop(INTRUSION, None)
-    elif signals.time >= answers.get("source", signals).time:
-        show(answers, INTRUSION, _only(signals, is_about_intrusion))
-
-
-def show_accepted(answers: Answers, rule_id: str) -> None:
+def show_accepted(state: StationState, rule_id: str) -> None:
     """An operator has called normal what a model found."""
-    if rule_id == "unexplained-flow" and (shown := answers.get(VERDICT)):
-        answers[VERDICT] = replace(shown, values={UNEXPLAINED: 0.0})
-    if rule_id == "intrusion" and (shown := answers.get(INTRUSION) or answers.get("source")):
-        answers[INTRUSION] = replace(shown, values={"source.intrusion": 0.0}, note="")
+    if rule_id == "unexplained-flow" and (shown := state.answers.get(VERDICT)):
+        state.answers[VERDICT] = replace(shown, values={UNEXPLAINED: 0.0})
+    for name, own in zip(
+        state.tracks.signal_names, state.tracks.table("signals", LATEST), strict=True
+    ):
+        if rule_id == "intrusion" and is_about_intrusion(name) and own["time"] > LATEST["time"]:
+            own["value"] = 0.0 if name == "source.intrusion" else nan
 
 
-def keep_only(answers: Answers, offered: tuple[str, ...]) -> Answers:
-    """Those signals that the station's models still give, with their notes."""
-    kept = {part: _only(answer, offered.__contains__) for part, answer in answers.items()}
-    return {
-        part: replace(answer, note=answers[part].note)
-        for part, answer in kept.items()
-        if any(model_of(name) != "change" or part == "change" for name in answer.values)
+def keep_only(state: StationState, offered: Panel) -> None:
+    """Keep those signals that the station's models still give, with their notes."""
+    tracks, names = state.tracks, _tabled(offered)
+    tracks.signals = rearranged(tracks.signals, LATEST, tracks.signal_names, names)
+    tracks.signal_names = names
+    tracks.source_note *= any(model_of(name) == "source" for name in state.signals)
+    state.answers = {
+        part: replace(answer, values=values)
+        for part, answer in state.answers.items()
+        if (values := {name: value for name, value in answer.values.items() if name in offered})
     }
-
-
-def by_name(answers: Answers) -> dict[str, tuple[float, float]]:
-    """Each signal's time and value."""
-    signals: dict[str, tuple[float, float]] = {}
-    for part in ("source", INTRUSION, "flow", VERDICT, "change"):
-        if answer := answers.get(part):
-            if part == INTRUSION:
-                signals = {n: shown for n, shown in signals.items() if not is_about_intrusion(n)}
-            signals |= {name: (answer.time, value) for name, value in answer.values.items()}
-    return signals
-
-
-def from_format_1(signals: dict[str, tuple[float, float]], notes: dict[str, str]) -> Answers:
-    """Format 1 stored each signal by itself."""
-    answers: Answers = {}
-    for name, (time, value) in signals.items():
-        part = INTRUSION if is_about_intrusion(name) else model_of(name)
-        answers.setdefault(part, Signals("", time, {}, notes.get(part, ""))).values[name] = value
-    return answers
-
-
-def _only(signals: Signals, wanted: Callable[[str], bool]) -> Signals:
-    values = {name: value for name, value in signals.values.items() if wanted(name)}
-    return Signals(signals.station, signals.time, values)

@@ -1,11 +1,15 @@
 """From weather, forecast and gauge readings to `freshet` and `flow.*` signals."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
+from minewater.core.batch import UNDATED, Panel
 from minewater.core.events import Doubt, Signals
 from minewater.core.quantities import Value, as_number
 from minewater.core.readings import Reading
@@ -24,10 +28,15 @@ from minewater.models.flow.estimate import (
 from minewater.models.flow.forecaster import GAP_DAYS
 from minewater.models.flow.gauge import GaugeRecord, is_gauging
 from minewater.models.flow.simulation import BLOCK_DAYS, GAUGE_DAYS, LOOK_ON_DAYS, SPIN_UP_DAYS
-from minewater.models.flow.weather import AMOUNTS, WeatherRecord, is_weather
+from minewater.models.flow.weather import AMOUNTS, ROLL_UP, WeatherRecord, is_weather
 from minewater.models.flow.window import WINDOW_DAYS
+from minewater.processors.alarms.evidence import FAILED
+from minewater.processors.frame import EARLY, Frame, Stage
 from minewater.processors.state import Lapse, States, StationState
 from minewater.site.file import Site
+
+if TYPE_CHECKING:
+    from minewater.processors.alarms.rulebook import Rulebook
 
 KEEP_READINGS_DAYS = 2 * WINDOW_DAYS  # for which a single reading can be corrected
 # The days of the window are given again when they change, and each needs its block's past.
@@ -44,21 +53,18 @@ class FlowSignals(NamedTuple):
     of_its_day: bool  # whether it is for the day of the reading that led to it
 
 
-class Answers(NamedTuple):
+class FlowAnswers(NamedTuple):
     days: Sequence[FlowSignals]
     lapses: Mapping[str, Lapse]  # by flow station, where they have moved
 
 
-NO_ANSWERS = Answers((), {})
-
-
-class Flow:
-    def __init__(self, site: Site, catalog: Catalog) -> None:
+class Flow(Stage):
+    def __init__(self, book: Rulebook) -> None:
+        super().__init__(book)
+        site, catalog = book.site, book.catalog
         self._zone, self._stations = site.zone, site.stations
         self._weather_of = {name: site.stations[name].weather or "" for name in catalog.flow}
-        self._gauged = {
-            name for name, model in catalog.flow.items() if UNEXPLAINED in model.signals
-        }
+        self._gauged = {name for name in catalog.flow if _is_gauged(catalog, name)}
         self._fed_by: dict[str, list[str]] = defaultdict(list)
         self._predictors: dict[str, Predictor] = {}
         shared: dict[tuple[int, str], Predictor] = {}
@@ -67,59 +73,56 @@ class Flow:
             key = id(model), self._weather_of[name]
             self._predictors[name] = shared.setdefault(key, model.predictor())
 
-    def take_in(self, states: States, reading: Reading, doubts: Mapping[str, Doubt]) -> Answers:
+    @staticmethod
+    def reads(site: Site, catalog: Catalog, station: str) -> Iterable[tuple[str, str]]:
+        if station in catalog.flow:
+            yield from ((site.stations[station].weather or station, name) for name in ROLL_UP)
+            yield from [(station, "flow_m3s")] * _is_gauged(catalog, station)
+
+    @staticmethod
+    def writes(catalog: Catalog, station: str) -> Panel:
+        return catalog.flow[station].signals if station in catalog.flow else ()
+
+    def run(self, frame: Frame) -> None:
+        def bears(station: str, _: Panel, panel: Panel) -> bool:
+            return is_weather(panel) or (station in self._gauged and "flow_m3s" in panel)
+
+        rows = np.flatnonzero(frame.by_row(bears) & ~frame.marked(UNDATED | EARLY))
+        failed = defaultdict(list)
+        for cell in np.flatnonzero(frame.doubts == FAILED).tolist() if len(rows) else ():
+            row = int(frame.row_of[cell])
+            failed[row].append(cell - frame.starts[row])
+        for row, reading in zip(rows.tolist(), frame.batch.take(rows), strict=True):
+            assert isinstance(reading, Reading)
+            if row in failed:
+                reading = self._without_failed(
+                    reading, [[*reading.values][at] for at in failed[row]]
+                )
+            if any(answers := self._take_in(frame.states, reading)):
+                frame.flows[row] = answers
+
+    def _take_in(self, states: States, reading: Reading) -> FlowAnswers:
         """Add a reading to its station's records, and answer again for the days that it changes."""
-        if doubts:
-            reading = self._without_failed(reading, doubts)
-        weather, gauged = is_weather(reading), reading.station in self._gauged
-        if not (weather or gauged):
-            return NO_ANSWERS
         answers, lapses = [], {}
-        if weather:
+        if is_weather(reading.values):
             state, fed = states[reading.station], self._fed_by.get(reading.station, ())
             record = state.weather = state.weather or WeatherRecord()
             ends = _last_days(record)
             days = (self._forecast if reading.forecast else self._observe)(record, reading)
             for station in fed if days else ():
                 if station in self._gauged or not reading.forecast:
-                    answers += self._answer(station, record, states[station].gauge, days, reading)
+                    gauge = states.look(station).gauge
+                    answers += self._answer(station, record, gauge, days, reading)
             if days or ends != _last_days(record):
-                lapses = self._lapses(states, fed)
-        if gauged and is_gauging(reading):
+                lapses = _lapses(states, self.book, fed)
+        if reading.station in self._gauged and is_gauging(reading):
             answers += self._gauging(states, reading)
-        return Answers(answers, lapses)
+        return FlowAnswers(answers, lapses)
 
-    def lapse(self, states: States, station: str) -> Lapse | None:
-        """When a flow station's weather will be too old to rely on, unless more comes."""
-        name = self._weather_of.get(station)
-        record = states.look(name).weather if name else None
-        if record is None or not record.newest_day:
-            return None
-        observed, foreseen = _last_days(record)
-        of_forecast = foreseen < observed and station in self._gauged
-        if of_forecast and record.forecast:
-            last = format_day(record.forecast.newest_day)
-            day, reason = foreseen, f"the weather forecast for {name} has lapsed: it ends on {last}"
-        else:
-            last = format_day(record.newest_day)
-            day, reason = observed, f"{name} has sent no weather for any day after {last}"
-        # A second on, or it could share its id with a raise by that day's own signal.
-        return Lapse(day_start(int(day) + 1, self._zone) + 1, reason, of_forecast)
-
-    def forget_forecast(self, states: States, station: str) -> dict[str, Lapse]:
-        """An operator says that the forecast has stopped for good."""
-        name = self._weather_of.get(station)
-        if name and (record := states[name].weather):
-            record.forecast, record.forecast_from = None, 0
-        return self._lapses(states, self._fed_by.get(name or "", ()))
-
-    def _lapses(self, states: States, stations: Iterable[str]) -> dict[str, Lapse]:
-        return {name: lapse for name in stations if (lapse := self.lapse(states, name))}
-
-    def _without_failed(self, reading: Reading, doubts: Mapping[str, Doubt]) -> Reading:
+    def _without_failed(self, reading: Reading, failed: list[str]) -> Reading:
         """More water than a sensor can measure is at least the top of its range."""
         sensors, values = self._stations[reading.station].sensors, dict(reading.values)
-        for name in (name for name, doubt in doubts.items() if doubt == "failed"):
+        for name in failed:
             value, own = as_number(values.pop(name)), name in sensors and sensors[name].range
             if own and value > own[1] and name in (*AMOUNTS, "flow_m3s"):
                 values[name] = f">{own[1]}"
@@ -153,8 +156,7 @@ class Flow:
         return [today] if bears and record.days else []
 
     def _gauging(self, states: States, reading: Reading) -> list[FlowSignals]:
-        state = states[reading.station]
-        gauge = state.gauge = state.gauge or GaugeRecord()
+        gauge = states.gauge(reading.station)
         if site_day(reading.time, self._zone) <= gauge.newest_day - KEEP_GAUGE_DAYS:
             return []
         newest = gauge.newest_day
@@ -195,6 +197,41 @@ class Flow:
             signals = Signals(station, day_start(day, self._zone), values, note)
             outputs.append(FlowSignals(signals, doubts, day == own_day))
         return outputs
+
+
+def lapse(states: States, book: Rulebook, station: str) -> Lapse | None:
+    """When a flow station's weather will be too old to rely on, unless more comes."""
+    name = book.site.stations[station].weather
+    record = states.look(name).weather if name else None
+    if record is None or not record.newest_day:
+        return None
+    observed, foreseen = _last_days(record)
+    of_forecast = foreseen < observed and _is_gauged(book.catalog, station)
+    if of_forecast and record.forecast:
+        last = format_day(record.forecast.newest_day)
+        day, reason = foreseen, f"the weather forecast for {name} has lapsed: it ends on {last}"
+    else:
+        last = format_day(record.newest_day)
+        day, reason = observed, f"{name} has sent no weather for any day after {last}"
+    # A second on, or it could share its id with a raise by that day's own signal.
+    return Lapse(day_start(int(day) + 1, book.site.zone) + 1, reason, of_forecast)
+
+
+def forget_forecast(states: States, book: Rulebook, station: str) -> dict[str, Lapse]:
+    """An operator says that the forecast has stopped for good."""
+    stations = book.site.stations
+    name = stations[station].weather if station in stations else None
+    if name and (record := states[name].weather):
+        record.forecast, record.forecast_from = None, 0
+    return _lapses(states, book, [n for n, own in stations.items() if name and own.weather == name])
+
+
+def _lapses(states: States, book: Rulebook, stations: Iterable[str]) -> dict[str, Lapse]:
+    return {name: own for name in stations if (own := lapse(states, book, name))}
+
+
+def _is_gauged(catalog: Catalog, station: str) -> bool:
+    return UNEXPLAINED in catalog.flow[station].signals
 
 
 def _last_days(record: WeatherRecord) -> tuple[float, float]:

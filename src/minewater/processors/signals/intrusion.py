@@ -5,8 +5,6 @@ The usual level is fixed once learned, and noise is measured about a moving tren
 slow intrusion can hide in neither.
 """
 
-from functools import lru_cache
-from itertools import compress
 from math import exp, isnan, log, nan, sqrt
 from typing import Any, TypeAlias
 
@@ -14,10 +12,15 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from minewater.core.times import DAY_S, HOUR_S
+from minewater.core.batch import ABOVE, BELOW, EXACT, UNDATED
+from minewater.core.times import DAY_S
 from minewater.models.source.chemistry import MAJOR_IONS, TDS_PER_EC
-from minewater.models.source.library import PH, SALINITY, TRAITS, Mixing
-from minewater.processors.signals.packing import ABOVE, BELOW, EXACT, FAILED, Packed
+from minewater.models.source.library import PH, SALINITY, TRAITS
+from minewater.models.stored import Floats
+from minewater.processors.alarms import evidence
+from minewater.processors.frame import EARLY, Frame, Table, places
+from minewater.processors.signals.departures import FAILED, LAB_GAP_S
+from minewater.processors.tracks import Ints, Records, Tracks, blank
 
 # Which trait of the library each quantity speaks for, in rising order of preference.
 TRAIT_OF = {"TDS": SALINITY, "EC": SALINITY, "pH": PH, "Na": 0} | {
@@ -25,7 +28,6 @@ TRAIT_OF = {"TDS": SALINITY, "EC": SALINITY, "pH": PH, "Na": 0} | {
 }
 OFFSET_MG_L = 3.0  # so that noise near a detection limit is not a large ratio
 SMOOTHING = 0.35
-LAB_GAP_S = 6 * HOUR_S  # values that usually come this far apart are each trusted alone
 
 SEED_READINGS = 6
 # Each of these is a time and a count of readings, and lasts whichever is longer.
@@ -40,8 +42,8 @@ BACK_SIGMAS = 2.5
 ALONE_SIGMAS = 10.0  # mixing moves several ions, so one lab value by itself must move further
 
 # One quantity's usual and recent level, on a log scale. A station has one for each of TRAIT_OF,
-# in that order. A stored format: a change to either needs a migration.
-TRACK = np.dtype(
+# in that order.
+TRACK = blank(
     [
         *((name, "f8") for name in ("first", "newest", "usual", "recent", "trend")),
         ("variance", "f8"),  # of `recent` about `trend`
@@ -50,58 +52,86 @@ TRACK = np.dtype(
         ("seeds", "f8", SEED_READINGS),  # the first values, until there are enough
         ("readings", "i4"),
         ("away", "i4"),
-    ],
-    align=True,
+    ]
 )
 Track: TypeAlias = Any  # one record of TRACK
-SLOTS = {name: slot for slot, name in enumerate(TRAIT_OF)}
-_COUNT, _PH_SLOT = len(SLOTS), SLOTS["pH"]
+SLOTS = tuple(TRAIT_OF)
+_COUNT, _PH_SLOT, _TDS_SLOT = len(SLOTS), SLOTS.index("pH"), SLOTS.index("TDS")
+_TRAITS = tuple(TRAIT_OF.values())
 ANY_LEARNED, ANY_AWAY, ANY_LATE = 1, 2, 4
+# What a reading shows. The last is a `library.Mixing`, if any quantity is away.
+FINDING = np.dtype(
+    [("away", "?"), ("learning", "?"), ("mixing", "f8", (3, len(TRAITS)))], align=True
+)
 
 
-def observe(water: bytearray, time: float, values: Packed) -> tuple[Mixing | None, bool]:
-    """Update a station's tracks. Say how any are away from their usual level, and if all are new.
-
-    Each quantity stays away until it is itself seen to be back, so a sonde cannot end an
-    intrusion that a lab found.
-    """
-    if not water:
-        water += bytes(_COUNT * TRACK.itemsize)
-    names, numbers, bounds = values
-    found = _observe(water, _slots(names), time, numbers, bounds, False)
-    # An older sample speaks for its own time only, and teaches nothing.
-    if (
-        found & ANY_LATE
-        and _observe(then := water.copy(), _slots(names), time, numbers, bounds, True) & ANY_AWAY
-    ):
-        return _mixing(then), False
-    return _mixing(water) if found & ANY_AWAY else None, not found & ANY_LEARNED
+def observe(frame: Frame, rows: Ints) -> Records:
+    """Update the stations' tracks, and return a FINDING for each of those rows."""
+    counts = np.zeros(len(frame.batch.stations), np.int64)
+    counts[frame.stations[rows]] = _COUNT
+    slots = frame.by_cell(lambda _, __, panel: places(panel, SLOTS))
+    bounds = np.where(frame.doubts == evidence.FAILED, np.uint8(FAILED), frame.batch.bounds)
+    arrays = frame.rows, frame.times, frame.starts, slots, frame.batch.values, bounds
+    findings = np.zeros(len(rows), FINDING)
+    _observe_rows(rows, *arrays, frame.table("water", TRACK, counts), findings)
+    return findings
 
 
-def accept(water: bytearray) -> None:
+def accept(tracks: Tracks) -> None:
     """Take the water as it now is for the usual water."""
-    for t in np.frombuffer(water, TRACK):
+    for t in tracks.table("water", TRACK):
         if t["readings"] >= SEED_READINGS:
             t["first"], t["usual"], t["trend"] = t["newest"], t["recent"], t["recent"]
             t["readings"], t["last"], t["away"] = SEED_READINGS, 0, False
 
 
-@lru_cache(maxsize=4096)
-def _slots(names: tuple[str, ...]) -> bytes:
-    return bytes(SLOTS.get(name, _COUNT) for name in names)
+@njit(cache=True, nogil=True, error_model="numpy")
+def _observe_rows(
+    chosen: Ints,
+    rows: Records,
+    times: Floats,
+    starts: Ints,
+    slots: Ints,
+    values: Floats,
+    bounds: Records,
+    table: Table,
+    findings: Records,
+) -> None:
+    """Each quantity stays away until it is itself seen to be back, so a sonde cannot end an
+    intrusion that a lab found."""
+    lab, failed = np.empty(_COUNT), np.empty(_COUNT, np.bool_)
+    for finding, n in zip(findings, chosen):  # noqa: B905 - numba has no `strict`
+        tracks = table.records[table.firsts[rows[n].station] :][:_COUNT]
+        tracks = (
+            tracks.copy() if rows[n].marks & (UNDATED | EARLY) else tracks
+        )  # they teach nothing
+        cells = slice(starts[n], starts[n + 1])
+        given = slots[cells], times[n], values[cells], bounds[cells], lab, failed
+        found = _observe(tracks, *given, False)
+        if found & ANY_LATE:  # an older sample speaks for its own time only, and teaches nothing
+            then = tracks.copy()
+            if _observe(then, *given, True) & ANY_AWAY:
+                tracks, found = then, ANY_AWAY | ANY_LEARNED
+        finding.away, finding.learning = found & ANY_AWAY, not found & ANY_LEARNED
+        if finding.away:
+            _describe(tracks, finding.mixing)
 
 
 @njit(cache=True, error_model="numpy")
 def _observe(
-    water: bytearray, slots: bytes, time: float, numbers: bytes, bounds: bytes, late: bool
+    tracks: Records,
+    slots: Ints,
+    time: float,
+    values: Floats,
+    bounds: Records,
+    lab: Floats,
+    failed: NDArray[np.bool_],
+    late: bool,
 ) -> int:
     """With `late`, take only the lab values older than their tracks, and keep no others."""
-    tracks: Any = np.frombuffer(water, TRACK)
-    values, lab, found = np.frombuffer(numbers, np.float64), np.full(_COUNT, nan), 0
-    failed = np.zeros(_COUNT, np.bool_)
-    for i in range(len(slots)):
-        slot = slots[i]
-        if slot == _COUNT:
+    lab[:], failed[:], found = nan, False, 0
+    for i, slot in enumerate(slots):
+        if slot < 0:
             continue
         t = tracks[slot]
         level = _level(t, slot == _PH_SLOT, values[i], bounds[i])
@@ -229,31 +259,22 @@ def _scaled(is_ph: bool, value: float) -> float:
     return value / 2 if is_ph else log(value + OFFSET_MG_L)
 
 
-def _mixing(water: bytearray) -> Mixing:
-    """The quantities that were measured along with the newest one that is away."""
-    tracks = np.frombuffer(water, TRACK)
-    moment = tracks["newest"][tracks["away"] > 0].max()
-    known = (tracks["readings"] >= SEED_READINGS) & (abs(tracks["newest"] - moment) < LAB_GAP_S)
-    table = np.full((len(TRAITS), 3), nan)
-    for (name, trait), track in compress(zip(TRAIT_OF.items(), tracks, strict=True), known):
-        if name == "pH":
-            table[trait] = 2 * track["usual"], 2 * track["recent"], 2 * _spread(track)
-        else:
-            usual, now = (exp(track[level]) - OFFSET_MG_L for level in ("usual", "recent"))
-            table[trait] = max(usual, 0), max(now, 0), (now + OFFSET_MG_L) * _spread(track)
-            table[trait] /= TDS_PER_EC if name == "TDS" else 1
-    if np.isfinite(table[:SALINITY, 0]).sum() > 4:
-        table[SALINITY:] = nan  # the ions say it better, and pH does not mix in proportion
-    return Mixing(*np.ascontiguousarray(table.T))
-
-
-def from_format_1(tracks: dict[str, list[Any]]) -> bytearray:
-    """Format 1 stored each track as a list: its floats, with `readings` sixth, `away`, `seeds`."""
-    table = np.zeros(_COUNT, TRACK)
-    for name, (*head, readings, variance, gap_s, last, away, seeds) in tracks.items():
-        padded = [*seeds, *[0.0] * SEED_READINGS][:SEED_READINGS]
-        table[SLOTS[name]] = *head, variance, gap_s, last, padded, readings or len(seeds), away
-    return bytearray(table.tobytes())
-
-
-observe(bytearray(), 0.0, ((), b"", b""))  # compile before serving
+@njit(cache=True, error_model="numpy")
+def _describe(tracks: Records, mixing: Floats) -> None:
+    """Fill in the quantities that were measured along with the newest one that is away."""
+    moment, ions = -np.inf, 0
+    for t in tracks:
+        moment = max(moment, t.newest) if t.away else moment
+    mixing[:] = nan
+    for slot, t in enumerate(tracks):
+        if t.readings < SEED_READINGS or abs(t.newest - moment) >= LAB_GAP_S:
+            continue
+        usual, now = exp(t.usual) - OFFSET_MG_L, exp(t.recent) - OFFSET_MG_L
+        own = max(usual, 0.0), max(now, 0.0), (now + OFFSET_MG_L) * _spread(t)
+        own = (2 * t.usual, 2 * t.recent, 2 * _spread(t)) if slot == _PH_SLOT else own
+        for part in range(3):
+            mixing[part, _TRAITS[slot]] = own[part] / (TDS_PER_EC if slot == _TDS_SLOT else 1)
+    for trait in range(SALINITY):
+        ions += not isnan(mixing[0, trait])
+    if ions > 4:
+        mixing[:, SALINITY:] = nan  # the ions say it better, and pH does not mix in proportion

@@ -1,21 +1,22 @@
 """Range, spike, rate and stuck checks, with QARTOD's flags. They only ever label a value."""
 
+from copy import copy
+from itertools import compress
 from math import inf
 from typing import Any, TypeAlias
 
 import numpy as np
 from numba import njit
 
-from minewater.core.quantities import is_pegged
-from minewater.core.readings import Reading
+from minewater.core.batch import ABOVE, BELOW, CHECKS, EXACT, FLAG_BITS, UNDATED, Panel, checks_of
 from minewater.core.series.registry import QUANTITIES, quantity_of
 from minewater.core.times import DAY_S, MINUTE_S
-from minewater.processors.signals.packing import ABOVE, BELOW, EXACT, PLAN
+from minewater.models.stored import Floats
+from minewater.processors.frame import UNMEASURED, Frame, Stage, Table
+from minewater.processors.tracks import LATEST, Ints, Records, Tracks, blank, floats
 
-CHECKS = RANGE, SPIKE, RATE, STUCK = range(4)
-CHECK_NAMES = "range", "spike", "rate", "stuck"
+RANGE, SPIKE, RATE, STUCK = map(CHECKS.index, ("range", "spike", "rate", "stuck"))
 SUSPECT, FAIL = 3, 4
-FLAG_BITS = 4  # a value's flags are packed in one integer
 
 LEARNING_STEPS = 10
 JUMP = 3.0  # times the largest usual step
@@ -28,82 +29,121 @@ ZERO_DRIFT_SHARE = 0.01  # of a sensor's range, by which it may read under its z
 WHOLE, FRACTIONAL = 1, 2  # what a track has seen
 REST_MEMORY = 30 * DAY_S, 100
 
-# A stored format: a change here needs a new `Sensors.layout`.
-TRACK = np.dtype(
+TRACK = blank(
     [
-        *((name, "f8") for name in ("time", "last", "before_last", "moved_at")),
+        *floats("time", "last", "before_last", "moved_at"),
         *((name, "f4") for name in ("gap_s", "largest_step", "longest_rest_s")),
         *((name, "i4") for name in ("steps", "repeats")),
         *((name, "i2") for name in ("seen", "flags")),
-    ],
-    align=True,
+    ]
 )
 Track: TypeAlias = Any  # one record of TRACK
+PLAN = np.dtype(
+    [*floats("lowest", "highest"), ("flag_outside", "i4"), ("learns", "?"), ("may_count", "?")],
+    align=True,
+)
+_ALL_BITS = 2**FLAG_BITS - 1
 
 
-def limits(
-    name: str, sensor_range: tuple[float, float] | None, least_flow_m3s: float
-) -> tuple[float, ...]:
-    """The last five fields of a row of PLAN."""
-    quantity = quantity_of(name)
-    lowest, highest = (least_flow_m3s, inf) if name == "flow_m3s" else quantity.plausible
-    if sensor_range:
-        low, highest = sensor_range
-        drift = ZERO_DRIFT_SHARE * (highest - low)
-        # What is never nil in water reads nil from a dry probe, whatever the probe's range.
-        lowest = min(lowest, drift / 10) if low <= 0 < lowest else low - drift
-    flag = FAIL if sensor_range else SUSPECT
-    return lowest, highest, flag, not quantity.showery, name not in QUANTITIES
+class Quality(Stage):
+    def make_plan(self, station: str, names: Panel) -> bytes:
+        sensors, rows = self.book.site.stations[station].sensors, []
+        for name in names:
+            quantity, flag = quantity_of(name), SUSPECT
+            lowest, highest = quantity.plausible
+            if name == "flow_m3s":
+                lowest, highest = self.book.least_flow_m3s(station), inf
+            if stated := name in sensors and sensors[name].range:
+                (low, highest), flag = stated, FAIL
+                drift = ZERO_DRIFT_SHARE * (highest - low)
+                # What is never nil in water reads nil from a dry probe, whatever its range.
+                lowest = min(lowest, drift / 10) if low <= 0 < lowest else low - drift
+            rows.append((lowest, highest, flag, not quantity.showery, name not in QUANTITIES))
+        return np.array(rows, PLAN).tobytes()
+
+    def run(self, frame: Frame) -> None:
+        old, tracks = frame.batch, frame.table("quality", TRACK, frame.slot_counts)
+        cells = frame.slots, old.values, old.bounds, frame.rested_s
+        plans = frame.plans(self.plan, PLAN)
+        flags = _check_rows(frame.rows, frame.times, frame.starts, *cells, tracks, plans)
+        frame.batch = copy(old)
+        frame.batch.flags = flags
 
 
-def failed(reading: Reading) -> list[str]:
+def has_failed(flags: Records, bounds: Records) -> Records:
     """A spike is no failure, as real water jumps. A pegged value counts for what it proves."""
-    return [
-        name
-        for name, checks in reading.flags.items()
-        if checks.get("stuck") == FAIL
-        or ("range" in checks and not is_pegged(reading.values[name]))
-    ]
+    out_of_range = flags >> FLAG_BITS * RANGE & _ALL_BITS > 0
+    return (flags >> FLAG_BITS * STUCK & _ALL_BITS == FAIL) | (out_of_range & (bounds != ABOVE))
 
 
-def unpack(flags: int) -> dict[str, int]:
-    each = (flags >> FLAG_BITS * check & 2**FLAG_BITS - 1 for check in CHECKS)
-    return {name: flag for name, flag in zip(CHECK_NAMES, each, strict=True) if flag}
+def latest_flags(tracks: Tracks) -> dict[str, dict[str, int]]:
+    pairs = zip(tracks.names, tracks.table("quality", TRACK)["flags"].tolist(), strict=False)
+    return {name: checks_of(flags) for name, flags in pairs if flags}
+
+
+def failures(tracks: Tracks) -> tuple[list[str], dict[str, float]]:
+    """The quantities whose latest value has failed, and how long each has read the same."""
+    own = tracks.table("quality", TRACK, len(tracks.names))
+    failed = has_failed(own["flags"], tracks.table("latest", LATEST, len(tracks.names))["bound"])
+    rested_s = (own["time"] - own["moved_at"]).tolist()
+    return list(compress(tracks.names, failed)), dict(zip(tracks.names, rested_s, strict=True))
+
+
+def accept_rests(tracks: Tracks) -> None:
+    """An operator says that what is stuck may truly rest for as long as it now has."""
+    stuck = _ALL_BITS << FLAG_BITS * STUCK
+    for track in tracks.table("quality", TRACK):
+        if int(track["flags"]) & stuck:
+            track["longest_rest_s"] = track["time"] - track["moved_at"]
+            track["flags"] = int(track["flags"]) & ~stuck
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _check_rows(
+    rows: Records,
+    times: Floats,
+    starts: Ints,
+    slots: Ints,
+    values: Floats,
+    bounds: Records,
+    rested_s: Floats,
+    tracks: Table,
+    plans: Table,
+) -> Records:
+    flags, spare = np.zeros(len(values), np.uint16), np.empty_like(tracks.records[:1])
+    for n, row in enumerate(rows):
+        for cell in range(starts[n], 0 if row.marks & UNMEASURED else starts[n + 1]):
+            t = tracks.records[tracks.firsts[row.station] + slots[cell]]
+            if row.marks & UNDATED:  # with no true time it can teach nothing
+                spare[0] = t
+                t = spare[0]
+            plan = plans.records[plans.firsts[row.station] + slots[cell]]
+            flags[cell] = _check(t, plan, times[n], values[cell], bounds[cell])
+            rested_s[cell] = t.time - t.moved_at
+    return flags
 
 
 @njit(cache=True, error_model="numpy")
-def check(
-    stored: bytearray,
-    plan: bytes,
-    time: float,
-    numbers: bytes,
-    bounds: bytes,
-    blank: bytearray,
-) -> bool:
-    """Update the tracks, write each value's flags in `blank` as an int64, and say if any is set."""
-    tracks: Any = np.frombuffer(stored, TRACK)
-    rows: Any = np.frombuffer(plan, PLAN)
-    values, flags = np.frombuffer(numbers, np.float64), np.frombuffer(blank, np.int64)
-    for i, row in enumerate(rows):
-        t, value = tracks[row.slot], values[i]
-        if bounds[i] == ABOVE:
-            flags[i] = FAIL
-        elif value < row.lowest or (bounds[i] == EXACT and value > row.highest):
-            flags[i] = row.flag_outside
-        if t.seen and time <= t.time:  # it has no known neighbours, and teaches nothing
-            if time == t.time:
-                flags[i] = t.flags = t.flags if value == t.last else flags[i]
-            continue
-        if not t.seen or not row.learns or bounds[i] == BELOW:
-            t.last, t.moved_at, t.repeats = value, time, 0
-        elif value == t.last:
-            t.repeats += 1
-            flags[i] |= _stuck(t, time, row.may_count) << FLAG_BITS * STUCK
-        else:
-            flags[i] |= _step(t, time, value)
-        t.seen = max(t.seen, FRACTIONAL if value % 1 else WHOLE)
-        t.time, t.before_last, t.last, t.flags = time, t.last, value, flags[i]
-    return bool(flags.any())
+def _check(t: Track, plan: Records, time: float, value: float, bound: int) -> int:
+    flags = 0
+    if bound == ABOVE:
+        flags = FAIL
+    elif value < plan.lowest or (bound == EXACT and value > plan.highest):
+        flags = plan.flag_outside
+    if t.seen and time <= t.time:  # it has no known neighbours, and teaches nothing
+        if time == t.time:
+            flags = t.flags = t.flags if value == t.last else flags
+        return flags
+    if not t.seen or not plan.learns or bound == BELOW:
+        t.last, t.moved_at, t.repeats = value, time, 0
+    elif value == t.last:
+        t.repeats += 1
+        flags |= _stuck(t, time, plan.may_count) << FLAG_BITS * STUCK
+    else:
+        flags |= _step(t, time, value)
+    t.seen = max(t.seen, FRACTIONAL if value != np.floor(value) else WHOLE)
+    t.time, t.before_last, t.last, t.flags = time, t.last, value, flags
+    return flags
 
 
 @njit(cache=True, error_model="numpy")

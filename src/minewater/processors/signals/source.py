@@ -1,159 +1,113 @@
 """From chemistry readings to `source.*` signals."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from functools import lru_cache
-from math import isnan
+from collections.abc import Iterable
+from math import nan
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 
-from minewater.core.events import Doubt, Signals
-from minewater.core.quantities import Value, is_about_intrusion
-from minewater.core.readings import Reading, believed
-from minewater.models.source.chemistry import ANALYTES, major_ions
+from minewater.core.batch import FORECAST, Panel, numbered
+from minewater.models.catalog import Catalog
+from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factors_of
 from minewater.models.source.library import Mixing
 from minewater.models.source.model import SourceModel
-from minewater.processors.alarms.evidence import doubt_of_answer
+from minewater.processors.alarms.evidence import FAILED, PARTIAL
+from minewater.processors.frame import Answers, Frame, Stage, Table, places
 from minewater.processors.signals import intrusion
-from minewater.processors.signals.packing import Packed, with_failed
-from minewater.processors.state import StationState
-
-# Samples are kept so that later parts and amendments can merge with them. Those that lack some
-# ions have their own room, where a sonde's stream of EC and pH cannot push them out.
-KEEP_SAMPLES = 2
-KEEP_UNFINISHED = 32
-SAMPLES_TO_FORGET_AN_ION = 3
-
-INTRUSION = "source.intrusion"
+from minewater.processors.signals.samples import (
+    KEEP_SAMPLES,
+    KEEP_UNFINISHED,
+    SAMPLE,
+    Samples,
+    ion_bits,
+    merge,
+)
+from minewater.processors.tracks import LATEST, Ints, Records
+from minewater.site.file import Site
 
 _ANALYTES = frozenset(ANALYTES)
 
 
-class SourceJob(Struct, gc=False):
-    signals: Signals  # filled in by `identify`
-    sonde_only: bool  # has no ions, though the station does: too vague to show in their place
-    model: SourceModel
-    mine: str | None
-    sample: dict[str, Value]
-    mixing: Mixing | None  # during an intrusion
-    doubt: Doubt | None
+class Source(Stage):
+    @staticmethod
+    def reads(site: Site, catalog: Catalog, station: str) -> Iterable[tuple[str, str]]:
+        return ((station, name) for name in ANALYTES if station in catalog.source)
 
+    @staticmethod
+    def writes(catalog: Catalog, station: str) -> Panel:
+        return catalog.source[station].signals if station in catalog.source else ()
 
-def take_in(
-    state: StationState,
-    reading: Reading,
-    packed: Packed,
-    doubts: Mapping[str, Doubt],
-    model: SourceModel,
-    mine: str | None,
-) -> SourceJob | None:
-    """Merge a reading into the sample of its time, and ask for an answer on what there is."""
-    others, has_ions, lacking = _panel(packed[0], model)
-    sample, time = reading.values.copy(), reading.time
-    for name in others:
-        del sample[name]
-    if not sample:
-        return None
-    if earlier := state.samples.pop(time, None) or state.unfinished.pop(time, None):
-        _, has_ions, lacking = _panel(tuple(sample := earlier | sample), model)
-    # It is whole with every major ion that this station usually reports.
-    whole = not lacking or _expected_ions(state, time).isdisjoint(lacking)
+    def make_plan(self, station: str, names: Panel) -> bytes:
+        return np.array(places(names, ANALYTES), np.int64).tobytes()
 
-    unfinished = has_ions and lacking
-    kept = state.unfinished if unfinished else state.samples
-    # A later part of the sample must not make a failed value good.
-    kept[time] = (
-        {n: v for n, v in sample.items() if doubts.get(n) != "failed"} if doubts else sample
-    )
-    if len(kept) > (KEEP_UNFINISHED if unfinished else KEEP_SAMPLES):
-        del kept[next(iter(kept))]
-
-    if doubts:
-        packed = with_failed(packed, [name for name in doubts if doubts[name] == "failed"])
-    mixing, learning = intrusion.observe(state.water, believed(time, reading.received), packed)
-    note = f"the sample lacks {', '.join(lacking)}" if lacking else ""
-    if learning:
-        note += "; " * bool(note) + "still learning the usual water"
-    signals = Signals(reading.station, time, {}, note)
-    plain = whole and not (doubts or earlier or any(packed[2]))
-    doubt = None if plain else doubt_of_answer(sample, doubts, whole)
-    return SourceJob(signals, not whole and not has_ions, model, mine, sample, mixing, doubt)
-
-
-def scratch(state: StationState) -> StationState:
-    """A copy of all that `take_in` changes, for a reading that must teach nothing."""
-    samples, unfinished = state.samples.copy(), state.unfinished.copy()
-    return replace(state, samples=samples, unfinished=unfinished, water=state.water.copy())
-
-
-@lru_cache(maxsize=256)
-def _panel(names: tuple[str, ...], model: SourceModel) -> tuple[list[str], bool, list[str]]:
-    """Which names are no analytes, whether any is a major ion, and which of the model's are not."""
-    ions = major_ions(names)
-    others = [name for name in names if name not in _ANALYTES]
-    return others, bool(ions), [ion for ion in model.spec.ions if ion not in ions]
-
-
-def _expected_ions(state: StationState, time: float) -> set[str]:
-    """Those reported lately. If a lab drops an ion for good, alarms must still be able to clear."""
-    return major_ions(
-        [
-            name
-            for name, (last, _) in state.measured.items()
-            if name in _ANALYTES
-            and sum(last < taken < time for taken in state.unfinished) < SAMPLES_TO_FORGET_AN_ION
-        ]
-    )
-
-
-def identify(jobs: list[SourceJob]) -> None:
-    by_model = defaultdict(list)
-    for job in jobs:
-        by_model[job.model].append(job)
-    for model, batch in by_model.items():
-        answers = model.identify([job.sample for job in batch], [job.mine for job in batch])
-        flagged, mixing = [bool(flags) for flags in answers.flags], [j for j in batch if j.mixing]
-        columns = answers.probabilities, answers.unknown, *answers.shares, flagged
-        has_shares = np.isfinite(answers.shares.mean[:, 0]).tolist()
-        table = np.column_stack([*columns, np.zeros(len(batch))]).tolist()
-        rows = zip(
-            batch, table, has_shares, answers.shares.identifiable(), answers.flags, strict=True
+    def run(self, frame: Frame) -> None:
+        of_station = self.book.catalog.source
+        models, model_of = numbered(
+            None if _ANALYTES.isdisjoint(panel) else of_station.get(station)
+            for station, _, panel in frame.pairs
         )
-        blank = dict.fromkeys(model.signals[: len(table[0])], 0.0)  # a copy needs no resizing
-        for job, row, shared, identifiable, flags in rows:
-            signals = job.signals
-            signals.values = blank.copy()
-            signals.values.update(zip(blank, row))  # noqa: B905 - a keyword would double its cost
-            if not shared:
-                signals.values = {
-                    n: value for n, value in signals.values.items() if not isnan(value)
-                }
-            if flags or (shared and not identifiable):
-                vague = "the shares are not identifiable" * (shared and not identifiable)
-                signals.note = "; ".join(filter(None, [signals.note, *flags, vague]))
-        intruders = model.intruders(
-            [j.mixing for j in mixing if j.mixing], [j.mine for j in mixing]
+        modelled = np.array([model is not None for model in models])[model_of][frame.pair_of]
+        rows = np.flatnonzero(modelled & ~frame.marked(FORECAST))
+        if not len(rows):
+            return
+        model_of = model_of[frame.pair_of[rows]]
+        wanted = np.array([ion_bits(model.spec.ions) if model else 0 for model in models])
+        samples = self._merge(frame, rows, wanted[model_of])
+        water = intrusion.observe(frame, rows)
+        mines = np.array([self.book.site.stations[s].mine for s, _ in frame.kinds], object)
+        for number, model in enumerate(models):
+            if len(own := np.flatnonzero(model_of == number)):
+                asked = Samples._make(column[own] for column in samples), water[own]
+                mine = mines[frame.kind_of[frame.stations[rows[own]]]]
+                frame.answers.append(_answer(model, rows[own], *asked, mine))
+
+    def _merge(self, frame: Frame, rows: Ints, wanted: Ints) -> Samples:
+        batch, room = frame.batch, np.zeros(len(frame.batch.stations), np.int64)
+        partial = wanted & ~frame.by_row(lambda _, __, panel: ion_bits(panel))[rows] > 0
+        room[frame.stations[rows]] = KEEP_SAMPLES
+        room[frame.stations[rows[partial]]] += KEEP_UNFINISHED
+        analytes = frame.by_cell(lambda _, __, panel: places(panel, ANALYTES))
+        return merge(
+            *(rows, wanted, frame.rows, frame.starts),
+            (frame.slots, analytes, batch.values, batch.bounds, frame.doubts),
+            frame.table("samples", SAMPLE, room),
+            Table(frame.measured_before, frame.table("latest", LATEST, frame.slot_counts).firsts),
+            frame.plans(self.plan, np.dtype(np.int64)),
         )
-        for job, odds in zip(mixing, intruders.tolist(), strict=True):
-            job.signals.values[INTRUSION] = 1.0
-            job.signals.values |= zip(model.named("intruder"), odds, strict=True)
 
 
-def for_rules(job: SourceJob, of_intruders: bool) -> tuple[dict[str, float], dict[str, Doubt]]:
-    """The signals to judge, and the doubts about them.
+def _answer(
+    model: SourceModel, rows: Ints, samples: Samples, water: Records, mines: Records
+) -> Answers:
+    said = model.identify_factors(factors_of(samples.analytes), mines.tolist())
+    flagged = np.fromiter(map(bool, said.flags), bool, len(rows))
+    intruders, away = np.full(said.probabilities.shape, nan), water["away"]
+    mixings = [Mixing(*mixing) for mixing in water["mixing"][away]]
+    intruders[away] = model.intruders(mixings, mines[away].tolist())
+    values = np.column_stack(
+        [said.probabilities, said.unknown, *said.shares, flagged, away, intruders]
+    )
+    vague = np.isfinite(said.shares.mean[:, 0]) & ~said.shares.identifiable()
+    facts = samples.lacking.tolist(), water["learning"].tolist(), said.flags, vague.tolist()
+    distinct, note_of = numbered(zip(*facts, strict=True))
 
-    An intrusion is judged quantity by quantity, so a part of a sample can speak for it. Once it
-    is over no source is intruding, which must clear a rule on one though no signal says so.
-    A sonde beside a lab speaks for nothing else, or the two would raise and clear by turns.
-    """
-    values = job.signals.values
-    if of_intruders and not job.mixing:
-        values = values | job.model.no_intruder
-    if job.doubt is None:
-        return values, {}
-    if job.sonde_only:
-        values = {name: value for name, value in values.items() if is_about_intrusion(name)}
-    by_quantity = job.doubt in ("partial", "failed")
-    return values, {n: job.doubt for n in values if not (by_quantity and is_about_intrusion(n))}
+    # Once an intrusion is over no source is intruding, which must clear a rule on one.
+    for_rules, first = values.copy(), model.signals.index("source.intrusion")
+    for_rules[~away, first:] = 0.0
+    # A sonde beside a lab speaks for nothing else, or the two would raise and clear by turns.
+    for_rules[samples.sonde_only, :first] = nan
+    # An intrusion is judged quantity by quantity, so a part of a sample can speak for it.
+    doubts = np.repeat(samples.doubts[:, None], len(model.signals), axis=1)
+    doubts[(samples.doubts == PARTIAL) | (samples.doubts == FAILED), first:] = 0
+    notes, shown = [_note(*own) for own in distinct], first * samples.sonde_only
+    return Answers("source", rows, model.signals, values, notes, note_of, shown, for_rules, doubts)
+
+
+def _note(lacking: int, learning: bool, flags: tuple[str, ...], vague: bool) -> str:
+    ions = [ion for bit, ion in enumerate(MAJOR_IONS) if lacking >> bit & 1] if lacking else ()
+    parts = (
+        f"the sample lacks {', '.join(ions)}" if ions else "",
+        "still learning the usual water" * learning,
+        *flags,
+        "the shares are not identifiable" * vague,
+    )
+    return "; ".join(filter(None, parts))

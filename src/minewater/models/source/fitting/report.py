@@ -139,7 +139,7 @@ def describe_scores(
 
 
 def describe_screening(
-    waters: Waters, names: Sequence[str], flags: list[list[str]], dropped: bool, seed: int
+    waters: Waters, names: Sequence[str], flags: list[tuple[str, ...]], dropped: bool, seed: int
 ) -> list[Block]:
     rows = [(name, "; ".join(found)) for name, found in zip(names, flags, strict=True) if found]
     if not rows:

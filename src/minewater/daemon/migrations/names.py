@@ -1,10 +1,6 @@
 """Moves what was stored under a name that the registry has since learned: Sulfate becomes SO4, and
 72 of "Selenium (ug/L)" becomes 0.072 of Se."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from minewater.core.events import Alarm, Cause
@@ -14,9 +10,7 @@ from minewater.core.series.registry import QUANTITIES, unit_of
 from minewater.core.series.spellings import Meaning
 from minewater.core.series.units import SAME, Conversion, unit_label
 from minewater.core.values import converted, name_changes
-
-if TYPE_CHECKING:
-    from minewater.processors.state import StationState, Watch
+from minewater.processors.state import Watch
 
 
 def of_reading(reading: Reading) -> Reading:
@@ -27,58 +21,32 @@ def of_reading(reading: Reading) -> Reading:
         reading,
         values={now[n].name: converted(v, now[n].convert) for n, v in reading.values.items()},
         flags={now[name].name: checks for name, checks in reading.flags.items()},
-        units=(reading.units or {}) | _units(moves) or None,
+        units=(reading.units or {}) | units_of(moves) or None,
     )
 
 
 def of_alarm(alarm: Alarm) -> Alarm:
     """Its message stays as people read it."""
     causes = tuple(map(_of_cause, alarm.causes))
-    if not (move := _move(alarm.signal or "")):
+    if not (move := move_of(alarm.signal or "")):
         return alarm if causes == alarm.causes else replace(alarm, causes=causes)
     value = None if alarm.value is None else converted(alarm.value, move.convert)
     unit = unit_of(move.name) or unit_label(move.unit)
     return replace(alarm, signal=move.name, value=value, unit=unit, causes=causes)
 
 
-def of_state(state: StationState) -> None:
-    moves = {name: move for name in state.measured if (move := _move(name))}
-    # A lesser column, such as Ca_total beside Ca, keeps its own name.
-    moves = {n: m for n, m in moves.items() if not (m.rank and m.name in state.measured)}
-
-    def now(name: str) -> str:
-        return moves[name].name if name in moves else name
-
-    for name, move in moves.items():
-        time, value = state.measured.pop(name)
-        if time >= state.measured.get(move.name, (time,))[0]:
-            state.measured[move.name] = time, converted(value, move.convert)
-    state.units |= _units(moves)
-    state.sensors.rename({n: m.name if m.convert == SAME else "" for n, m in moves.items()})
-    hearing = state.hearing
-    hearing.together = tuple(dict.fromkeys(map(now, hearing.together)))
-    hearing.silent = tuple(dict.fromkeys(map(now, hearing.silent)))
-    by_age = sorted(hearing.apart.items(), key=lambda pair: pair[1].heard_at or 0)
-    hearing.apart = {now(n): own for n, own in by_age if now(n) not in hearing.together}
-    state.refusals = {now(name): refusal for name, refusal in state.refusals.items()}
-    for watch in state.watches.values():
-        _of_watch(watch)
-    for alarms in (state.standing, state.unacknowledged):
-        alarms |= {key: of_alarm(alarm) for key, alarm in alarms.items()}
-
-
-def _move(name: str) -> Meaning | None:
+def move_of(name: str) -> Meaning | None:
     return name_changes((name,)).get(name) if name and not is_signal(name) else None
 
 
-def _units(moves: dict[str, Meaning]) -> dict[str, str]:
+def units_of(moves: dict[str, Meaning]) -> dict[str, str]:
     return {
         m.name: unit_label(m.unit) for m in moves.values() if m.name not in QUANTITIES and m.unit
     }
 
 
 def _of_cause(cause: Cause) -> Cause:
-    if not (move := _move(cause.signal)):
+    if not (move := move_of(cause.signal)):
         return cause
     of_figure = _of_figure(move, {"value": "", "rate": "r"}.get(cause.kind, "b"))
     counts_values = cause.kind == "count" and not cause.span_s
@@ -97,8 +65,8 @@ def _of_figure(move: Meaning, shape: str) -> Conversion:
     return {"": move.convert, "r": Conversion(move.convert.scale)}.get(shape, SAME)
 
 
-def _of_watch(watch: Watch) -> None:
-    if not (move := _move(watch.signal)):
+def rename_watch(watch: Watch) -> None:
+    if not (move := move_of(watch.signal)):
         return
     of_figure = _of_figure(move, watch.shape)
 

@@ -1,0 +1,86 @@
+"""Lays out a frame's events: each reading, then its signals as one, then any days of flow."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from minewater.core.batch import ROW, SIGNALS, Batch, Extra, Panel, batch_of, numbered, ranges
+from minewater.core.events import Event
+from minewater.processors.frame import EARLY, Answers, Frame
+from minewater.processors.tracks import Ints
+
+
+def places(frame: Frame) -> Ints:
+    """Where each row's events begin, and then where the last one's end."""
+    counts = np.zeros(len(frame.rows) + 1, np.int64)
+    for answers in frame.answers:
+        counts[answers.rows + 1] = 1
+    counts[1:] = (counts[1:] + 1) * ~frame.marked(EARLY)
+    for row, flows in frame.flows.items():
+        counts[row + 1] += len(flows.days)
+    return np.cumsum(counts)
+
+
+def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch[Event]:
+    """`at` is from `places`. The others are the alarms and rejections, each with its place."""
+    kept = ~frame.marked(EARLY)
+    batch, stations = frame.batch, frame.batch.stations
+    parts: list[tuple[Batch[Any], Ints]] = [(batch, np.where(kept, at[:-1], -1))]
+    parts += ((own, np.where(kept[rows], at[rows] + 1, -1)) for own, rows in _signals(frame))
+    if days := [day.signals for flows in frame.flows.values() for day in flows.days]:
+        own, counts = batch_of(days), np.array([len(f.days) for f in frame.flows.values()])
+        stations, numbers = numbered([*stations, *own.stations])
+        own.rows["station"] = numbers[len(batch.stations) + own.rows["station"]]
+        parts.append((own, ranges(at[1:][list(frame.flows)] - counts, counts)))
+
+    # One more row takes what is not kept.
+    rows, firsts = np.empty(at[-1] + 1, ROW), np.empty(at[-1] + 1, np.int64)
+    panels, extras, cells = list[Panel](), [Extra()], 0
+    for part, place in parts:
+        own_rows = part.rows.copy()
+        own_rows["panel"] += len(panels)
+        own_rows["extra"] += (own_rows["extra"] > 0) * (len(extras) - 1)
+        np.put(rows, place, own_rows)
+        firsts[place], cells = cells + part.starts[:-1], cells + len(part.values)
+        panels += part.panels
+        extras += part.extras[1:]
+    rows = rows[:-1]
+    order = ranges(firsts[:-1], np.array(list(map(len, panels)), np.int64)[rows["panel"]])
+    values, bounds, flags = (
+        np.concatenate([getattr(part, name) for part, _ in parts])[order]
+        for name in ("values", "bounds", "flags")
+    )
+    return Batch(stations, panels, extras, rows, values, bounds, flags, others)
+
+
+def _signals(frame: Frame) -> Iterator[tuple[Batch[Event], Ints]]:
+    """`change` joins a source model's answer for the same reading."""
+    if not frame.answers:
+        return
+    change, *sources = frame.answers
+    alone = np.full(len(frame.rows), nan)
+    alone[change.rows] = change.values[:, 0]
+    for own in sources:
+        values = np.column_stack([own.values, alone[own.rows]])
+        alone[own.rows] = nan
+        yield _batch(frame, own._replace(names=own.names + change.names, values=values)), own.rows
+    rest = ~np.isnan(alone[change.rows])
+    change = change._replace(
+        rows=change.rows[rest], values=change.values[rest], note_of=change.note_of[rest]
+    )
+    yield _batch(frame, change), change.rows
+
+
+def _batch(frame: Frame, answers: Answers) -> Batch[Event]:
+    given, rows = ~np.isnan(answers.values), frame.rows.take(answers.rows)
+    masks, rows["panel"] = numbered(given.view(f"V{len(answers.names)}").ravel().tolist())
+    panels = [tuple(compress(answers.names, mask)) for mask in masks]
+    rows["marks"], rows["received"] = SIGNALS, 0.0
+    rows["extra"] = (np.arange(1, len(answers.notes) + 1) * [*map(bool, answers.notes)])[
+        answers.note_of
+    ]
+    extras = [Extra(), *map(Extra, answers.notes)]
+    return Batch((), panels, extras, rows, answers.values[given])

@@ -1,0 +1,22 @@
+"""The order in which a batch is worked on. The rules come last, in `alarms/evaluator.py`."""
+
+from minewater.processors.frame import Stage
+from minewater.processors.signals.admission import Admission
+from minewater.processors.signals.answers import LatestSignals
+from minewater.processors.signals.change import Change
+from minewater.processors.signals.doubts import Doubts
+from minewater.processors.signals.flow import Flow
+from minewater.processors.signals.latest import LatestValues
+from minewater.processors.signals.quality import Quality
+from minewater.processors.signals.source import Source
+
+STAGES: tuple[type[Stage], ...] = (
+    Admission,  # keeps each quantity in one unit, and gives a new one a slot
+    LatestValues,  # drops repeats, and finds the values that are late
+    Quality,  # flags values: range, spike, rate and stuck
+    Doubts,  # says which values may raise an alarm but not clear one
+    Change,  # `change`
+    Source,  # `source.*`
+    Flow,  # `freshet` and `flow.*`
+    LatestSignals,  # keeps the newest signals, for the page
+)
