@@ -9,6 +9,7 @@ from minewater.cli import (
     backup,
     check,
     demo,
+    export,
     flow,
     init,
     journal,
@@ -58,5 +59,5 @@ def main() -> None:
 MODULES = check, demo, flow, init, journal, read, replay, run, send, source, test_alarm, worker
 for module in MODULES:
     main.add_command(module.command)
-for operation in (*operate.COMMANDS, *backup.COMMANDS):
+for operation in (export.command, *operate.COMMANDS, *backup.COMMANDS):
     main.add_command(operation)

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Callable
-from datetime import UTC
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,6 @@ from minewater.cli import common
 from minewater.core.errors import UserError
 
 if TYPE_CHECKING:
-    from minewater.core.readings import Reading
     from minewater.models.flow.gauge import GaugeRecord
     from minewater.models.flow.weather import WeatherRecord
     from minewater.site.hints import Hints
@@ -84,6 +82,7 @@ def predict(
     """Print the flow for each day of a weather file, forecast days included."""
     from minewater.core.times import format_day
     from minewater.models.flow.gauge import GaugeRecord
+    from minewater.models.flow.inputs import days_of
     from minewater.models.flow.model import load_flow_model
     from minewater.models.flow.paper import PaperModel
 
@@ -91,9 +90,7 @@ def predict(
     if flow and isinstance(model, PaperModel):
         common.warn([f"the paper's method uses weather alone, so {flow} changes nothing"])
     record, gauge = _weather(weather, hints), _gauge(flow, hints) if flow else GaugeRecord()
-    days = range(
-        record.first_day, max(record.newest_day, (record.forecast or record).newest_day) + 1
-    )
+    days = days_of(record)
     if flow and not any(day in days for day in gauge.flow_m3s):
         common.warn([f"{flow} has no gauging on any day of {weather}"])
     estimates = model.predictor().estimate(record, gauge, days, lead)
@@ -109,32 +106,12 @@ def predict(
 
 
 def _weather(path: Path, hints: Hints) -> WeatherRecord:
-    from minewater.models.flow.weather import WeatherRecord, is_weather
+    from minewater.models.flow.inputs import weather_of
 
-    needs = "`temp_mean_c` (or hourly `air_temp_c`) and `precip_mm`"
-    readings = _of_one_station(path, hints, lambda own: is_weather(own.values), needs)
-    record = WeatherRecord.of(readings, hints.zone or UTC)
-    if not any(map(record.is_whole, record.days)):
-        raise UserError(f"{path} has no whole day of weather: it needs {needs}")
-    return record
+    return weather_of(chain.from_iterable(common.read_alone(path, hints)), path, hints)
 
 
 def _gauge(path: Path, hints: Hints) -> GaugeRecord:
-    from minewater.models.flow.gauge import GaugeRecord, is_gauging
+    from minewater.models.flow.inputs import gauge_of
 
-    readings = _of_one_station(path, hints, is_gauging, "`flow_m3s`")
-    return GaugeRecord.of(readings, hints.zone or UTC)
-
-
-def _of_one_station(
-    path: Path, hints: Hints, wanted: Callable[[Reading], bool], needs: str
-) -> list[Reading]:
-    readings = [one for part in common.read_alone(path, hints) for one in part if wanted(one)]
-    if not readings:
-        raise UserError(f"{path} needs {needs}: `minewater read` shows what its columns became")
-    stations = sorted({reading.station for reading in readings})
-    if len(stations) == 1:
-        return readings
-    if hints.station not in stations:
-        raise UserError(f"{path} mixes {', '.join(stations[:5])}: choose one with --station")
-    return [reading for reading in readings if reading.station == hints.station]
+    return gauge_of(chain.from_iterable(common.read_alone(path, hints)), path, hints)

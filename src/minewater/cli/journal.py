@@ -1,16 +1,15 @@
 import csv
 import sys
 from collections.abc import Iterable
-from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
 import click
 
 from minewater.cli.common import json_option, print_events, site_argument
-from minewater.core.errors import UserError, printable
+from minewater.core.errors import inert
 from minewater.core.events import LEVELS
-from minewater.core.times import day_start, parse_time, site_day
+from minewater.core.times import parse_span
 
 COLUMNS = "time station rule state level message value unit role by note until action readings"
 COLUMNS += " rule_version model_version raised_id id"
@@ -39,23 +38,12 @@ def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool, **a
     from minewater.site.last_good import running_site
 
     site = running_site(site_path)
-    start, end = (_time(asked.pop(key), site.zone, key == "end") for key in ("start", "end"))
-    search = Search(start, end, **asked)
+    search = Search(*parse_span(asked.pop("start"), asked.pop("end"), site.zone), **asked)
     events = read_journal(site.about.state_dir, alarms_only or as_csv or search != Search(), search)
     if as_csv:
         _print_csv(event.to_json(site.zone) for event in events)
     else:
         print_events(events, site.zone, as_json)
-
-
-def _time(text: str | None, zone: tzinfo, is_end: bool) -> float | None:
-    if text is None:
-        return None
-    try:
-        time, _, is_day = parse_time(text, zone)
-    except ValueError as error:
-        raise UserError(f"{'--to' if is_end else '--from'}: {error}") from None
-    return day_start(site_day(time, zone) + 1, zone) if is_end and is_day else time
 
 
 def _print_csv(alarms: Iterable[dict[str, Any]]) -> None:
@@ -66,11 +54,5 @@ def _print_csv(alarms: Iterable[dict[str, Any]]) -> None:
         for alarm in alarms:
             readings = (f"{c['signal']}={c['value']} at {c['time']}" for c in alarm["causes"])
             alarm["readings"] = "; ".join(readings)
-            writer.writerow(_inert(alarm[column]) for column in COLUMNS.split())
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula, and a terminal its escape codes."""
-    if not isinstance(cell, str):
-        return cell
-    return printable(f"'{cell}" if cell.lstrip()[:1] in tuple("=+-@") else cell)
+            cells = (alarm[column] for column in COLUMNS.split())
+            writer.writerow(inert(cell) if isinstance(cell, str) else cell for cell in cells)

@@ -67,19 +67,14 @@ def identify(
 ) -> None:
     """Name the source of each sample."""
     from minewater.models.source import verdicts
-    from minewater.models.source.chemistry import ANALYTES
     from minewater.models.source.model import SourceModel
 
     if plot and plot.suffix.lower() not in (".svg", ".html"):
         raise UserError(f"--plot draws in SVG: name the file {plot.stem}.svg")
     model = SourceModel.load(folder)
     samples = _samples(path, hints)
-    if all(sample.values.keys().isdisjoint(ANALYTES) for sample in samples):
-        raise UserError(f"{path} has no water chemistry: it needs some of {', '.join(ANALYTES)}")
     mines = [sample.mine or mine for sample in samples]
-    if model.spec.mines and (new := {m for m in mines if m and not model.knows_mine(m)}):
-        warn([f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"])
-
+    warn(verdicts.cautions(model, samples, mines, str(path)))
     lines = verdicts.verdicts(model, samples, mines)
     if plot:
         plot.write_text(verdicts.plot(model, samples), "utf-8")

@@ -14,6 +14,10 @@ class Damaged(UserError):
     """The state folder's database cannot be read as it is."""
 
 
+class LeftOut(UserWarning):
+    """Part of the input was rejected, left out or doubted."""
+
+
 def quote(value: object, limit: int = 60) -> str:
     """Show untrusted input in a message: on one line, and short."""
     text = repr(value)
@@ -23,3 +27,8 @@ def quote(value: object, limit: int = 60) -> str:
 def printable(text: str) -> str:
     """Spell out what a terminal would obey. An escape code could wipe an alarm off the screen."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def inert(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula, and a terminal its escape codes."""
+    return printable(f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text)

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
-from minewater.core.errors import quote
+from minewater.core.errors import UserError, quote
 
 MINUTE_S = 60.0
 HOUR_S = 3600.0
@@ -103,6 +103,26 @@ def parse_time(text: str, zone: tzinfo) -> tuple[float, float, bool]:
     if len(text) <= len("2027-03-01"):
         return first, first, True
     return first, max(first, moment.replace(tzinfo=zone, fold=1).timestamp()), False
+
+
+def parse_span(
+    start: str | None, end: str | None, zone: tzinfo
+) -> tuple[float | None, float | None]:
+    """From one time up to another. A bare date at either end is included whole."""
+
+    def instant(text: str, is_end: bool) -> float:
+        try:  # a + that was not escaped in an address arrives as a space
+            spelt = re.sub(r"(T[\d:.]+) (\d\d:?\d\d)$", r"\1+\2", text.strip())
+            time, _, whole_day = parse_time(spelt, zone)
+        except ValueError as error:
+            raise UserError(f"`{'to' if is_end else 'from'}`: {error}") from None
+        return day_start(site_day(time, zone) + 1, zone) if whole_day and is_end else time
+
+    first = instant(start, is_end=False) if start else None
+    last = instant(end, is_end=True) if end else None
+    if first is not None and last is not None and first >= last:
+        raise UserError(f"`from` ({start}) must be before `to` ({end})")
+    return first, last
 
 
 def format_time(time_s: float, zone: tzinfo) -> str:

@@ -56,11 +56,10 @@ def json_records(batch: Batch[Any], zone: tzinfo, readings: bool = True) -> list
     for kind in np.flatnonzero(counts >= FEWEST_ALIKE).tolist():
         own, panel = np.flatnonzero(plain & (kinds == kind)), batch.panels[kind // 2]
         columns = (batch.values[batch.starts[own] + n].data for n in range(len(panel)))
-        times, which = np.unique(rows["time"][own], return_inverse=True)
         made = map(
             _Signals if kind % 2 else _Reading,
             stations[rows["station"][own]].tolist(),
-            np.fromiter(_stamps(times, zone), object, len(times))[which].tolist(),
+            format_times(rows["time"][own], zone),
             map(_values_type(panel), *columns) if panel else [{}] * len(own),
             (notes if kind % 2 else units)[rows["extra"][own]].tolist(),
         )
@@ -79,6 +78,11 @@ def _values_type(panel: Panel) -> Any:
     """A struct is made and encoded in a third of a dict's time."""
     names = {f"value_{number}": name for number, name in enumerate(panel)}
     return defstruct("Values", list(names), rename=names, gc=False)
+
+
+def format_times(times: NDArray[np.float64], zone: tzinfo) -> list[str]:
+    distinct, which = np.unique(times, return_inverse=True)
+    return list(np.fromiter(_stamps(distinct, zone), object, len(distinct))[which].tolist())
 
 
 def _stamps(times: NDArray[np.float64], zone: tzinfo) -> Iterator[str]:

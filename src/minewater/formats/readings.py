@@ -13,7 +13,7 @@ from minewater.formats.json_readings import is_json, json_chunks
 from minewater.formats.table import Table, sheet_tables
 from minewater.formats.table_readings import table_chunks
 from minewater.formats.tally import Tally
-from minewater.formats.text import MAX_FILE_BYTES, Place, check_size, open_text
+from minewater.formats.text import MAX_FILE_BYTES, Place, check_size, is_parquet, open_text
 from minewater.formats.vendors.esdat import companion_of, is_companion
 from minewater.formats.workbook import is_workbook
 from minewater.site.hints import Hints, setting
@@ -80,6 +80,16 @@ def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterat
         raise UserError(f"{path} only describes ESdat samples: read the Chemistry file beside it")
     if is_workbook(path):
         yield _workbook(path, intake)
+        return
+    if is_parquet(path):
+        from minewater.formats.arrow_csv import parquet_as_text
+
+        with parquet_as_text(path) as text:
+            table = Table(text, intake.hints, intake.stations or ())
+            for chunk in () if table.is_empty else table_chunks(table, intake, path.stem, Resume()):
+                chunk.resume = Resume()  # it has no place to go on from
+                yield chunk
+        yield Chunk(resume=Resume(all_read=True))
         return
     text = open_text(path, intake.hints.encoding, growing)
     place, head = Place(int(resume.position), resume.line), text.head()

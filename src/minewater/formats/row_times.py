@@ -113,10 +113,15 @@ class RowTimes:
         self.has_clock = self.has_clock or any(
             _ISO_DAY.match(stamp) and has_time_of_day(without_midnight(stamp)) for stamp in stamps
         )
-        if not self.has_clock:  # a spreadsheet added midnight to each date
+        if not (
+            self.has_clock or self._layout.has("whole_day")
+        ):  # a spreadsheet added midnight to each date
             return list(map(without_midnight, stamps))
         self._learn_pace(rows, stamps)
-        return [self._zoned(self._whole(s, r), r.labels) for s, r in zip(stamps, rows, strict=True)]
+        return [
+            stamp[:10] if _is_whole_day(row) else self._zoned(self._whole(stamp, row), row.labels)
+            for stamp, row in zip(stamps, rows, strict=True)
+        ]
 
     def _whole(self, stamp: str, row: Row) -> str:
         """Spreadsheets drop the time from midnight. A lab's or a daily row keeps its whole day."""
@@ -157,6 +162,10 @@ class RowTimes:
 
 def is_nearly_a_day(span_s: float) -> bool:
     return DAY_S - HOUR_S <= span_s < DAY_S
+
+
+def _is_whole_day(row: Row) -> bool:
+    return row.labels.get("whole_day", "").casefold() in ("true", "yes", "1")
 
 
 def _place(row: Row) -> str:

@@ -10,7 +10,7 @@ from minewater.formats.layout import Row
 from minewater.formats.lines import Fault
 from minewater.formats.readings import read_readings
 from minewater.formats.table import Table, sheet_tables
-from minewater.formats.text import MAX_WHOLE_BYTES, check_size, open_text
+from minewater.formats.text import MAX_WHOLE_BYTES, check_size, is_parquet, open_text
 from minewater.formats.workbook import is_workbook
 from minewater.site.hints import Hints
 
@@ -22,6 +22,11 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
     notes: list[str] = []
     if is_workbook(path):
         tables, notes = sheet_tables(path, hints)
+    elif is_parquet(path):
+        from minewater.formats.arrow_csv import parquet_as_text
+
+        with parquet_as_text(path, MAX_WHOLE_BYTES) as text, text.open() as file:
+            tables = {"": Table(text._replace(content=file.read().encode()), hints)}
     elif is_json(path, (text := open_text(path, hints.encoding)).head()):
         whole = read_readings(path, hints)
         samples = [

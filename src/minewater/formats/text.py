@@ -104,6 +104,11 @@ def open_text(path: Path, stated_encoding: str | None, growing: bool = False) ->
     return Text(str(path), path, encoding, growing)
 
 
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() == ".parquet" or file.read(5) == b"PAR1\x15"
+
+
 def check_size(path: Path, most_bytes: int) -> None:
     if path.stat().st_size > most_bytes:
         raise UserError(f"{path} is over {most_bytes >> 20} MiB: split it")

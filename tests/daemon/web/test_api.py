@@ -38,6 +38,7 @@ def test_each_route_answers_and_guards_as_described(guarded):
         url = (
             guarded.url + path.format(verb="acknowledge", name="main.js") + "?station=sump&span=1h"
         )
+        url = url.partition("&")[0] if path in ("/api/history", "/api/alarm-steps") else url
         body = None if method == "GET" else {"station": "sump", "by": "Li", "rule": "high-inflow"}
         if not operation["security"]:
             assert method == "POST" or http(url)[0] in (200, 204)

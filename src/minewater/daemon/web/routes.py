@@ -25,6 +25,7 @@ from minewater.daemon.web.commands import read_command
 from minewater.daemon.web.greetings import Greetings
 from minewater.daemon.web.page import Page
 from minewater.daemon.web.port import keep_listening
+from minewater.daemon.web.record import RecordRoutes
 from minewater.daemon.web.replies import HEADERS, Host, as_json
 from minewater.daemon.web.views import Views, read_seq
 from minewater.site.file import reloaded
@@ -58,6 +59,7 @@ class Routes:
                 web.get("/healthz", self._health),
                 web.get("/metrics", self._metrics),
                 web.get("/api/openapi.json", self._description),
+                *RecordRoutes(host).routes(),
                 *Greetings(host).routes(),
                 *self._page.routes(),
                 *Views(host, self._page.edition).routes(),

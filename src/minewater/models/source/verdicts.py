@@ -6,11 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from minewater.core.errors import UserError
 from minewater.core.samples import Sample
 from minewater.models.source import figures
-from minewater.models.source.chemistry import MAJOR_IONS, factor_table, major_ions
+from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factor_table, major_ions
 from minewater.models.source.model import SourceModel
 from minewater.models.stored import Floats
+
+
+def cautions(
+    model: SourceModel, samples: Sequence[Sample], mines: Sequence[str | None], file: str
+) -> list[str]:
+    """Raises UserError if the model can say nothing of these samples."""
+    if all(sample.values.keys().isdisjoint(ANALYTES) for sample in samples):
+        raise UserError(f"{file} has no water chemistry: it needs some of {', '.join(ANALYTES)}")
+    if model.spec.mines and (new := {m for m in mines if m and not model.knows_mine(m)}):
+        return [f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"]
+    return []
 
 
 def verdicts(

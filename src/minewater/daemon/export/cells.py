@@ -1,0 +1,94 @@
+"""One station's values, from the record's row for each value to a batch of readings."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from minewater.core.batch import BOUND_SIGNS, CHECKS, FLAG_BITS, ROW, WHOLE_DAY, Batch, Extra
+from minewater.core.readings import Reading, Reported
+from minewater.core.series.registry import QUANTITIES
+from minewater.daemon.store.cells import Table, among, changes, codes, numbers, seconds
+
+# `series`, `sample` and `reported` are numbers that `Names` gives.
+CELL = np.dtype(
+    [
+        *((name, "f8") for name in ("time", "value")),
+        *((name, "i4") for name in ("series", "sample", "reported")),
+        ("flags", "u2"),
+        ("bound", "u1"),
+        ("whole_day", "?"),
+    ]
+)
+Cells: TypeAlias = NDArray[Any]
+
+
+class Names:
+    def __init__(self, station: str) -> None:
+        self.station = station
+        self.series: list[str] = []  # it only grows, so a period may span two tables
+        self._units: dict[str, str] = {}
+        self._samples = [""]
+        self._reported = [Reported("")]
+
+    def cells(self, table: Table, with_flags: bool) -> Cells:
+        cells = np.zeros(len(table), CELL)
+        cells["time"], cells["value"] = seconds(table, "time"), numbers(table, "value")
+        # A model's answer for a day joins that day's reading.
+        days = numbers(table, "whole_day")
+        is_signal = among(table, "kind", ["signal"])
+        cells["whole_day"] = days | is_signal & np.isin(cells["time"], cells["time"][days])
+        names, series = codes(table, "series")
+        self.series += [name for name in names if name not in self.series]
+        cells["series"] = np.array([self.series.index(name) for name in names])[series]
+        signs, bounds = codes(table, "bound")
+        cells["bound"] = np.array([*map(BOUND_SIGNS.index, signs), 0])[bounds]
+        if with_flags:
+            texts, checks = codes(table, "checks")
+            cells["flags"] = np.array([*map(_flags, texts), 0])[checks]
+        units, unit = codes(table, "unit")
+        for number, name in enumerate(names):
+            if name not in QUANTITIES and len(own := unit[(series == number) & (unit >= 0)]):
+                self._units[name] = units[own[-1]]
+        samples, sample = codes(table, "sample_id")
+        self._samples, cells["sample"] = ["", *samples], sample + 1
+        results, result = codes(table, "reported")
+        units, unit = codes(table, "reported_unit")
+        units, given = [*units, ""], np.flatnonzero(result >= 0)
+        self._reported[1:] = (Reported(results[result[n]], units[unit[n]]) for n in given)
+        cells["reported"][given] = np.arange(len(given)) + 1
+        return cells
+
+    def batch(self, cells: Cells) -> Batch[Reading]:
+        """The values of one time make one reading, but each lab sample keeps its own."""
+        keys = "time", "whole_day", "sample"
+        cells = cells[np.lexsort([cells[key] for key in ("series", *reversed(keys))])]
+        begins = changes(*(cells[key] for key in keys))
+        row_of, starts = np.cumsum(begins) - 1, np.append(np.flatnonzero(begins), len(cells))
+        rows, firsts, series = np.zeros(len(starts) - 1, ROW), cells[begins], cells["series"]
+        rows["time"], rows["marks"] = firsts["time"], firsts["whole_day"] * WHOLE_DAY
+
+        bits = np.zeros((len(rows), len(self.series) // 8 + 1), np.uint8)
+        np.add.at(bits, (row_of, series // 8), (1 << series % 8).astype(np.uint8))
+        patterns = bits.view(f"V{bits.shape[1]}").ravel()
+        _, examples, rows["panel"] = np.unique(patterns, return_index=True, return_inverse=True)
+        panels = [
+            tuple(self.series[n] for n in series[starts[row] : starts[row + 1]]) for row in examples
+        ]
+        units = [{n: self._units[n] for n in own if n in self._units} or None for own in panels]
+        extras, rows["extra"] = [Extra(), *(Extra(units=own) for own in units)], rows["panel"] + 1
+        for row in np.unique(row_of[(cells["sample"] | cells["reported"]) > 0]).tolist():
+            panel, own = rows["panel"][row], cells["reported"][starts[row] : starts[row + 1]]
+            reported = {n: self._reported[r] for n, r in zip(panels[panel], own, strict=True) if r}
+            sample_id, rows["extra"][row] = self._samples[firsts["sample"][row]], len(extras)
+            extras.append(Extra("", sample_id, units[panel], reported or None))
+        values, bounds, flags = (
+            np.ascontiguousarray(cells[key]) for key in ("value", "bound", "flags")
+        )
+        return Batch([self.station], panels, extras, rows, values, bounds, flags)
+
+
+def _flags(checks: str) -> int:
+    """From the record's "range=4 spike=3"."""
+    pairs = (check.split("=") for check in checks.split())
+    return sum(int(flag) << FLAG_BITS * CHECKS.index(check) for check, flag in pairs)
