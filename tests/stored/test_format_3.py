@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from minewater.daemon.kafka.messages import Envelope, Position, Report, Snapshot, unpack
+from minewater.daemon.kafka.messages import Envelope, Position, Report, Snapshot, decoded, unpack
 from tests.stored.test_released import FORMAT_2, usual_water
 from tests.support.daemon import cli, cli_json, reading
 from tests.support.timeline import SOURCE_SITE, Timeline, water, weather_days
@@ -94,15 +94,15 @@ def test_kafka_s_messages_of_format_3_open():
     snapshot, report, envelope = map(opened, (Snapshot, Report, Envelope))
     assert (snapshot.position, snapshot.routed) == (Position(33, 1), {0: 8})
     assert (report.position, report.worker) == (Position(33, 1), "worker-1")
-    sample, signals, alarm, rejected = report.outcome.events
+    sample, signals, alarm, rejected = report.events
     assert sample.values["Se"] == "<0.001" and signals.values["source.probability.goaf"] > 0.5
-    assert [alarm] == list(report.outcome.notices) and "Ca is -1" in rejected.reason
-    assert "goaf" in report.outcome.states["sump"].standing
+    assert [alarm] == list(report.notices) and "Ca is -1" in rejected.reason
+    assert "goaf" in decoded(report.states)["sump"].standing
 
     line = Timeline(SOURCE_SITE)
-    line.states = snapshot.states
+    line.states = decoded(snapshot.states)
     line.restart(34 * 60)
-    line.apply(*(given for item in envelope.items for given in item.inputs))
+    line.apply(*envelope.inputs)
     assert line.standing() >= {"goaf", "intrusion"}
     for hour in range(36, 66):
         line.read(hour * 60, **usual_water(hour))

@@ -5,18 +5,18 @@ from itertools import count
 from minewater.core.batch import batch_of, join
 from minewater.core.events import SITE_STATION
 from minewater.core.inputs import ClockStep, Start, Tick
-from minewater.daemon.kafka.layout import CONSOLE, Layout, select
+from minewater.daemon.kafka.layout import CONSOLE, Layout
 from minewater.daemon.kafka.messages import (
     Envelope,
     Position,
     Report,
     Snapshot,
-    decoded,
     pack,
     unpack,
 )
 from minewater.daemon.kafka.partition import Partition
-from minewater.daemon.kafka.reconcile import fold
+from minewater.daemon.kafka.reconcile import Reconciler
+from minewater.daemon.selection import select
 from minewater.processors.engine import Engine, Outcome
 from tests.support.timeline import Timeline
 
@@ -31,7 +31,7 @@ class KafkaTimeline(Timeline):
 
     def outcome(self, inputs):
         site, catalog = self.engine.site, self.engine.rulebook.catalog
-        layout, total = Layout(site, self.PARTITIONS), Outcome()
+        layout, total = Layout(site, self.PARTITIONS), Reconciler(self.states, inputs[-1].received)
         timed = [given for given in inputs if isinstance(given, Start | Tick | ClockStep)]
         rest = batch_of(given for given in inputs if given not in timed)
         shares = {n: select(rest, chosen) for n, chosen in layout.split(rest, CONSOLE).items()}
@@ -50,12 +50,14 @@ class KafkaTimeline(Timeline):
             self._snapshots[number] = pack(part.snapshot())
             waiting += [(to, value) for to, values in onward.items() for value in values]
             report = unpack(pack(report), Report)
-            reported = Outcome(decoded(report.states), report.events, report.notices)
-            fold(total, reported, self.states, inputs[-1].received)
+            total.add(report)
+            total.add(unpack(pack(part.follow_up(whole=False)), Report))
             own += report.for_console
         mine = {name: state for name, state in self.states.items() if name == SITE_STATION}
         console = Engine(site, catalog, stations=()).apply(mine, own)
-        states = total.states | console.states
-        return Outcome(
-            states, join([total.events, console.events]), total.notices + console.notices
+        reported = total.outcome()
+        events, notices = (
+            join([reported.events, console.events]),
+            reported.notices + console.notices,
         )
+        return Outcome(total.shown | console.states, events, notices)

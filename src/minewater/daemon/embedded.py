@@ -1,8 +1,7 @@
 """The embedded runtime: store the inputs, acknowledge them, apply them, commit the outcome.
 
 One loop stores and another applies, so a post is answered while the engine works on earlier ones.
-Writing a station's state costs as much as applying a reading, so states are written at checkpoints.
-The inputs since the last one stay in the inbox, and are applied again after a crash.
+The inputs since the last checkpoint stay in the inbox, and are applied again after a crash.
 """
 
 import asyncio
@@ -15,10 +14,11 @@ from itertools import accumulate
 
 from minewater.core.batch import batch_of, join
 from minewater.core.events import SITE_STATION
-from minewater.core.inputs import ClockStep, Input, Start, Tick
-from minewater.daemon.clock import ClockWatch
+from minewater.core.inputs import Input, Start, Tick
+from minewater.daemon.clock import TICK_S, Ticker
 from minewater.daemon.recovery import recover
 from minewater.daemon.runtime import DISK_FAULT, Status, Unavailable
+from minewater.daemon.stations import Stations
 from minewater.daemon.store.database import Entry, Receipt, Store
 from minewater.daemon.store.disk import Disk
 from minewater.processors.engine import Engine, Outcome
@@ -31,12 +31,7 @@ STORED_AHEAD_INPUTS = 2 * BATCH_INPUTS  # then posts wait, so that an alarm neve
 MAX_WAITING_INPUTS = 200_000
 # Any batch costs a millisecond or two, so a stream of small posts is left to gather.
 GATHER_S, GATHER_INPUTS = 0.01, 300
-TICK_S = 0.25
 DISK_RETRY_S = 1.0
-# Whichever of these comes first, so a restart has little to do again.
-CHECKPOINT_S = 30.0
-CHECKPOINT_INPUTS = 200_000
-CHECKPOINT_INPUTS_A_STATION = 100
 
 Request = tuple[Sequence[Input], Receipt | None, asyncio.Future[None]]
 Work = tuple[list[Entry], Future[Outcome]]
@@ -50,9 +45,9 @@ class Embedded:
         clock: Callable[[], float],
         on_outcome: Callable[[Outcome], None],
     ) -> None:
-        self._engine = engine
+        self._stations = Stations(engine, {}, clock())
         self._disk = disk
-        self._clock, self._clock_watch = clock, ClockWatch()
+        self._clock, self._ticker = clock, Ticker(clock)
         self._on_outcome = on_outcome
         self._thread = ThreadPoolExecutor(1, "engine")
         self._waiting: list[Request] = []
@@ -62,26 +57,25 @@ class Embedded:
         self._ahead: Work | None = None
         self._change = asyncio.Event()
         self._stopping = False
-        self.states: dict[str, StationState] = {}
-        self._unsaved: set[str] = set()
-        self._unsaved_inputs = 0
-        self._saved_at, self._looked_at = clock(), 0.0
         self._faults = {"receive": "", "apply": ""}  # why that step cannot write just now
+
+    @property
+    def states(self) -> dict[str, StationState]:
+        return self._stations.states
 
     async def start(self, site_only: bool = False) -> dict[str, StationState]:
         """Finish what the last run had acknowledged, and tell the engine that we listen again.
 
         With `site_only`, keep just the site's own alarms and return the stations' states.
         """
-        self.states, news = await self._disk.run(lambda s: recover(s, self._engine, self._clock()))
-        self._on_outcome(news)
+        self._on_outcome(await self._disk.run(lambda s: recover(s, self._stations, self._clock())))
         self._inbox += await self._disk.run(Store.unapplied)
         await self._drain()
         await self._checkpoint()
         others = {}
         if site_only:
             others = dict(self.states)
-            self.states = {SITE_STATION: others.pop(SITE_STATION, StationState())}
+            self._stations.states = {SITE_STATION: others.pop(SITE_STATION, StationState())}
         else:
             await self._disk.run(Store.leave_kafka)
         await self._store([Start(self._clock())])
@@ -133,20 +127,17 @@ class Embedded:
     async def _turn(self) -> None:
         """Everything that is waiting shares one write."""
         requests, self._waiting, self._waiting_inputs = self._waiting, [], 0
-        own: list[Input] = []
         receipts = [receipt for _, receipt, _ in requests if receipt]
-        now = self._clock()
-        if step_s := self._clock_watch.step_s():
-            own.append(ClockStep(now := self._clock(), step_s))
-        if self._fault or self._timer_due(now):
-            own.append(Tick(now))
+        steps, now = self._ticker.step(), self._clock()
+        due = self._fault or self._ticker.due(self.states, now)
+        own: list[Input] = [*steps, Tick(now)] if due else [*steps]
         inputs = join(map(batch_of, [*(request for request, _, _ in requests), own]))
         try:
             if not self._faults["apply"]:  # take nothing more while what we took cannot be applied
                 with self._disk_faults("receive"):
                     if inputs or receipts:
                         await self._store(inputs, receipts)
-                    self._clock_watch.accept(step_s)
+                    self._ticker.accept(steps)
                     for *_, stored in requests:
                         stored.set_result(None)
         finally:
@@ -161,16 +152,8 @@ class Embedded:
         with self._disk_faults("apply"):
             if self._inbox:
                 await self._apply_next()
-            most = min(CHECKPOINT_INPUTS_A_STATION * len(self.states), CHECKPOINT_INPUTS)
-            if self._unsaved_inputs > most or abs(self._clock() - self._saved_at) > CHECKPOINT_S:
+            if self._stations.checkpoint_due(self._clock()):
                 await self._checkpoint()
-
-    def _timer_due(self, now: float) -> bool:
-        """Looking costs as much as there are stations, so a busy daemon does not look each turn."""
-        if abs(now - self._looked_at) < TICK_S / 2:
-            return False
-        self._looked_at = now
-        return any(state.wake_at < now for state in self.states.values())
 
     async def _store(self, inputs: Sequence[Input], receipts: Sequence[Receipt] = ()) -> None:
         self._storing = inputs
@@ -187,13 +170,13 @@ class Embedded:
         """The engine goes on ahead while this commits. If the commit fails, that is wasted."""
         (batches, job), self._ahead = self._ahead or self._begin(self.states, self._inbox), None
         outcome = await asyncio.wrap_future(job)
-        states, rest = self.states | outcome.states, self._inbox[len(batches) :]
-        ahead = self._begin(states, rest) if _size(rest) >= GATHER_INPUTS else None
+        rest, ahead = self._inbox[len(batches) :], None
+        if _size(rest) >= GATHER_INPUTS:
+            ahead = self._begin(self.states | outcome.states, rest)
         await self._disk.run(lambda store: store.commit(batches[-1].seq, outcome, self._clock()))
         del self._inbox[: len(batches)]
-        self._unsaved.update(outcome.states)
-        self._unsaved_inputs += _size(batches)
-        self.states, self._ahead = states, ahead  # readers keep the dict they hold
+        self._stations.update(outcome.states, _size(batches))
+        self._ahead = ahead
         self._on_outcome(outcome)
 
     def _begin(self, states: dict[str, StationState], waiting: list[Entry]) -> Work:
@@ -201,13 +184,13 @@ class Embedded:
         sizes = accumulate(len(batch.inputs) for batch in waiting)
         batches = waiting[: max(sum(size <= BATCH_INPUTS for size in sizes), 1)]
         inputs = join(batch.inputs for batch in batches)
-        return batches, self._thread.submit(self._engine.apply_guarded, states, inputs)
+        return batches, self._thread.submit(self._stations.engine.apply_guarded, states, inputs)
 
     async def _checkpoint(self) -> None:
-        if self._unsaved_inputs:
-            changed = Outcome({name: self.states[name] for name in self._unsaved})
+        if self._stations.unsaved_inputs:
+            changed = Outcome(self._stations.unsaved)
             await self._disk.run(lambda store: store.checkpoint(changed, self._clock()))
-        self._unsaved, self._unsaved_inputs, self._saved_at = set(), 0, self._clock()
+        self._stations.saved(self._clock())
 
     @property
     def _fault(self) -> str:

@@ -131,6 +131,21 @@ def test_state_follows_a_site_to_kafka_to_a_rebuilt_cluster_and_back(
     assert "out of date" in run_cli("run", running.site, ok=False).stderr
 
 
+def test_a_transaction_on_the_inputs_topic_holds_up_no_partition(daemon, kafka):
+    """Its marker takes an offset, so the agent must tell that gap from one of Faust's making."""
+    running = daemon(HIGH_INFLOW + kafka.toml("partitions = 1"))
+    settings = {"bootstrap.servers": kafka.broker.address, "transactional.id": kafka.prefix}
+    stray = confluent_kafka.Producer(settings)
+    stray.init_transactions()
+    stray.begin_transaction()
+    stray.produce(f"{kafka.prefix}.inputs", b"stray", partition=0)
+    stray.commit_transaction()
+    until(lambda: running.post(reading(0, y=1)) and losses(running))
+    running.post(reading(0, x=7))
+    running.settle()
+    assert running.values("sump")["x"] == 7
+
+
 def test_history_on_kafka_tells_only_of_what_stands(daemon, kafka, receiver, tmp_path):
     running = daemon(HIGH_INFLOW + receiver.toml() + kafka.toml())
     rows = [f"2020-01-{day:02},{day % 2}" for day in range(1, 10)]
@@ -177,6 +192,7 @@ def test_without_its_broker_the_console_refuses_readings_says_so_and_recovers(
     kafka.broker.start()
     until(lambda: running.post(reading(2, flow_m3s=1))[0] == 200)
     until(lambda: {("stalled", "cleared"), ("high-inflow", "raised")} < set(receiver.steps()), 120)
+    assert "Unable connect" not in running.log.read_text()  # a library says so at every retry
 
 
 def test_a_worker_whose_saved_state_is_damaged_exits_rather_than_forget(kafka, tmp_path):

@@ -23,11 +23,10 @@ from minewater.daemon.kafka.messages import (
     pack,
     unpack,
 )
-from minewater.daemon.kafka.oversight import Oversight
+from minewater.daemon.kafka.monitor import WorkerMonitor
 from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.kafka.progress import Progress
-from minewater.daemon.kafka.reconcile import fold
-from minewater.processors.engine import Outcome
+from minewater.daemon.kafka.reconcile import Reconciler
 from minewater.processors.state import StationState
 from tests.support.daemon import HIGH_INFLOW, MODELS
 from tests.support.timeline import FLOW_SITE, SOURCE_SITE, ZERO, Timeline, make_engine, make_site
@@ -87,7 +86,7 @@ def test_a_station_that_gains_a_weather_station_takes_its_alarm_and_backlog_alon
     left, onward = old.apply(
         Envelope(batch_of([Start(ZERO), flow(1, 0.0, "drain")])), Position(1, 0)
     )
-    assert (left.events, old.states) == ([], {})
+    assert (left.events, old.stations.states) == ([], {})
     (moving,) = onward[new_number]
     arrived, again = (new.apply(unpack(moving, Envelope), Position(n, 0))[0] for n in (0, 1))
     assert [(alarm.rule, alarm.state) for alarm in arrived.notices] == [("high-inflow", "cleared")]
@@ -100,10 +99,10 @@ def test_a_later_format_stops_the_worker_and_is_not_thrown_away():
 
 
 def told(known, *parts):
-    total = Outcome()
+    total = Reconciler(known, ZERO + 99)
     for part in parts:
-        fold(total, part, known, ZERO + 99)
-    return [alarm.state for alarm in total.notices]
+        total.add(Report(events=part.events, notices=part.notices, states=encoded(part.states)))
+    return [alarm.state for alarm in total.outcome().notices]
 
 
 def test_the_console_tells_of_what_it_missed_and_of_nothing_twice():
@@ -140,16 +139,16 @@ def test_timers_wait_for_the_readings_that_were_already_written():
     assert progress.stuck(since=10) == [0]
 
 
-def test_a_partition_that_beats_but_does_not_move_is_stalled():
-    oversight = Oversight("same", 60, now=0)
+def test_a_partition_that_heartbeats_but_does_not_move_is_stalled():
+    monitor = WorkerMonitor("same", 60, now=0)
 
     def alarm(now, done):
-        oversight.heard(0, Report("w", "same"), now)
-        oversight.applied.observe(now, {0: 9}, {0: done})
-        oversight.surveyed_at = now
-        return oversight.status(now).alarms["stalled"]
+        monitor.heard(0, Report("w", "same"), now)
+        monitor.applied.observe(now, {0: 9}, {0: done})
+        monitor.polled_at = now
+        return monitor.status(now).alarms["stalled"]
 
-    assert oversight.status(1).alarms["stalled"] is None
+    assert monitor.status(1).alarms["stalled"] is None
     assert [alarm(2, 3), alarm(50, 3)] == ["", ""]
     assert "partitions [0]" in alarm(70, 3)
     assert alarm(71, 4) == ""
@@ -168,9 +167,9 @@ def test_a_worker_with_an_old_site_file_retires_nothing_and_owns_up_to_a_new_sta
     assert [(given.cause, given.station) for given in report.for_console] == [("station", None)]
 
     agreed = Envelope(start, console_setup=fingerprint(make_site("[stations.sump]")))
-    assert "high-inflow" in old.states["sump"].watches
+    assert "high-inflow" in old.stations.states["sump"].watches
     old.apply(agreed, Position(3, 0))
-    assert "high-inflow" not in old.states["sump"].watches
+    assert "high-inflow" not in old.stations.states["sump"].watches
 
 
 def test_state_that_arrives_after_its_readings_keeps_its_alarm():
@@ -181,7 +180,7 @@ def test_state_that_arrives_after_its_readings_keeps_its_alarm():
     part.apply(Envelope(batch_of(early)), Position(0, 0))
     for arriving in (line.states["sump"], StationState()):
         part.apply(Envelope(adopt=encoded({"sump": arriving})), Position(1, 0))
-        state = part.states["sump"]
+        state = part.stations.states["sump"]
         assert (set(state.measured), set(state.standing)) == (
             {"flow_m3s", "level_m"},
             {"high-inflow"},
@@ -224,4 +223,4 @@ def test_what_a_release_left_unread_in_the_topics_is_taken_once(number):
     assert list(map(applied, reports)) == [[1], [2, 3], [], []]
     assert [alarm.state for report in reports for alarm in report.notices] == ["cleared"]
     assert [given.reason for report in reports for given in report.for_console] == ["bad"]
-    assert part.states["sump"].measured["SO4"] == (ZERO + 3, 9)
+    assert part.stations.states["sump"].measured["SO4"] == (ZERO + 3, 9)

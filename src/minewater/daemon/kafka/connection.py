@@ -1,16 +1,20 @@
 """How to reach the broker. kafka-python and aiokafka take the same options."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from minewater.core.errors import UserError
+from minewater.daemon.kafka.noise import filter_retries
 from minewater.daemon.tls import tls_context
 from minewater.site.file import Kafka
+
+log = logging.getLogger(__name__)
 
 # For minewater's own messages. The largest is the state of one partition's stations.
 MAX_MESSAGE_BYTES = 32 * 2**20
@@ -20,9 +24,12 @@ RETRY_S = 1.0
 
 BROKER_ERRORS = (KafkaError, TimeoutError, ConnectionError)
 
+Result = TypeVar("Result")
+
 
 def client_options(settings: Kafka) -> dict[str, Any]:
     """Reads the secrets and certificates, and connects to nothing."""
+    filter_retries()
     options: dict[str, Any] = {"bootstrap_servers": settings.servers}
     options["security_protocol"] = "SSL" if settings.tls else "PLAINTEXT"
     if settings.tls:
@@ -41,7 +48,7 @@ def describe_error(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-async def together(*jobs: Coroutine[Any, Any, None]) -> None:
+async def together(*jobs: Coroutine[Any, Any, Result]) -> Result:
     """Run jobs until one ends. aiokafka can leak a cancellation, which must count as a failure."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
@@ -50,10 +57,21 @@ async def together(*jobs: Coroutine[Any, Any, None]) -> None:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    for task in done:
-        if task.cancelled():
-            raise ConnectionError("the connection was dropped")
-        task.result()
+    if any(task.cancelled() for task in done):
+        raise ConnectionError("the connection was dropped")
+    results = [task.result() for task in done]
+    return results[0]
+
+
+async def retrying(what: str, work: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
+    told = ""
+    while True:
+        try:
+            return await together(work())
+        except BROKER_ERRORS as error:
+            if told != (told := describe_error(error)):
+                log.warning("cannot %s (%s); will keep trying", what, told)
+            await asyncio.sleep(RETRY_S)
 
 
 @asynccontextmanager
@@ -75,7 +93,7 @@ class Broker:
         self.settings = settings
         self.options = client_options(settings)
 
-    def consumer(self, group: str | None = None, **more: str) -> Any:
+    def consumer(self, group: str | None = None, **more: object) -> Any:
         """Partitions are assigned by hand, so a group is only a place to keep offsets."""
         consumer = AIOKafkaConsumer(
             **self.options,
@@ -85,6 +103,13 @@ class Broker:
             **{"auto_offset_reset": "earliest", "isolation_level": "read_committed"} | more,
         )
         return _started(consumer, consumer._client)
+
+    async def first_offset(self, source: Any, least: int) -> int:
+        """Of the messages that a partition has from there on. There must be one."""
+        async with self.consumer(isolation_level="read_uncommitted") as consumer:
+            consumer.assign([source])
+            consumer.seek(source, least)
+            return int((await asyncio.wait_for(consumer.getone(), TIMEOUT_S)).offset)
 
     @asynccontextmanager
     async def sender(self) -> AsyncIterator["Sender"]:

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import Any
 
 from aiokafka import TopicPartition
@@ -17,9 +18,10 @@ from msgspec.structs import astuple
 
 from minewater.core.batch import Batch, batch_of
 from minewater.core.errors import UserError
-from minewater.core.inputs import ClockStep, Health, Input, Start, Tick
+from minewater.core.events import SITE_STATION
+from minewater.core.inputs import Health, Input, Start, Tick
 from minewater.core.times import MINUTE_S
-from minewater.daemon.clock import ClockWatch
+from minewater.daemon.clock import TICK_S, Ticker
 from minewater.daemon.embedded import Embedded
 from minewater.daemon.kafka.connection import (
     BROKER_ERRORS,
@@ -30,13 +32,14 @@ from minewater.daemon.kafka.connection import (
     describe_error,
     together,
 )
-from minewater.daemon.kafka.layout import CONSOLE, Layout, fingerprint, select
-from minewater.daemon.kafka.messages import WHOLE, Envelope, Position, Report, decoded, pack, unpack
-from minewater.daemon.kafka.oversight import Oversight
-from minewater.daemon.kafka.progress import POLL_EVERY_S, Surveyor
-from minewater.daemon.kafka.reconcile import fold
+from minewater.daemon.kafka.layout import CONSOLE, Layout, fingerprint
+from minewater.daemon.kafka.messages import WHOLE, Envelope, Position, Report, pack, unpack
+from minewater.daemon.kafka.monitor import WorkerMonitor
+from minewater.daemon.kafka.progress import POLL_EVERY_S, OffsetReader
+from minewater.daemon.kafka.reconcile import Reconciler
 from minewater.daemon.kafka.topics import BrokerUnreachable, ensure_topics
 from minewater.daemon.runtime import DISK_FAULT, Status, Unavailable
+from minewater.daemon.selection import select
 from minewater.daemon.store.database import Bookmark, Receipt, Store
 from minewater.daemon.store.disk import Disk
 from minewater.processors.engine import Engine, Outcome
@@ -47,6 +50,7 @@ log = logging.getLogger(__name__)
 
 # Timers wait for unrouted readings, lest a backlog look like silence, but not for ever.
 LONGEST_TIMER_WAIT_S = 5 * MINUTE_S
+LAST_STATES_S = 5.0
 
 
 class Console:
@@ -60,20 +64,21 @@ class Console:
     ) -> None:
         self._site = site = engine.site
         self._disk = disk
-        self._clock, self._clock_watch = clock, ClockWatch()
+        self._clock, self._ticker = clock, Ticker(clock)
         self._on_outcome = on_outcome
         self._broker = Broker(settings)
         self._topic_identity = ""
         self._own = Embedded(engine, disk, clock, on_outcome)
         self._setup = fingerprint(site)
-        self._oversight = Oversight(self._setup, settings.stall_after.seconds, time.monotonic())
+        self._monitor = WorkerMonitor(self._setup, settings.stall_after.seconds, time.monotonic())
         self._stations: dict[str, StationState] = {}
         self._bookmarks: dict[int, Bookmark] = {}
         self._sender: Sender | None = None
         self._layout: Layout | None = None
         self._tried = asyncio.Event()
         self._disk_fault = ""
-        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry
+        self._stopping = asyncio.Event()
+        self._owed: dict[int, tuple[bool, bool]] = {}  # values and whole states, by partition
 
     @property
     def states(self) -> dict[str, StationState]:
@@ -108,16 +113,28 @@ class Console:
             await self._own.submit(own, receipt)
 
     def status(self) -> Status:
-        status = self._oversight.status(time.monotonic())
+        status = self._monitor.status(time.monotonic())
         status.checked = status.checked and self._by_the_clock(status.checked)
         status.fault = self._own.status().fault or self._disk_fault or status.fault
         return status
 
     def stop(self) -> None:
-        self._own.stop()
+        self._stopping.set()
 
     async def run(self) -> None:
-        await together(self._own.run(), self._follow())
+        await together(self._own.run(), self._follow(), self._finish())
+
+    async def _finish(self) -> None:
+        """Leave the state folder with all that the stations have learned, if workers answer."""
+        await self._stopping.wait()
+        with suppress(*BROKER_ERRORS):
+            async with asyncio.timeout(LAST_STATES_S):
+                if self._sender and self._layout and any(map(any, self._owed.values())):
+                    await self._tell_all(self._layout, self._sender, Envelope(wants_states=True))
+                    while any(map(any, self._owed.values())):  # noqa: ASYNC110
+                        await asyncio.sleep(0.02)
+        self._own.stop()
+        await asyncio.Future()
 
     async def _lay_out(self) -> Layout:
         settings, name = self._broker.settings, self._site.about.name
@@ -145,9 +162,9 @@ class Console:
     def _failed(self, error: BaseException) -> None:
         fault = f"cannot reach Kafka ({describe_error(error)})"
         fault = str(error) if isinstance(error, UserError) else fault
-        if not self._oversight.broker_fault:
+        if not self._monitor.broker_fault:
             log.error("%s; will keep trying", fault)
-        self._oversight.broker_fault = fault
+        self._monitor.broker_fault = fault
         self._tried.set()
 
     async def _connected(self, layout: Layout) -> None:
@@ -157,7 +174,7 @@ class Console:
             reader = await clients.enter_async_context(self._broker.consumer())
             # It must see the readings that wait behind someone's open transaction.
             seeing_all = self._broker.consumer(group, isolation_level="read_uncommitted")
-            surveyor = await clients.enter_async_context(seeing_all)
+            offsets = await clients.enter_async_context(seeing_all)
             if not self._bookmarks:
                 await self._hand_over(layout, sender)
             start = Envelope(batch_of([Start(self._clock())]), console_setup=self._setup)
@@ -165,8 +182,8 @@ class Console:
             self._sender = sender
             clients.callback(setattr, self, "_sender", None)
             self._tried.set()
-            surveying = self._survey(layout, Surveyor(self._broker.settings, surveyor))
-            await together(surveying, self._keep_time(layout, sender), self._read(layout, reader))
+            polling = self._poll_offsets(layout, OffsetReader(self._broker.settings, offsets))
+            await together(polling, self._keep_time(layout, sender), self._read(layout, reader))
 
     async def _tell_all(self, layout: Layout, sender: Sender, envelope: Envelope) -> None:
         packed = pack(envelope)
@@ -176,53 +193,54 @@ class Console:
     async def _hand_over(self, layout: Layout, sender: Sender) -> None:
         """On new topics, the stations carry on from the state folder: windows, alarms and all."""
         homes: dict[int, dict[str, StationState]] = defaultdict(dict)
-        for name, state in self._stations.items():
+        stored = await self._disk.run(Store.states)  # those in memory may be summaries
+        stored.pop(SITE_STATION, None)
+        for name, state in stored.items():
             if name in self._site.stations or state.standing or state.unacknowledged:
                 homes[layout.home_of(name)][name] = state
         packed = {home: layout.envelopes(Batch(), states) for home, states in homes.items()}
         await sender.send_all(self._broker.settings.topic("inputs"), packed)
         unread = Bookmark(0, *astuple(Position()))
-        await self._commit(Outcome(), dict.fromkeys(range(layout.partitions), unread))
+        await self._commit(Reconciler({}, 0), dict.fromkeys(range(layout.partitions), unread), {})
 
-    async def _survey(self, layout: Layout, surveyor: Surveyor) -> None:
-        oversight = self._oversight
-        oversight.routed.pardon()
-        oversight.applied.pardon()
+    async def _poll_offsets(self, layout: Layout, offsets: OffsetReader) -> None:
+        monitor = self._monitor
+        monitor.routed.reset_stalls()
+        monitor.applied.reset_stalls()
         while True:
             now = time.monotonic()
-            readings = await surveyor.readings()
-            ends = await surveyor.input_ends(range(layout.partitions))
+            readings = await offsets.readings()
+            ends = await offsets.input_ends(range(layout.partitions))
             done = {number: self._applied(number) for number in ends}
-            oversight.routed.observe(now, *readings)
-            oversight.applied.observe(now, ends, done)
-            if oversight.broker_fault:
+            monitor.routed.observe(now, *readings)
+            monitor.applied.observe(now, ends, done)
+            if monitor.broker_fault:
                 log.info("Kafka answers again")
-            oversight.surveyed_at, oversight.broker_fault = now, ""
+            monitor.polled_at, monitor.broker_fault = now, ""
             await asyncio.sleep(POLL_EVERY_S)
 
     def _by_the_clock(self, monotonic: float) -> float:
-        """Oversight runs on monotonic time, so that a step of the clock looks like no stall."""
+        """The monitor runs on monotonic time, so that a step of the clock looks like no stall."""
         return self._clock() - (time.monotonic() - monotonic)
 
     def _applied(self, partition: int) -> int:
-        """The offset of the first input whose results are not all stored."""
-        mark = self._bookmarks[partition]
-        return mark.input_offset + (mark.input_part == WHOLE)
+        """The offset of the first input whose results are not all stored and shown."""
+        mark, (values_owed, _) = self._bookmarks[partition], self._owed.get(partition, (0, 0))
+        return mark.input_offset + (mark.input_part == WHOLE and not values_owed)
 
     async def _keep_time(self, layout: Layout, sender: Sender) -> None:
         """Send a tick where a timer is due. While the console is away posts cannot arrive, so
         the clock must stop with it, or every station that posts would look silent."""
         unapplied, topic = dict.fromkeys(range(layout.partitions), -1), self._broker.settings.topic
         while True:
-            await asyncio.sleep(POLL_S)
+            await asyncio.sleep(TICK_S)
             oldest = time.monotonic() - LONGEST_TIMER_WAIT_S
-            until = self._by_the_clock(max(self._oversight.routed.done_until, oldest))
-            if step_s := self._clock_watch.step_s():
-                step = Envelope(batch_of([ClockStep(self._clock(), step_s)]))
-                await self._tell_all(layout, sender, step)
-                self._clock_watch.accept(step_s)
+            until = self._by_the_clock(max(self._monitor.routed.done_until, oldest))
+            if steps := self._ticker.step():
+                await self._tell_all(layout, sender, Envelope(batch_of(steps)))
+                self._ticker.accept(steps)
                 continue
-            due = {layout.home_of(name) for name, s in self._stations.items() if s.wake_at < until}
+            due = set(map(layout.home_of, self._ticker.due(self._stations, until)))
             for number, offset in unapplied.items():
                 if number in due and self._applied(number) > offset:
                     tick = pack(Envelope(batch_of([Tick(until)])))
@@ -242,41 +260,42 @@ class Console:
                 await self._take(layout, messages)
 
     async def _take(self, layout: Layout, messages: list[Any]) -> None:
-        total, marks, now = Outcome(), dict(self._bookmarks), self._clock()
-        own: list[Input] = []
+        marks, owed, now = dict(self._bookmarks), dict(self._owed), self._clock()
+        total, own = Reconciler(self._stations, now), list[Input]()
         for message in messages:
             number = message.partition
             mark = marks[number] = marks[number]._replace(next_offset=message.offset + 1)
             try:
-                report = unpack(message.value, Report)
-                part = Outcome(decoded(report.states), report.events, report.notices)
+                report, reached = unpack(message.value, Report), Position(*mark[1:])
+                self._monitor.heard(number, report, time.monotonic())
+                at = report.position
+                if at is None or (reached.covers(at) and not (report.follow_up and at == reached)):
+                    continue
+                total.add(report, partial(layout.is_home, number))
             except ValueError as error:
                 log.error("passed over a message on %s: %s", message.topic, error)
                 continue
-            self._oversight.heard(number, report, time.monotonic())
-            at = report.position
-            if at is None or Position(*mark[1:]).covers(at):
-                continue
-            if 0 <= mark.input_offset < at.offset - 1:  # each input has a report
-                fault = f"the results of {at.offset - 1 - mark.input_offset} messages are missing"
+            missing = at.offset - reached.offset - (not report.follow_up)  # each input has a report
+            if missing > 0 <= reached.offset:
+                fault = f"the results of {missing} messages are missing"
                 own.append(Health(now, "lost", f"{fault} from {message.topic}/{number}"))
             marks[number] = Bookmark(mark.next_offset, *astuple(at))
-            # A station's old partition may still be heard from after its new one.
-            part.states = {s: v for s, v in part.states.items() if layout.home_of(s) == number}
-            fold(total, part, self._stations, now)
+            owed[number] = report.owes_values, report.owes_states
             own += report.for_console
         if own:
             await self._own.submit(own)
-        await self._commit(total, marks)
+        await self._commit(total, marks, owed)
 
-    async def _commit(self, outcome: Outcome, marks: dict[int, Bookmark]) -> None:
+    async def _commit(
+        self, total: Reconciler, marks: dict[int, Bookmark], owed: dict[int, tuple[bool, bool]]
+    ) -> None:
         """How far we have read is stored in the same transaction as what we read."""
 
         async def commit() -> None:
-            now, topic = self._clock(), self._topic_identity
+            now, topic, outcome = self._clock(), self._topic_identity, total.outcome()
             await self._disk.run(lambda store: store.commit_read(topic, marks, outcome, now))
-            self._bookmarks, self._stations = marks, self._stations | outcome.states
-            self._disk_fault = ""
+            self._bookmarks, self._stations = marks, self._stations | total.shown
+            self._owed, self._disk_fault = owed, ""
             self._on_outcome(outcome)
 
         committing = asyncio.create_task(commit())

@@ -1,19 +1,26 @@
-"""The Faust app: it shares the partitions among workers, and brings each its saved state.
+"""The Faust app: it shares out the partitions, recovers their table, and runs the agent."""
 
-It has no agent. Faust's streams acknowledge messages that failed and skip some in a rebalance,
-so each partition is read with a plain consumer, from the offset inside its own snapshot.
-"""
-
+import asyncio
 import logging
-import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import faust
+from faust.types import TP
 
-from minewater.daemon.kafka.connection import MAX_MESSAGE_BYTES, Broker
+from minewater.core.errors import UserError
+from minewater.daemon.kafka.connection import (
+    BROKER_ERRORS,
+    MAX_MESSAGE_BYTES,
+    TIMEOUT_S,
+    Broker,
+    describe_error,
+)
+from minewater.daemon.kafka.messages import Snapshot, unpack
 
 SHORTEST_SESSION_S = 6.0  # the least that a broker allows by default
+QUEUED_ENVELOPES = 32
 
 
 class _App(faust.App):  # type: ignore[misc]
@@ -23,15 +30,21 @@ class _App(faust.App):  # type: ignore[misc]
         """Faust would make data folders here. The table is in memory."""
 
 
-class StateTable:
+class FaustApp:
     """Build it inside the running loop."""
 
-    def __init__(self, broker: Broker, partitions: int, on_assigned: Callable[[set[int]], None]):
+    def __init__(
+        self,
+        broker: Broker,
+        partitions: int,
+        on_assigned: Callable[[set[int]], Awaitable[None]],
+        on_message: Callable[[Any], Awaitable[None]],
+    ) -> None:
         settings = broker.settings
         session_s = max(SHORTEST_SESSION_S, settings.stall_after.seconds / 6)
-        threading.excepthook = lambda _: None  # its thread's last words; `crash` tells the cause
-        for name in ("faust", "mode", "aiokafka", "asyncio"):
-            logging.getLogger(name).setLevel(logging.CRITICAL)  # they log every retry
+        self._inputs_topic = settings.topic("inputs")
+        self._failure: Exception | None = None
+        self._joined = self._busy = False
         self._app = _App(
             settings.topic("workers"),
             broker=[f"kafka://{server}" for server in settings.servers],
@@ -43,6 +56,8 @@ class StateTable:
             topic_partitions=partitions,
             table_standby_replicas=0,
             stream_recovery_delay=0.1,
+            stream_buffer_maxsize=QUEUED_ENVELOPES,
+            stream_wait_empty=False,
             broker_session_timeout=session_s,
             broker_heartbeat_interval=session_s / 6,
             broker_rebalance_timeout=2 * session_s,
@@ -50,29 +65,31 @@ class StateTable:
             producer_acks=-1,
             producer_max_request_size=MAX_MESSAGE_BYTES,
         )
-        changelog = self._app.topic(
-            settings.topic("state"),
-            key_type=bytes,
-            value_type=bytes,
-            key_serializer="raw",
-            value_serializer="raw",
-            partitions=partitions,
-            acks=False,
-            allow_empty=True,
-        )
+        raw = {"key_type": bytes, "value_type": bytes, "partitions": partitions}
+        unparsed = raw | {"key_serializer": "raw", "value_serializer": "raw", "allow_empty": True}
+        changelog = self._app.topic(settings.topic("state"), acks=False, **unparsed)
+        # Each entry is a whole partition, and replaces the last.
         self._table = self._app.Table(
-            "stations",
-            key_type=bytes,
-            value_type=bytes,
-            partitions=partitions,
-            changelog_topic=changelog,
-            recovery_buffer_size=2,  # each entry is a whole partition, and replaces the last
+            "stations", changelog_topic=changelog, recovery_buffer_size=2, **raw
         )
+        self._stream: Any = None
 
         async def recovered() -> None:
-            on_assigned({part.partition for part in self._app.assignor.assigned_actives()})
+            self._joined = True
+            with self._failure_kept():
+                await on_assigned({tp.partition for tp in self._app.assignor.assigned_actives()})
+
+        async def engine(stream: Any) -> None:
+            self._stream = stream
+            async for event in stream.events():
+                self._busy = True
+                with self._failure_kept():
+                    if not self._failure:
+                        await on_message(event.message)
+                self._busy = False
 
         self._table.on_recover(recovered)
+        self._app.agent(self._app.topic(self._inputs_topic, acks=False, **unparsed))(engine)
 
     async def start(self) -> None:
         await self._app.start()
@@ -80,26 +97,51 @@ class StateTable:
     async def stop(self) -> None:
         await self._app.stop()
 
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+        if self._app.crashed:
+            why = describe_error(self._app.crash_reason or RuntimeError("no reason"))
+            raise UserError(f"Faust crashed, so the worker stops: {why}")
+
+    @contextmanager
+    def _failure_kept(self) -> Iterator[None]:
+        """Faust would only log it, and go on with the next message."""
+        try:
+            yield
+        except Exception as error:
+            self._failure = self._failure or error
+
     @property
-    def crash(self) -> BaseException | None:
-        return (self._app.crash_reason or RuntimeError("no reason")) if self._app.crashed else None
+    def idle(self) -> bool:
+        return not self._busy and (self._stream is None or self._stream.channel.queue.empty())
 
     @property
     def settling(self) -> object:
         """False when settled. Otherwise a value that changes for as long as recovery advances."""
-        return self._app.rebalancing and [dict(self._app.tables.recovery.active_offsets)]
+        recovered = self._app.tables.recovery.active_offsets
+        return not self._joined or (self._app.rebalancing and [dict(recovered)])
 
-    def has_changelog(self, partition: int) -> bool:
-        highwaters = self._app.tables.recovery.active_highwaters
-        return any(part.partition == partition and at >= 0 for part, at in highwaters.items())
+    async def seek(self, partition: int, offset: int) -> None:
+        """It fails in a rebalance, which ends with another seek."""
+        with suppress(*BROKER_ERRORS):
+            seeking = self._app.consumer.seek_wait({TP(self._inputs_topic, partition): offset})
+            await asyncio.wait_for(seeking, TIMEOUT_S)
 
-    def get(self, partition: int) -> bytes | None:
-        value: bytes | None = self._table.data.get(b"%d" % partition)
-        return value
+    def get(self, partition: int) -> Snapshot:
+        """Raises ValueError if it cannot be read, as starting afresh would forget its alarms."""
+        saved, ends = (
+            self._table.data.get(b"%d" % partition),
+            self._app.tables.recovery.active_highwaters,
+        )
+        if saved or any(tp.partition == partition and end >= 0 for tp, end in ends.items()):
+            return unpack(saved, Snapshot)
+        return Snapshot(routed={})
 
     async def put(self, partition: int, value: bytes) -> None:
         """Setting a table's key would only queue the write, and merely log its failure."""
-        await self._table.send_changelog(partition, b"%d" % partition, value)
+        sending = self._table.send_changelog(partition, b"%d" % partition, value)
+        await asyncio.wait_for(sending, TIMEOUT_S)
         self._table.data[b"%d" % partition] = value
 
 

@@ -3,12 +3,11 @@
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,13 +18,14 @@ from minewater.core.events import SITE_STATION
 from minewater.core.inputs import Command, HistoryEnd, Input, StationInput
 from minewater.core.times import zone_offsets
 from minewater.daemon.kafka.messages import Envelope, encoded, pack
+from minewater.daemon.selection import numbers
 from minewater.models import stored
 from minewater.processors.state import StationState
 from minewater.site.file import Site
 from minewater.site.settings import Duration
 
 CONSOLE, EVERYWHERE = -1, -2  # in place of a partition
-# In readings. One counts again for each flow station that it feeds, and for each 16 of its values.
+# In readings. One counts again for each flow station that it feeds, and for each 16 values.
 ENVELOPE_WORK, STATE_WORK, OTHER_WORK = 8000, 8, 4
 
 
@@ -40,6 +40,9 @@ class Layout:
     def home_of(self, station: str) -> int:
         """A station that has left the site file has one too, for the alarms that it left."""
         return self.home[station] if station in self.home else self._by_name(station)
+
+    def is_home(self, partition: int, station: str) -> bool:
+        return self.home_of(station) == partition
 
     def _by_name(self, name: str) -> int:
         return zlib.crc32(name.encode()) % self.partitions
@@ -57,8 +60,7 @@ class Layout:
                 return self.home.get(given.station or "", otherwise)
             return EVERYWHERE if type(given) is HistoryEnd else otherwise
 
-        of_stations = [self.home.get(name, otherwise) for name in inputs.stations]
-        homes = for_each(inputs, np.array(of_stations, int)[inputs.rows["station"]], home)
+        homes = numbers(inputs, lambda name: self.home.get(name, otherwise), home)
         for_all = homes == EVERYWHERE
         masks = {n: (homes == n) | for_all for n in range(self.partitions)}
         return {n: mask for n, mask in (masks | {CONSOLE: homes == CONSOLE}).items() if mask.any()}
@@ -78,11 +80,11 @@ class Layout:
         if sources is not None:
             parts = np.arange(len(sources)) - np.searchsorted(sources[:, 0], sources[:, 0]) + 1
             positions = np.column_stack([sources, parts]).astype("<i8")
-        fed = np.array([self._fed.get(name, 0) for name in inputs.stations], int)
-        of_rows = 1 + fed[inputs.rows["station"]] + np.diff(inputs.starts) // 16
-        work = np.append(
-            [STATE_WORK] * len(states), for_each(inputs, of_rows, lambda _: OTHER_WORK)
+        width = max(map(len, inputs.panels), default=0) // 16
+        work = numbers(
+            inputs, lambda name: 1 + self._fed.get(name, 0) + width, lambda _: OTHER_WORK
         )
+        work = np.append([STATE_WORK] * len(states), work)
         firsts = np.flatnonzero(np.diff(np.cumsum(work) // ENVELOPE_WORK, prepend=-1)).tolist()
         return [
             pack(
@@ -95,26 +97,6 @@ class Layout:
             )
             for start, end in pairwise([*firsts, len(work)])
         ]
-
-
-def for_each(
-    batch: Batch[Any], of_rows: NDArray[Any], of_other: Callable[[Any], int]
-) -> NDArray[Any]:
-    """A number for each of a batch's items, in their order."""
-    if not batch.others:
-        return of_rows
-    places = [at for at, _ in batch.others]
-    return np.insert(of_rows, places, [of_other(item) for _, item in batch.others])
-
-
-def select(batch: Batch[Input], chosen: NDArray[np.bool_]) -> Batch[Input]:
-    """Some of a batch's items, whether or not they are rows."""
-    if chosen.all():
-        return batch
-    places = [at + count for count, (at, _) in enumerate(batch.others)]
-    rows = np.flatnonzero(np.delete(chosen, places))
-    others = [pair for pair, place in zip(batch.others, places, strict=True) if chosen[place]]
-    return batch.take(rows, [(int(rows.searchsorted(at)), item) for at, item in others])
 
 
 def _weather_root(site: Site, name: str) -> str:

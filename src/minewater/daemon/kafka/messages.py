@@ -48,17 +48,22 @@ class Envelope(Struct, omit_defaults=True):
     origin: str = ""  # the partition that it was made from, if it could be made again
     positions: bytes = b""  # there, of each of `adopt` and then of `inputs`, as 3 int64
     console_setup: str = ""  # the console's fingerprint, when it starts
+    wants_states: bool = False  # the console is stopping
 
 
 class Report(Struct, omit_defaults=True):
-    """On the events topic: what one envelope led to, or with no position, only a heartbeat."""
+    """On the events topic: what one envelope led to."""
 
     worker: str = ""
     fingerprint: str = ""
     position: Position | None = None
     events: Batch[Event] = field(default_factory=Batch)
     notices: list[Alarm] = []
-    states: dict[str, Raw] = {}
+    states: dict[str, Raw] = {}  # whole
+    summaries: dict[str, Raw] = {}  # what people are shown of other stations
+    owes_values: bool = False  # some stations have changed since they were last summarised
+    owes_states: bool = False  # or since they were last sent whole
+    follow_up: bool = False  # its envelope has been reported: this is a heartbeat, or what was owed
     for_console: list[Input] = []  # input that belongs to no station
 
 

@@ -45,7 +45,7 @@ class Progress:
         """The partitions that have had messages waiting, and not moved, since that time."""
         return [number for number, (_, moved_at) in self._moved.items() if moved_at < since]
 
-    def pardon(self) -> None:
+    def reset_stalls(self) -> None:
         """While the broker was away, nothing could move."""
         self._moved = {}
 
@@ -55,7 +55,7 @@ def stuck_partitions(routed: Progress, applied: Progress, count: int, since: flo
     return {*applied.stuck(since), *(number % count for number in routed.stuck(since))}
 
 
-class Surveyor:
+class OffsetReader:
     """Asks the broker for offsets, through a consumer of the routers' group."""
 
     def __init__(self, settings: Kafka, consumer: Any) -> None:

@@ -15,23 +15,26 @@ from minewater.core.inputs import Health, HistoryEnd, Input
 from minewater.core.readings import Rejected
 from minewater.daemon import ingest
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
-from minewater.daemon.kafka.layout import Layout, select
+from minewater.daemon.kafka.faust_app import FaustApp
+from minewater.daemon.kafka.layout import Layout
 from minewater.daemon.kafka.messages import (
     HISTORY_HEADER,
     MAX_READINGS_MESSAGE_BYTES,
 )
+from minewater.daemon.kafka.partition import Partition
+from minewater.daemon.selection import select
 from minewater.site.file import Site
 
-MOST_MESSAGES = 8000
+MOST_MESSAGES, FETCH_BYTES = 8000, 4 * 2**20
+LONGEST_GATHER_S = 1.0
 LONGEST_RENEWAL_S = 20.0  # a broker keeps an offset for a minute at the least
 
 
 class Router:
     def __init__(
-        self, site: Site, layout: Layout, broker: Broker, sender: Sender, routed: dict[int, int]
+        self, site: Site, layout: Layout, broker: Broker, sender: Sender, app: FaustApp
     ) -> None:
-        """It notes in `routed` how far it has got, for the worker to save."""
-        self._routed = routed
+        self._app = app
         self._site = site
         self._zone = site.zone
         self._layout = layout
@@ -40,19 +43,24 @@ class Router:
         self._topic = broker.settings.topic
         self._renew_every_s = min(broker.settings.stall_after.seconds / 3, LONGEST_RENEWAL_S)
 
-    async def run(self, partition: int, unread_from: int | None) -> None:
+    async def run(self, partition: int, beside: Partition) -> None:
         """An offset is committed only after delivery. A repeat is known by its position.
 
-        `unread_from` is the saved offset, which stands in for the group's if that has expired.
+        It is also saved with the partition `beside`, to stand in if the group's offset expires.
         """
         source = TopicPartition(self._topic("readings"), partition)
         async with self._broker.consumer(
-            self._topic("router"), auto_offset_reset="none"
+            self._topic("router"), auto_offset_reset="none", max_partition_fetch_bytes=FETCH_BYTES
         ) as consumer:
             consumer.assign([source])
+            unread_from = beside.routed.get(partition, 0 if beside.always_routed else None)
             await self._resume(consumer, source, unread_from)
             committed, committed_at = None, 0.0
             while True:
+                # While the engine is busy, readings gather here, and make larger batches for it.
+                gather_until = time.monotonic() + LONGEST_GATHER_S
+                while not self._app.idle and time.monotonic() < gather_until:  # noqa: ASYNC110
+                    await asyncio.sleep(0.005)
                 fetched = await consumer.getmany(
                     timeout_ms=POLL_S * 1000, max_records=MOST_MESSAGES
                 )
@@ -62,7 +70,7 @@ class Router:
                 # The broker forgets an offset that is not committed again, by default in a week.
                 if position != committed or time.monotonic() - committed_at >= self._renew_every_s:
                     await asyncio.wait_for(consumer.commit({source: position}), TIMEOUT_S)
-                    self._routed[partition] = committed = position
+                    beside.routed[partition] = committed = position
                     committed_at = time.monotonic()
 
     async def _resume(self, consumer: Any, source: Any, unread_from: int | None) -> None:

@@ -55,7 +55,6 @@ class BrokerUnreachable(UserError):
 
 @contextmanager
 def broker_errors_explained(settings: Kafka) -> Iterator[None]:
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it logs every retry
     try:
         yield
     except (KafkaError, OSError) as error:

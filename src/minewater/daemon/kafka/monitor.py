@@ -8,50 +8,52 @@ from minewater.daemon.kafka.progress import Progress, stuck_partitions
 from minewater.daemon.runtime import PartitionStatus, Status
 
 
-class Beat(NamedTuple):
+class Heartbeat(NamedTuple):
     at: float
     worker: str = ""
     differs_since: float | None = None
 
 
-class Oversight:
+class WorkerMonitor:
     """Handed the time; it reads no clock."""
 
     def __init__(self, fingerprint: str, stall_s: float, now: float) -> None:
         self._fingerprint = fingerprint
         self._stall_s = stall_s
         self._started_at = now
-        self._beats: dict[int, Beat] = {}
+        self._heartbeats: dict[int, Heartbeat] = {}
         self.routed, self.applied = Progress(now), Progress(now)
-        self.surveyed_at: float | None = None
+        self.polled_at: float | None = None
         self.broker_fault = ""
 
     def heard(self, partition: int, report: Report, now: float) -> None:
         differs_since = None
         if report.fingerprint != self._fingerprint:
-            differs_since = self._beat(partition).differs_since or now
-        self._beats[partition] = Beat(now, report.worker, differs_since)
+            differs_since = self._heartbeat(partition).differs_since or now
+        self._heartbeats[partition] = Heartbeat(now, report.worker, differs_since)
 
     def status(self, now: float) -> Status:
         since, partitions = now - self._stall_s, []
         for number, lag in sorted(self.applied.lag.items()):
-            beat, count = self._beat(number), len(self.applied.lag)
+            beat, count = self._heartbeat(number), len(self.applied.lag)
             unrouted = sum(behind for n, behind in self.routed.lag.items() if n % count == number)
             worker = beat.worker if beat.at >= since else ""
             same = beat.differs_since is None
             partitions.append(PartitionStatus(number, worker, same, unrouted, lag))
 
-        stalled = {p.partition for p in partitions if self._beat(p.partition).at < since}
+        stalled = {p.partition for p in partitions if self._heartbeat(p.partition).at < since}
         stalled |= stuck_partitions(self.routed, self.applied, len(partitions) or 1, since)
         fault, waited = "", format_duration(self._stall_s)
-        if (self.surveyed_at or self._started_at) < since:
+        if (self.polled_at or self._started_at) < since:
             fault = f"Kafka has been out of use for {waited}: {self.broker_fault}"
         elif stalled:
             fault = (
                 f"partitions {sorted(stalled)} have stood still for {waited}: "
                 "no worker runs them, or a producer has left a transaction open"
             )
-        odd = sorted({b.worker for b in self._beats.values() if (b.differs_since or now) < since})
+        odd = sorted(
+            {b.worker for b in self._heartbeats.values() if (b.differs_since or now) < since}
+        )
         mismatch = f"{', '.join(odd)} and the console differ in models, rules or release"
 
         # Just after a start, hearing nothing is not yet news of either kind.
@@ -59,7 +61,7 @@ class Oversight:
         return Status(
             fault=fault or self.broker_fault,
             lag_s=self._lag_s(now),
-            checked=self.surveyed_at,
+            checked=self.polled_at,
             partitions=partitions,
             alarms={
                 "stalled": fault or ("" if sure else None),
@@ -67,11 +69,11 @@ class Oversight:
             },
         )
 
-    def _beat(self, partition: int) -> Beat:
-        return self._beats.get(partition) or Beat(self._started_at)
+    def _heartbeat(self, partition: int) -> Heartbeat:
+        return self._heartbeats.get(partition) or Heartbeat(self._started_at)
 
     def _all_same(self) -> bool:
-        return all(beat.differs_since is None for beat in self._beats.values())
+        return all(beat.differs_since is None for beat in self._heartbeats.values())
 
     def _lag_s(self, now: float) -> float:
         behind = [
