@@ -80,7 +80,7 @@ class Batch(Sequence[T]):
         """Where each row's cells begin, and then where the last row's end."""
         starts = np.zeros(len(self.rows) + 1, np.int64)
         widths = np.fromiter(map(len, self.panels), np.int64, len(self.panels))
-        np.cumsum(widths[self.rows["panel"]], out=starts[1:])
+        widths[self.rows["panel"]].cumsum(out=starts[1:])
         return starts
 
     def series(self) -> tuple[list[str], NDArray[np.int64]]:

@@ -4,22 +4,36 @@ import json
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import tzinfo
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
+from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
+from msgspec import Struct
 
+from minewater.core.batch import HISTORY, ROW, WHOLE_DAY, Batch, numbered
 from minewater.core.errors import quote
+from minewater.core.inputs import Input
 from minewater.core.quantities import Value
 from minewater.core.readings import CLOCK_SKEW_S, Cause, Details, Reading, Rejected, too_early
 from minewater.core.times import (
     parse_time,
 )
-from minewater.core.values import parse_values, standard_name
+from minewater.core.values import parse_values, plain_range, standard_name
 
 MAX_VALUES = 256
 
 _DETAILS, _NO_DETAILS = frozenset(Details.__struct_fields__), Details()
+
+
+class _Plain(Struct, forbid_unknown_fields=True, gc=False):
+    station: str
+    time: str
+    values: dict[str, float]
+
+
+_decode_plain = msgspec.json.Decoder(list[_Plain]).decode
 
 
 def decode_json(text: str | bytes | bytearray) -> Any:
@@ -52,6 +66,34 @@ class Gate:
         self._received = received
         self._history = history
         self._previous: dict[str, tuple[float, dict[str, Value]]] = {}
+
+    def admit_plain(self, body: bytes) -> Batch[Input] | None:
+        """A JSON array all at once, if `admit` would keep each of its records just as it is."""
+        try:
+            records = _decode_plain(body)
+            stamps, stamp_of = numbered(map(attrgetter("time"), records))
+            times = np.array([parse_time(stamp, self._zone) for stamp in stamps]).reshape(-1, 3)
+        except (ValueError, RecursionError):
+            return None
+        rows, given = np.zeros(len(records), ROW), list(map(attrgetter("values"), records))
+        stations, rows["station"] = numbered(map(attrgetter("station"), records))
+        panels, rows["panel"] = numbered(map(tuple, given))
+        rows["time"], rows["received"] = times[stamp_of, 0], self._received or 0.0
+        rows["marks"] = WHOLE_DAY * times[stamp_of, 2] + HISTORY * self._history
+        if not (
+            records
+            and self._stations is not None
+            and all(map(self._stations.__contains__, stations))
+            and all(0 < len(panel) <= MAX_VALUES for panel in panels)
+            and (times[:, 0] == times[:, 1]).all()
+            and (self._received is None or times[:, 0].max() <= self._received + CLOCK_SKEW_S)
+        ):
+            return None
+        values = np.fromiter(chain.from_iterable(map(dict.values, given)), float)
+        batch: Batch[Input] = Batch(stations, panels, (), rows, values)
+        names, series = batch.series()
+        lowest, highest = np.array(list(map(plain_range, names))).T
+        return batch if ((lowest[series] <= values) & (values <= highest[series])).all() else None
 
     def admit_all(self, records: list[Any]) -> Iterator[tuple[Reading | None, Rejected | None]]:
         self._request = records

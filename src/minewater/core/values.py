@@ -27,7 +27,7 @@ def parse_values(raw: Mapping[str, Any], units: Mapping[str, str] = {}) -> Parse
     stated: dict[str, str] = {}
     meanings = None
     for given, value in raw.items():
-        lowest, highest = _plain_range(given)
+        lowest, highest = plain_range(given)
         if type(value) is float and lowest <= value <= highest and given not in units:
             values[given] = value
         elif value is not None:
@@ -75,7 +75,7 @@ def _parsed(name: str, raw: object, convert: Conversion) -> Value:
 
 
 @lru_cache(maxsize=4096)
-def _plain_range(given: str) -> tuple[float, float]:
+def plain_range(given: str) -> tuple[float, float]:
     """Between which numbers there is nothing to say or convert."""
     found = read_name(given)
     if standard_name(given) != given or found.name != given:

@@ -1,5 +1,6 @@
 """From a JSON body, posted or on the readings topic, to inputs and an answer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +12,12 @@ MAX_BODY_BYTES = 16 * 2**20
 MAX_READINGS = 100_000
 MAX_OBJECTS = 5 * MAX_READINGS  # each takes some 70 bytes of memory, for 3 of JSON
 MAX_LISTED = 1000
+ARRAYS_FROM_BYTES = 4000  # a few readings are quicker one by one
 
 
 @dataclass
 class Intake:
-    inputs: list[Input] = field(default_factory=list)
+    inputs: Sequence[Input] = ()
     accepted: int = 0
     rejected: list[dict[str, Any]] = field(default_factory=list)
     status: int = 422
@@ -40,6 +42,8 @@ def too_large(now: float) -> Intake:
 def take(body: bytes, gate: Gate, now: float) -> Intake:
     if body.count(b"{") + body.count(b"[") > MAX_OBJECTS:
         return too_large(now)
+    if len(body) >= ARRAYS_FROM_BYTES and (batch := gate.admit_plain(body)):
+        return Intake(batch, len(batch), [], 200) if len(batch) <= MAX_READINGS else too_large(now)
     try:
         document = decode_json(body)
     except ValueError as error:
@@ -48,13 +52,14 @@ def take(body: bytes, gate: Gate, now: float) -> Intake:
     if len(records) > MAX_READINGS:
         return too_large(now)
 
-    intake = Intake()
+    inputs: list[Input] = []
+    intake = Intake(inputs)
     for index, (reading, rejection) in enumerate(gate.admit_all(records)):
         if reading:
-            intake.inputs.append(reading)
+            inputs.append(reading)
             intake.accepted += 1
             intake.status = 200
         if rejection:
-            intake.inputs.append(rejection)
+            inputs.append(rejection)
             intake.rejected.append({"index": index, "reason": rejection.reason})
     return intake

@@ -20,8 +20,8 @@ def tune_allocator() -> None:
     """
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 2**20)
-        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)  # or each batch would shrink and regrow it
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)  # or each batch would shrink and regrow it
 
 
 def release() -> None:

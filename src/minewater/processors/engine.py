@@ -17,6 +17,7 @@ from minewater.processors import output
 from minewater.processors.alarms.cadence import Cadences
 from minewater.processors.alarms.evaluator import Evaluator
 from minewater.processors.alarms.rulebook import Rulebook
+from minewater.processors.alarms.scheduler import Scheduler
 from minewater.processors.frame import Frame
 from minewater.processors.stages import STAGES
 from minewater.processors.state import States, StationState
@@ -50,17 +51,30 @@ class Engine:
         """`before` is left as it is."""
         states, events, notices = States(before), [], list[Alarm]()
         for batch in _stretches(batch_of(inputs)):
-            frame = Frame(batch, states, self.rulebook)
-            for stage in self._stages:
-                stage.run(frame)
-                if not len(frame.rows):
-                    break
-            places = output.places(frame)
-            rules = Evaluator(frame, self._cadences, places)
-            rules.run(self._stations)
-            events.append(output.events(frame, places, rules.alarms.out.events))
-            notices += rules.alarms.out.notices
+            has_values = len(batch.rows) or any(own.values for own in batch.each(Rejected))
+            work = self._with_rows if has_values else self._without_rows
+            own_events, own_notices = work(states, batch)
+            events.append(own_events)
+            notices += own_notices
+            states.clear()
         return Outcome(states.changed, join(events), notices)
+
+    def _with_rows(self, states: States, batch: Batch[Input]) -> tuple[Batch[Event], list[Alarm]]:
+        frame = Frame(batch, states, self.rulebook)
+        for stage in self._stages:
+            stage.run(frame)
+        places = output.places(frame)
+        (rules := Evaluator(frame, self._cadences, places)).run()
+        return output.events(frame, places, rules.out.events), rules.out.notices
+
+    def _without_rows(
+        self, states: States, batch: Batch[Input]
+    ) -> tuple[Batch[Event], list[Alarm]]:
+        rules = Scheduler(states, self._cadences, self._stations)
+        for _, given in batch.others:
+            rules.take(given)
+        rules.finish()
+        return Batch(others=rules.out.events), rules.out.notices
 
     def apply_guarded(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:
         """As `apply`, but a reading that trips a bug is rejected and does not stop the rest."""

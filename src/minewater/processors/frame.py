@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import compress
+from itertools import accumulate, compress
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numba import njit
 from numpy.typing import NDArray
 
-from minewater.core.batch import FORECAST, SIGNALS, Batch, Panel, numbered, ranges
+from minewater.core.batch import FORECAST, SIGNALS, Batch, Panel, numbered
 from minewater.core.inputs import Input
 from minewater.core.readings import BELIEVED_AHEAD_S
 from minewater.models.catalog import Catalog
@@ -88,7 +89,7 @@ class Frame:
         self.before = self.states.look_up(batch.stations)
         self._tracks = list(map(attrgetter("tracks"), self.before))
         self._columns: dict[str, list[Any]] = {}
-        self._tables: dict[str, tuple[bytearray, list[int]]] = {}
+        self._tables: dict[str, tuple[bytearray, list[int], Table]] = {}
         alike = map(self._book.first_alike.get, batch.stations)
         self.kinds, self.kind_of = numbered(zip(alike, self.column("names"), strict=True))
         self._columns["names"] = self.by_station(lambda _, names: names)  # one copy for all
@@ -102,21 +103,21 @@ class Frame:
         self.batch, self.rows, self.starts = batch, batch.rows, batch.starts
         self.stations = np.ascontiguousarray(batch.rows["station"], np.int64)  # of each row
         self.times = np.minimum(batch.rows["time"], batch.rows["received"] + BELIEVED_AHEAD_S)
-        self.row_of = np.repeat(np.arange(len(batch.rows)), np.diff(batch.starts))  # each cell
+        self.widths = batch.starts[1:] - batch.starts[:-1]
+        self.row_of = np.arange(len(batch.rows)).repeat(self.widths)  # each cell
         self.doubts = np.zeros(len(batch.values), np.uint8)
         self.rested_s = np.zeros(len(batch.values))  # how long its quantity has read the same
         count = len(batch.panels)
-        pairs, self.pair_of = np.unique(
-            self.kind_of[self.stations] * count + batch.rows["panel"], return_inverse=True
-        )
+        keys = self.kind_of[self.stations] * count + batch.rows["panel"]
+        pairs, self.pair_of = numbered(keys.tolist())
         # Each kind of station and panel that meet in a row.
-        self.pairs = [(*self.kinds[n // count], batch.panels[n % count]) for n in pairs.tolist()]
+        self.pairs = [(*self.kinds[n // count], batch.panels[n % count]) for n in pairs]
 
     def keep(self, cells: NDArray[np.bool_]) -> None:
         """Drop the other cells, and the rows that have none left."""
         batch, rows, panels = self.batch, self.rows.copy(), list(self.batch.panels)
         counts = np.bincount(self.row_of[cells], minlength=len(rows))
-        for row in np.flatnonzero((counts > 0) & (counts < np.diff(self.starts))):
+        for row in np.flatnonzero((counts > 0) & (counts < self.widths)):
             own = cells[self.starts[row] : self.starts[row + 1]]
             panels.append(tuple(compress(panels[rows["panel"][row]], own)))
             rows["panel"][row] = len(panels) - 1
@@ -138,12 +139,12 @@ class Frame:
 
     def by_cell(self, of_pair: Callable[[str, Panel, Panel], Iterable[int]]) -> Ints:
         found = np.array([number for pair in self.pairs for number in of_pair(*pair)], np.int64)
-        firsts = np.cumsum([0, *(len(panel) for *_, panel in self.pairs)])
-        return found[ranges(firsts[self.pair_of], np.diff(self.starts))]
+        firsts = _edges(len(panel) for *_, panel in self.pairs)
+        return runs(found, firsts[self.pair_of], self.widths)
 
     def plans(self, plan: Callable[[str, Panel], bytes], kind: np.dtype[Any]) -> Table:
         parts = [plan(*own) for own in self.kinds]
-        firsts = np.cumsum([0, *map(len, parts)]) // kind.itemsize
+        firsts = _edges(map(len, parts)) // kind.itemsize
         return Table(np.frombuffer(bytearray().join(parts), kind), firsts[self.kind_of])
 
     def column(self, field: str) -> list[Any]:
@@ -156,29 +157,45 @@ class Frame:
         """One table of all the stations, each with at least so many records. Changes are kept."""
         if field not in self._tables:
             parts = self.column(field)
-            sizes = np.fromiter(map(len, parts), np.int64, len(parts))
-            missing = np.maximum(counts - sizes // empty.itemsize, 0)
-            for station in np.flatnonzero(missing).tolist():
-                parts[station] = parts[station] + empty.tobytes() * int(missing[station])
-            ends = np.cumsum(sizes + missing * empty.itemsize).tolist()
-            self._tables[field] = bytearray().join(parts), [0, *ends]
-        packed, edges = self._tables[field]
-        return Table(np.frombuffer(packed, empty.dtype), np.array(edges) // empty.itemsize)
+            size, blank = empty.itemsize, empty.tobytes()
+            held = np.fromiter(map(len, parts), np.int64, len(parts)) // size
+            for station in (held < counts).nonzero()[0].tolist():
+                parts[station] = parts[station] + blank * int(counts[station] - held[station])
+            firsts, packed = np.zeros(len(parts) + 1, np.int64), bytearray().join(parts)
+            np.maximum(held, counts).cumsum(out=firsts[1:])
+            table = Table(np.frombuffer(packed, empty.dtype), firsts)
+            self._tables[field] = packed, (firsts * size).tolist(), table
+        return self._tables[field][2]
 
     def live_tracks(self, station: int) -> Tracks:
         """One station's tracks, as windows on the tables."""
         own = {field: column[station] for field, column in self._columns.items()}
-        for field, (packed, edges) in self._tables.items():
+        for field, (packed, edges, _) in self._tables.items():
             own[field] = memoryview(packed)[edges[station] : edges[station + 1]]
         tracks: Tracks = self._tracks[station]
         return replace(tracks, **own)
 
     def put_back(self, wake_at: Floats) -> None:
         """Give each station its part of the tables."""
-        for field, (packed, edges) in self._tables.items():
+        for field, (packed, edges, _) in self._tables.items():
             self._columns[field] = list(map(packed.__getitem__, map(slice, edges, edges[1:])))
         tracks = map(Tracks, *map(self.column, Tracks.__struct_fields__))
         self.states.put_back(self.batch.stations, tracks, wake_at.tolist())
+
+
+@njit(cache=True, nogil=True)
+def runs(source: NDArray[Any], firsts: Ints, counts: Ints) -> NDArray[Any]:
+    """So many items from each first, one run after another."""
+    found, at = np.empty(counts.sum(), source.dtype), 0
+    for run, first in enumerate(firsts):
+        for place in range(first, first + counts[run]):
+            found[at] = source[place]
+            at += 1
+    return found
+
+
+def _edges(sizes: Iterable[int]) -> Ints:
+    return np.array([*accumulate(sizes, initial=0)], np.int64)
 
 
 def _slots(_: str, names: Panel, panel: Panel) -> list[int]:

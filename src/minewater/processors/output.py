@@ -9,7 +9,7 @@ import numpy as np
 
 from minewater.core.batch import ROW, SIGNALS, Batch, Extra, Panel, batch_of, numbered, ranges
 from minewater.core.events import Event
-from minewater.processors.frame import EARLY, Answers, Frame
+from minewater.processors.frame import EARLY, Answers, Frame, runs
 from minewater.processors.tracks import Ints
 
 
@@ -21,7 +21,7 @@ def places(frame: Frame) -> Ints:
     counts[1:] = (counts[1:] + 1) * ~frame.marked(EARLY)
     for row, flows in frame.flows.items():
         counts[row + 1] += len(flows.days)
-    return np.cumsum(counts)
+    return counts.cumsum()
 
 
 def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch[Event]:
@@ -43,14 +43,14 @@ def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch
         own_rows = part.rows.copy()
         own_rows["panel"] += len(panels)
         own_rows["extra"] += (own_rows["extra"] > 0) * (len(extras) - 1)
-        np.put(rows, place, own_rows)
+        rows.put(place, own_rows)
         firsts[place], cells = cells + part.starts[:-1], cells + len(part.values)
         panels += part.panels
         extras += part.extras[1:]
     rows = rows[:-1]
-    order = ranges(firsts[:-1], np.array(list(map(len, panels)), np.int64)[rows["panel"]])
+    widths = np.array(list(map(len, panels)), np.int64)[rows["panel"]]
     values, bounds, flags = (
-        np.concatenate([getattr(part, name) for part, _ in parts])[order]
+        runs(np.concatenate([getattr(part, name) for part, _ in parts]), firsts[:-1], widths)
         for name in ("values", "bounds", "flags")
     )
     return Batch(stations, panels, extras, rows, values, bounds, flags, others)
@@ -58,8 +58,6 @@ def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch
 
 def _signals(frame: Frame) -> Iterator[tuple[Batch[Event], Ints]]:
     """`change` joins a source model's answer for the same reading."""
-    if not frame.answers:
-        return
     change, *sources = frame.answers
     alone = np.full(len(frame.rows), nan)
     alone[change.rows] = change.values[:, 0]

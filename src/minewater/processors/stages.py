@@ -1,4 +1,4 @@
-"""The order in which a batch is worked on. The rules come last, in `alarms/evaluator.py`."""
+"""The order in which a batch is worked on. The rules come last: `alarms/evaluator.py`."""
 
 from minewater.processors.frame import Stage
 from minewater.processors.signals.admission import Admission

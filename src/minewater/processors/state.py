@@ -223,20 +223,15 @@ class States(dict[str, StationState]):
     def __init__(self, before: dict[str, StationState]) -> None:
         self._before = before
         self.changed: dict[str, StationState] = {}
-        self._gauges: set[str] = set()
 
     def __missing__(self, station: str) -> StationState:
         self[station] = self.changed[station] = copy_of(self.look(station))
         return self[station]
 
-    def gauge(self, station: str) -> GaugeRecord:
-        """A record that may be changed. Each gauging needs it, and nothing else of its state."""
-        state = self.look(station)
-        if station not in self and station not in self._gauges:
-            self._gauges.add(station)
-            state = self.changed[station] = replace(state, gauge=state.gauge and state.gauge.copy())
-        state.gauge = state.gauge or GaugeRecord()
-        return state.gauge
+    def set_gauge(self, station: str, gauge: GaugeRecord) -> None:
+        """Each gauging changes this and nothing else, so the rest is not copied."""
+        state = self.changed[station] = self.get(station) or replace(self.look(station))
+        state.gauge = gauge
 
     def look(self, station: str) -> StationState:
         """One station as it now is, for reading only."""
@@ -253,8 +248,7 @@ class States(dict[str, StationState]):
 
     def put_back(self, stations: list[str], tracks: Iterable[Tracks], wake_at: list[float]) -> None:
         """A frame is done with them."""
-        for station, state, own, due in zip(
-            stations, self.look_up(stations), tracks, wake_at, strict=True
-        ):
-            self.changed[station] = replace(state, tracks=own, wake_at=due)
-        self.clear()
+        states = list(map(replace, self.look_up(stations)))
+        for state, own, due in zip(states, tracks, wake_at, strict=True):
+            state.tracks, state.wake_at = own, due
+        self.changed.update(zip(stations, states, strict=True))

@@ -5,6 +5,7 @@ A day's mean depends on which readings it has, and not on their order or on repe
 
 from collections.abc import Iterable
 from datetime import tzinfo
+from functools import lru_cache
 from math import fsum, nan
 from struct import Struct as Packer
 from typing import Self
@@ -20,6 +21,7 @@ from minewater.models.stored import Floats
 
 LEAST_COVER_S = 12 * HOUR_S  # less of a logger's day would mistake one pump run for the day
 LONGEST_HOLE_S = 6 * HOUR_S
+SHORTEST_DAY_S = 22 * HOUR_S
 MOST_SPOT_GAUGINGS = 4  # in a day. More are a logger's
 # The days that were last added to keep their readings, one a minute at most. The next keep a tally.
 KEEP_SAMPLED_DAYS, KEEP_SAMPLES, KEEP_TALLIES = 14, 6000, 120
@@ -62,9 +64,26 @@ class GaugeRecord(Struct, omit_defaults=True):
             record.add(reading, zone)
         return record
 
-    def copy(self) -> Self:
-        flows, tallies, samples = self.flow_m3s.copy(), self.tallies.copy(), self.samples.copy()
-        return replace(self, flow_m3s=flows, tallies=tallies, samples=samples)
+    def with_open_day(self, time: float, flow_m3s: float, zone: tzinfo) -> Self | None:
+        """Another record, if this is a logger's next reading and the day is far from over.
+
+        Such a reading settles nothing, so it is spared `add`. This record is left as it is.
+        """
+        day, second = _day_and_second(time, zone)
+        kept = self.samples.get(day, b"")
+        count = len(kept) // _SAMPLE.size
+        if not (
+            day == self.newest_day
+            and count >= MOST_SPOT_GAUGINGS
+            and second + second / count < SHORTEST_DAY_S - 1
+            and day not in self.flow_m3s
+            and day not in self.tallies
+            and day == next(reversed(self.samples))
+            and _SAMPLE.unpack_from(kept, -_SAMPLE.size)[0] < second
+        ):
+            return None
+        longer = _with_sample(kept, _SAMPLE.pack(second, max(flow_m3s, 0.0), False))
+        return replace(self, samples={**self.samples, day: longer})
 
     def add(self, reading: Reading, zone: tzinfo) -> list[int]:
         """Take in a reading, and return the days whose flow it settled or changed."""
@@ -169,6 +188,11 @@ class GaugeRecord(Struct, omit_defaults=True):
 
     def series(self, first: int, last: int) -> Floats:
         return by_day(self.flow_m3s, first, last)
+
+
+@lru_cache(maxsize=64)
+def _day_and_second(time: float, zone: tzinfo) -> tuple[int, float]:
+    return (day := site_day(time, zone)), time - day_start(day, zone)
 
 
 def _with_sample(kept: bytes, sample: bytes) -> bytes:

@@ -113,7 +113,7 @@ def eventful(frame: Frame, ruled_at: dict[str, Ruled]) -> dict[int, Eventful]:
     cells = np.flatnonzero((series >= 0) & ~frame.marked(FORECAST | RETRIED)[frame.row_of])
     arrays = frame.row_of, series, batch.values, batch.bounds, frame.doubts
     parts = [[array[cells] for array in arrays]]
-    for own in frame.answers:
+    for own in (answers for answers in frame.answers if len(answers.rows)):
         of_kind = np.array(
             [places(own.names, ruled_at[station].names) for station, _ in frame.kinds]
         )

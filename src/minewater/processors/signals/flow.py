@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from minewater.core.batch import UNDATED, Panel
+from minewater.core.batch import FORECAST, UNDATED, WHOLE_DAY, Panel
 from minewater.core.events import Doubt, Signals
 from minewater.core.quantities import Value, as_number
 from minewater.core.readings import Reading
@@ -31,13 +32,14 @@ from minewater.models.flow.simulation import BLOCK_DAYS, GAUGE_DAYS, LOOK_ON_DAY
 from minewater.models.flow.weather import AMOUNTS, ROLL_UP, WeatherRecord, is_weather
 from minewater.models.flow.window import WINDOW_DAYS
 from minewater.processors.alarms.evidence import FAILED
-from minewater.processors.frame import EARLY, Frame, Stage
+from minewater.processors.frame import EARLY, Frame, Stage, places
 from minewater.processors.state import Lapse, States, StationState
 from minewater.site.file import Site
 
 if TYPE_CHECKING:
     from minewater.processors.alarms.rulebook import Rulebook
 
+FLOW = ("flow_m3s",)
 KEEP_READINGS_DAYS = 2 * WINDOW_DAYS  # for which a single reading can be corrected
 # The days of the window are given again when they change, and each needs its block's past.
 KEEP_WEATHER_DAYS = WINDOW_DAYS + BLOCK_DAYS + SPIN_UP_DAYS
@@ -88,17 +90,27 @@ class Flow(Stage):
             return is_weather(panel) or (station in self._gauged and "flow_m3s" in panel)
 
         rows = np.flatnonzero(frame.by_row(bears) & ~frame.marked(UNDATED | EARLY))
-        failed = defaultdict(list)
-        for cell in np.flatnonzero(frame.doubts == FAILED).tolist() if len(rows) else ():
-            row = int(frame.row_of[cell])
-            failed[row].append(cell - frame.starts[row])
-        for row, reading in zip(rows.tolist(), frame.batch.take(rows), strict=True):
-            assert isinstance(reading, Reading)
-            if row in failed:
-                reading = self._without_failed(
-                    reading, [[*reading.values][at] for at in failed[row]]
-                )
-            if any(answers := self._take_in(frame.states, reading)):
+        if not len(rows):
+            return
+        batch, states = frame.batch, frame.states
+        # Nearly all are a logger's sound gaugings, each with nothing else that a model reads.
+        place = frame.by_row(lambda _, __, own: -1 if is_weather(own) else places(FLOW, own)[0])
+        cells, own = frame.starts[rows] + place[rows], frame.rows.take(rows)
+        plain = (place[rows] >= 0) & (own["marks"] & (WHOLE_DAY | FORECAST) == 0)
+        plain &= (batch.bounds[cells] | frame.doubts[cells]) == 0
+        facts = rows, own["station"], own["time"], batch.values[cells], plain
+        for row, number, time, flow_m3s, is_plain in zip(*(f.tolist() for f in facts), strict=True):
+            gauge = is_plain and states.look(station := batch.stations[number]).gauge
+            if gauge and (longer := gauge.with_open_day(time, flow_m3s, self._zone)):
+                states.set_gauge(station, longer)
+                continue
+            reading, doubts = (
+                batch.row(row),
+                frame.doubts[frame.starts[row] : frame.starts[row + 1]],
+            )
+            if failed := list(compress(reading.values, (doubts == FAILED).tolist())):
+                reading = self._without_failed(reading, failed)
+            if any(answers := self._take_in(states, reading)):
                 frame.flows[row] = answers
 
     def _take_in(self, states: States, reading: Reading) -> FlowAnswers:
@@ -156,7 +168,8 @@ class Flow(Stage):
         return [today] if bears and record.days else []
 
     def _gauging(self, states: States, reading: Reading) -> list[FlowSignals]:
-        gauge = states.gauge(reading.station)
+        state = states[reading.station]
+        gauge = state.gauge = state.gauge or GaugeRecord()
         if site_day(reading.time, self._zone) <= gauge.newest_day - KEEP_GAUGE_DAYS:
             return []
         newest = gauge.newest_day

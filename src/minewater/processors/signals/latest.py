@@ -14,7 +14,7 @@ class LatestValues(Stage):
         frame.measured_before = latest.records["time"].copy()
         cells = frame.slots, batch.values, batch.bounds, frame.late
         kept = _take_in(frame.rows, frame.starts, *cells, latest)
-        if not (kept.all() and np.diff(frame.starts).all()):
+        if not (kept.all() and frame.widths.all()):
             frame.keep(kept)
 
 

@@ -45,7 +45,7 @@ class Source(Stage):
             None if _ANALYTES.isdisjoint(panel) else of_station.get(station)
             for station, _, panel in frame.pairs
         )
-        modelled = np.array([model is not None for model in models])[model_of][frame.pair_of]
+        modelled = np.array([model is not None for model in models], bool)[model_of][frame.pair_of]
         rows = np.flatnonzero(modelled & ~frame.marked(FORECAST))
         if not len(rows):
             return
