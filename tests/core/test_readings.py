@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minewater.core.gate import Gate, decode_json
+from minewater.core.times import parse_zone
 
 NOW = datetime(2026, 6, 1, 20, tzinfo=UTC).timestamp()
 SHANGHAI = ZoneInfo("Asia/Shanghai")
@@ -121,3 +123,38 @@ def test_malformed_details_cost_only_their_reading(details):
     record = {"station": "s", "time": "2026-01-01", "values": {"x": 1}} | details
     kept, rejection = Gate(UTC).admit(record)
     assert kept is None and b"format" in msgspec.json.encode(rejection)
+
+
+STAMPS = [
+    "2026-05-01T06:00:00Z",
+    "2026-05-01",
+    "2026-05-01T06:00",
+    "2025-10-26T02:30",
+    "2030-01-01",
+]
+PLAIN_ENOUGH = st.fixed_dictionaries(
+    {
+        "station": st.sampled_from(["sump"] * 9 + ["elsewhere"]),
+        "time": st.sampled_from(STAMPS[:3] * 9 + [*STAMPS, "soon"]),
+        "values": st.dictionaries(
+            st.sampled_from(["EC", "pH", "level_m", "own tag"] * 9 + ["Sulfate", "change", ""]),
+            st.sampled_from([0, 7, 6.5] * 9 + [-1, -9999, 1e300, 15, "<1", None, True]),
+            max_size=3,
+        ),
+    }
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(PLAIN_ENOUGH, max_size=3), st.booleans())
+def test_a_whole_post_at_once_is_taken_just_as_record_by_record(records, history):
+    gate = Gate(parse_zone("Europe/Berlin"), {"sump"}, 1.8e9, history)
+    batch = gate.admit_plain(json.dumps(records).encode())
+    assert batch is None or [(one, None) for one in batch] == list(gate.admit_all(records))
+
+
+def test_an_ordinary_post_is_taken_at_once():
+    records = [{"station": "sump", "time": stamp, "values": {"EC": 900}} for stamp in STAMPS[:3]]
+    assert (
+        len(Gate(parse_zone("UTC"), {"sump"}, 1.8e9).admit_plain(json.dumps(records).encode())) == 3
+    )

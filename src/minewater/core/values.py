@@ -78,7 +78,7 @@ def _parsed(name: str, raw: object, convert: Conversion) -> Value:
 def plain_range(given: str) -> tuple[float, float]:
     """Between which numbers there is nothing to say or convert."""
     found = read_name(given)
-    if standard_name(given) != given or found.name != given:
+    if not given or standard_name(given) != given or found.name != given:
         return inf, -inf
     lowest, highest = quantity_of(given).possible
     return max(lowest, _UNMARKED[0]), min(highest, _UNMARKED[1])

@@ -14,7 +14,10 @@ from numpy.typing import NDArray
 
 from minewater.models.stored import Arrays, Floats
 
-BLOCK_ROWS = 256  # walked together; more would outgrow the processor's first cache
+BLOCK_ROWS = 1024  # walked together
+# Comparing every row at a node costs as much as walking this share of them, and this many more.
+SWEEP_SHARE, SWEEP_ROWS = 1 / 64, 4
+LANES = 4  # leaves' values are added so many at a time
 SHARED_FROM_WALKS = 20_000  # fewer are over before another core would wake
 CORES = min(os.cpu_count() or 1, 4)
 _WALKERS = ThreadPoolExecutor(CORES, "trees")
@@ -62,9 +65,18 @@ class Trees:
             and self._feature.max() < features
             and ((self._children > own).all(axis=1) | (self._children == own).all(axis=1)).all()
             and self._weight.min() > 0
+            and self._roots[0] == 0
         ):
             raise ValueError("its trees are malformed")
         self._steps = self._packed()
+        self._leaves = np.pad(self._shares, ((0, 0), (0, -self.classes % LANES)))
+        # Each tree's nodes, the busiest first, with the share of rows that pass. A leaf has none.
+        tree = np.searchsorted(self._roots, own[:, 0], "right") - 1
+        traffic = (
+            self._weight / self._weight[self._roots[tree]] * (self._children[:, 0] != own[:, 0])
+        )
+        order = np.lexsort((-traffic, tree))
+        self._busiest = order.astype(np.uint32), traffic[order].astype(np.float32)
         self.probabilities(np.full((2, features), [[0.0], [np.nan]]))  # compile before serving
 
     def _packed(self) -> NDArray[np.void]:
@@ -88,7 +100,9 @@ class Trees:
         whole = np.flatnonzero(~partial)
 
         def walk(block: NDArray[np.intp]) -> None:
-            totals[block] = _walk(narrow[block], self._roots, self._steps, self._shares)
+            own = np.ascontiguousarray(narrow[block].T)
+            sums = _walk(own, self._roots, self._steps, self._leaves, *self._busiest)
+            totals[block] = sums[:, : self.classes]
 
         if len(whole) * len(self._roots) < SHARED_FROM_WALKS:
             walk(whole)
@@ -102,32 +116,56 @@ class Trees:
 
 @njit(cache=True, nogil=True)
 def _walk(
-    rows: NDArray[np.float32], roots: NDArray[np.uint32], steps: Any, shares: Floats
+    features: NDArray[np.float32],
+    roots: NDArray[np.uint32],
+    steps: Any,
+    leaves: Floats,
+    busiest: NDArray[np.uint32],
+    traffic: NDArray[np.float32],
 ) -> Floats:
-    """Rows go down a level at a time, with no branch to miss, so that their memory reads overlap.
+    """At a busy node all rows are compared, which the processor does many at a time. Those that
+    are then at no leaf go down a level at a time, with no branch to miss.
 
     Indices are unsigned, which spares each one the test for counting from the end.
     """
-    width, classes, one = np.uint64(rows.shape[1]), np.uint64(shares.shape[1]), np.uint64(1)
-    totals = np.zeros((len(rows), shares.shape[1]))
-    cells, leaves, sums = rows.ravel(), shares.ravel(), totals.ravel()
-    at, moving = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
+    rows, width, one = np.uint64(features.shape[1]), np.uint64(leaves.shape[1]), np.uint64(1)
+    totals = np.zeros((features.shape[1], leaves.shape[1]))
+    cells, shares, sums = features.ravel(), leaves.ravel(), totals.ravel()
+    at, moving = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
     for root in roots:
-        for first in range(len(rows)):
-            at[first], moving[first] = root, first
-        count = np.uint64(len(rows))
+        at[:] = root
+        for place in range(root, len(busiest)):
+            if traffic[place] < SWEEP_SHARE + SWEEP_ROWS / max(rows, one):
+                break
+            node = busiest[place]
+            step = steps[node]
+            first, threshold = step.feature * rows, step.threshold
+            left, right = step.children[0], step.children[1]
+            for row in range(rows):
+                child, now = right if cells[first + row] > threshold else left, at[row]
+                at[row] = child if now == node else now
+        count = np.uint64(0)
+        for row in range(rows):
+            moving[count] = row
+            count += one - (at[row] >> np.uint32(31))
         while count:
             kept = np.uint64(0)
             for index in range(count):
-                row = moving[index]
-                step = steps[at[row]]
-                child = step.children[np.uint8(cells[row * width + step.feature] > step.threshold)]
-                at[row], moving[kept] = child & ~_LEAF, row
+                own = moving[index]
+                step = steps[at[own]]
+                child = step.children[np.uint8(cells[step.feature * rows + own] > step.threshold)]
+                at[own], moving[kept] = child, own
                 kept += one - (child >> np.uint32(31))
             count = kept
-        for done in range(np.uint64(len(rows))):
-            for column in range(classes):
-                sums[done * classes + column] += leaves[at[done] * classes + column]
+        for lane in range(np.uint64(0), width, np.uint64(LANES)):
+            for row in range(rows):
+                leaf, to = np.uint64(at[row] & ~_LEAF) * width + lane, row * width + lane
+                a, b = shares[leaf], shares[leaf + one]
+                c, d = shares[leaf + np.uint64(2)], shares[leaf + np.uint64(3)]
+                sums[to] += a
+                sums[to + one] += b
+                sums[to + np.uint64(2)] += c
+                sums[to + np.uint64(3)] += d
     return totals
 
 

@@ -49,6 +49,7 @@ class Library:
             raise ValueError("its library is malformed")
         self.known = np.isfinite(self.traits[0])  # a trait is in every water or in none
         prints = _logs(self.traits)
+        self._by_trait = np.ascontiguousarray(self.traits.T)
         self._prints = np.ascontiguousarray(prints.T)
         self._spread = np.maximum(prints.std(axis=0), 0.05)
 
@@ -73,7 +74,7 @@ class Library:
         """How well each source explains a change, by each share that it might have reached."""
         usual, now, noise = (np.where(self.known, part, np.nan) for part in mixing)
         weights = np.where((self._mines == mine) & (mine != NO_MINE), SAME_MINE_WEIGHT, 1.0)
-        return _explain(usual, now, noise, self.traits, weights, self.labels, self._sources)
+        return _explain(usual, now, noise, self._by_trait, weights, self.labels, self._sources)
 
     def _fingerprints(self, table: Floats) -> Floats:
         """Salinity adds nothing once most ions are known."""
@@ -129,7 +130,7 @@ def _vote(
     return votes
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _explain(
     usual: Floats,
     now: Floats,
@@ -142,18 +143,20 @@ def _explain(
     """now = (1 - share) * usual + share * water, with heavy-tailed error, for each known water."""
     likelihood = np.zeros((len(INTRUDER_SHARES), sources))
     measured = np.flatnonzero(np.isfinite(now))
+    squares, volume = np.empty(len(labels)), np.empty(len(labels))
     for step, share in enumerate(INTRUDER_SHARES):
-        for water in range(len(labels)):
-            squares, volume = 0.0, 1.0
-            for trait in measured:
-                value = traits[water, trait]
+        squares[:], volume[:] = 0.0, 1.0
+        for trait in measured:  # the waters go innermost, to be worked on many at a time
+            was, change, least = usual[trait], now[trait] - usual[trait], noise[trait] ** 2
+            for water in range(len(labels)):
+                value = traits[trait, water]
                 size = 2.0 if trait == PH else value + NOISE_FLOOR_MG_L
-                variance = noise[trait] ** 2 + (LIKENESS * share * size) ** 2
-                squares += (
-                    now[trait] - usual[trait] - share * (value - usual[trait])
-                ) ** 2 / variance
-                volume *= variance
-            likelihood[step, labels[water]] += weights[water] / np.sqrt(
-                volume * (1 + squares / 4) ** (4 + len(measured))
-            )
+                variance = least + (LIKENESS * share * size) ** 2
+                squares[water] += (change - share * (value - was)) ** 2 / variance
+                volume[water] *= variance
+        for _ in range(4 + len(measured)):
+            for water in range(len(labels)):
+                volume[water] *= 1 + squares[water] / 4
+        for water in range(len(labels)):
+            likelihood[step, labels[water]] += weights[water] / np.sqrt(volume[water])
     return likelihood
