@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import confluent_kafka
 
@@ -18,6 +19,11 @@ from tests.support.waiting import until
 
 MANY = 1100  # readings to a post or message: one from each of the usual fleet's stations
 WARM_UP_ROUNDS = 110  # the detectors have then learned each station
+
+
+class Pace(NamedTuple):
+    rate: float  # readings/s
+    cpu_us: float  # a reading, in all of its threads and processes
 
 
 class Load:
@@ -34,9 +40,11 @@ class Load:
 
 
 @contextmanager
-def daemon(folder, fleet, tables="", flags=()):
+def daemon(folder, fleet, tables="", flags=(), env=None):
     own = Path(tempfile.mkdtemp(dir=folder))
-    running = DaemonProcess(own, fleet.site_text(workload.forest(folder)) + tables, flags=flags)
+    running = DaemonProcess(
+        own, fleet.site_text(workload.forest(folder)) + tables, env, flags=flags
+    )
     running.start(healthy=not flags)
     try:
         yield running
@@ -52,23 +60,25 @@ def applied(running, records):
         def is_shown(path=path, time=record["time"]):
             return running.get(path)["times"].get("flow_m3s", "") >= time
 
-        until(is_shown, 900, 0.05)
+        until(is_shown, 900, 0.01)
 
 
 def post(running, records, each=MANY):
-    """Readings/s until applied. As a logger does, it sends a post once the last is acknowledged."""
+    """Until applied. As a logger does, it sends a post once the last is acknowledged."""
     bodies = list(workload.bodies(records, each))
-    started = time.perf_counter()
+    started, before = time.perf_counter(), usage(running.process.pid)
     for body in bodies:
         until(lambda body=body: running.post(body)[0] == 200)
     applied(running, records)
-    return len(records) / (time.perf_counter() - started)
+    rate = len(records) / (time.perf_counter() - started)
+    running.settle()  # what it has left to do counts as work, though not as delay
+    return Pace(rate, 1e6 * (usage(running.process.pid).cpu_s - before.cpu_s) / len(records))
 
 
 def post_singly(running, records, loggers=4):
     shares = [[r for r in records if hash(r["station"]) % loggers == n] for n in range(loggers)]
     with ThreadPoolExecutor(loggers) as threads:
-        return sum(threads.map(lambda share: post(running, share, 1), shares))
+        return sum(threads.map(lambda share: post(running, share, 1).rate, shares))
 
 
 def produce(broker, topic, records, each):
@@ -87,7 +97,7 @@ def produce(broker, topic, records, each):
 def on_kafka(cluster, folder, fleet, warm_up, timed, each, workers=1):
     """Readings/s from the first message produced until the console has stored the last result.
 
-    Also the CPU seconds of the workers and of the console, and the most that one holds in memory.
+    Also the console's part of the CPU, and the most memory that one process holds.
     """
     topic = f"{cluster.prefix}.readings"
     with daemon(folder, fleet, cluster.toml(""), ["--no-worker"]) as running:
@@ -106,11 +116,12 @@ def on_kafka(cluster, folder, fleet, warm_up, timed, each, workers=1):
         running.settle()
         assert running.metric("readings_total") == len(warm_up) + len(timed)
     *workers_s, console_s = (a.cpu_s - b.cpu_s for a, b in zip(after, before, strict=True))
-    return rate, sum(workers_s), console_s, max(one.resident_mib for one in after)
+    pace = Pace(rate, 1e6 * (sum(workers_s) + console_s) / len(timed))
+    return pace, 1e6 * console_s / len(timed), max(one.resident_mib for one in after)
 
 
 def peer(cluster, module, parts, each, *arguments):
-    """Readings/s by the peer's own clock, on messages that are already waiting."""
+    """By the peer's own clock, on messages that are already waiting."""
     topic = f"{cluster.prefix}.peer"
     settings = {"num_partitions": 1, "configs": {"max.message.bytes": str(2**23)}}
     with closing(cluster.broker.admin()) as admin:
@@ -121,4 +132,4 @@ def peer(cluster, module, parts, each, *arguments):
         produce(cluster.broker, topic, records, each)
     command = ["-m", f"benchmarks.peers.{module}", cluster.broker.address, topic, *arguments]
     output = subprocess.check_output([sys.executable, *map(str, command)], timeout=900)
-    return json.loads(output.splitlines()[-1])
+    return Pace(*json.loads(output.splitlines()[-1]))

@@ -9,19 +9,26 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import latency, runs, workload
+from benchmarks import latency, replay, runs, workload
 from benchmarks.peers import steps
 from benchmarks.workload import show
 from tests.support.daemon import MINEWATER, usage
 from tests.support.kafka import Broker, Cluster
 from tests.support.receiver import Receiver
+from tests.support.services import Influx
 
-TIMED_ROUNDS = 150
+TIMED_ROUNDS = 400  # long enough to hold checkpoints and a compaction of the record
+SINGLY = 165_000  # readings, where each is a message
 HOLD_TENSORFLOW = "import tensorflow; print(flush=True); input()"
 
 
 def compare(what, ours, theirs, unit, digits=0):
     show(what, f"{ours:,.{digits}f} against {theirs:,.{digits}f} {unit}: {ours / theirs:.3g}x")
+
+
+def race(what, ours, theirs):
+    compare(what, ours.rate, theirs.rate, "readings/s")
+    compare("  CPU a reading", ours.cpu_us, theirs.cpu_us, "µs", 1)
 
 
 def least_s(call, repeats=3):
@@ -46,7 +53,7 @@ def peers(broker, warm_up, timed):
     with Cluster(broker) as cluster:
         usual = runs.peer(cluster, "faust_agent", [timed[:2000]], 1, "usual", 1050, 550)
     with Cluster(broker) as cluster:
-        idle = runs.peer(cluster, "faust_agent", [timed], 1, "idle", 5000, 100_000)
+        idle = runs.peer(cluster, "faust_agent", [timed[:SINGLY]], 1, "idle", 5000, 100_000)
     return quix, usual, idle
 
 
@@ -57,10 +64,12 @@ def on_kafka(broker, folder, fleet, warm_up, timed, quix, idle):
         ("  the same with two workers", 1, 2, idle),
     ):
         with Cluster(broker) as cluster:
-            rate, *cpu_s, mib = runs.on_kafka(cluster, folder, fleet, warm_up, timed, each, workers)
-        compare(what, rate, theirs, "readings/s")
-        worker_us, console_us = (1e6 * seconds / len(timed) for seconds in cpu_s)
-        show("  CPU a reading", f"workers {worker_us:.0f} µs, console {console_us:.0f} µs")
+            own = timed[:SINGLY] if each == 1 else timed
+            pace, console_us, mib = runs.on_kafka(
+                cluster, folder, fleet, warm_up, own, each, workers
+            )
+        race(what, pace, theirs)
+        show("  of which the console", f"{console_us:.1f} µs")
         show("  the largest process", f"{mib:.0f} MiB")
 
 
@@ -75,15 +84,17 @@ def embedded(folder, load, warm_up, timed, quix, usual):
         runs.daemon(folder, load.fleet, latency.PROBE + hook.toml()) as running,
     ):
         runs.post(running, warm_up)
-        rate = runs.post(running, timed)
-        compare("Embedded, against Quix Streams", rate, quix, "readings/s")
-        compare("Embedded, against the Faust agent", rate, usual, "readings/s")
+        pace = runs.post(running, timed)
+        race("Embedded, against Quix Streams", pace, quix)
+        race("Embedded, against the Faust agent", pace, usual)
         mib = usage(running.process.pid).resident_mib
         compare("Memory, against TensorFlow imported", mib, tensorflow_mib, "MiB")
-        small_rate = runs.post(running, load.take(50), 100)
+        small_rate = runs.post(running, load.take(50), 100).rate
         show("Posts of 100 readings", f"{small_rate:,.0f} readings/s")
-        for each, full in ((100, small_rate), (100, rate), (runs.MANY, rate)):
-            _, slow_s = latency.to_webhook_s(running, hook, load.take(150), full / 2, each)
+        for each, full in ((100, small_rate), (runs.MANY, pace.rate)):
+            _, slow_s = latency.to_webhook_s(
+                running, hook, load.take(4 * full / runs.MANY), full / 2, each
+            )
             what = f"To a webhook, p99, {each} a post at {full / 2:,.0f}/s, against Keras"
             compare(what, 1e3 * slow_s, 1e3 * keras_s, "ms")
         show("Posts of one reading", f"{runs.post_singly(running, load.take(5)):,.0f} readings/s")
@@ -97,18 +108,32 @@ def embedded(folder, load, warm_up, timed, quix, usual):
     compare("Start to ready, against importing TensorFlow", ready_s, tensorflow_s, "s", 2)
     help_s = least_s(lambda: subprocess.check_output([*MINEWATER, "--help"]))
     compare("--help, against importing TensorFlow", help_s, tensorflow_s, "s", 2)
-    return rate
+    return pace
 
 
-def growth(folder, usual_rate):
+def variants(folder, fleet, warm_up, timed, usual):
+    def pace(tables="", env=None):
+        with runs.daemon(folder, fleet, tables, env=env) as running:
+            runs.post(running, warm_up)
+            return runs.post(running, timed)
+
+    released = {"PYTHONPATH": str(replay.check_out(replay.RELEASED, folder))}
+    race("Embedded, against the released commit", usual, pace(env=released))
+    with Influx(folder / "influx") as influx:
+        fed = pace(influx.toml())
+    race("With InfluxDB, against without", fed, usual)
+
+
+def growth(folder, usual):
     load = runs.Load(workload.Fleet(10 * workload.SUMPS))
     with runs.daemon(folder, load.fleet) as running:
         runs.post(running, load.fleet.weather())
         for _ in range(runs.WARM_UP_ROUNDS // 10):
             runs.post(running, load.take(10))
-        rate = runs.post(running, load.take(30))
+        many = runs.post(running, load.take(TIMED_ROUNDS / 10))
         mib = usage(running.process.pid).resident_mib
-    compare("Ten times the stations", 1e6 / rate, 1e6 / usual_rate, "µs a reading")
+    compare("Ten times the stations", 1e6 / many.rate, 1e6 / usual.rate, "µs a reading", 1)
+    compare("  CPU a reading", many.cpu_us, usual.cpu_us, "µs", 1)
     show("  its memory", f"{mib:.0f} MiB")
 
     load = runs.Load(workload.Fleet(workload.SUMPS // 10))
@@ -117,7 +142,7 @@ def growth(folder, usual_rate):
         early = runs.post(running, load.take(576))
         runs.post(running, load.take(9 * (runs.WARM_UP_ROUNDS + 576) - 576))
         late = runs.post(running, load.take(576))
-    compare("Ten times the history", 1e6 / late, 1e6 / early, "µs a reading")
+    compare("Ten times the history", 1e6 / late.rate, 1e6 / early.rate, "µs a reading", 1)
 
 
 def main():
@@ -127,7 +152,9 @@ def main():
         with Broker(folder := Path(name)) as broker:
             quix, usual, idle = peers(broker, warm_up, timed)
             on_kafka(broker, folder, load.fleet, warm_up, timed, quix, idle)
-        growth(folder, embedded(folder, load, warm_up, timed, quix, usual))
+        pace = embedded(folder, load, warm_up, timed, quix, usual)
+        variants(folder, load.fleet, warm_up, timed, pace)
+        growth(folder, pace)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A Faust agent that calls the models for each message, or does nothing. Prints readings/s.
+"""A Faust agent that calls the models for each message, or does nothing. Prints its Pace.
 
 Usage: python -m benchmarks.peers.faust_agent BROKER TOPIC usual|idle WARM_UP TIMED
 """
@@ -54,9 +54,10 @@ async def main(address, topic, kind, warm_up, timed):
     async def agent(stream):
         async for number, reading in stream.enumerate():
             if number == warm_up:
-                started = time.perf_counter()
+                started, cpu_s = time.perf_counter(), time.process_time()
             elif number == warm_up + timed:
-                print(timed / (time.perf_counter() - started), flush=True)
+                cpu_us = 1e6 * (time.process_time() - cpu_s) / timed
+                print([timed / (time.perf_counter() - started), cpu_us], flush=True)
                 os._exit(0)
             if work:
                 await work(reading)

@@ -1,4 +1,4 @@
-"""Quix Streams with its state store, calling each model once a message. Prints readings/s.
+"""Quix Streams with its state store, calling each model once a message. Prints its Pace.
 
 Usage: python -m benchmarks.peers.quix BROKER TOPIC WARM_UP_MESSAGES ALL_MESSAGES
 """
@@ -19,12 +19,12 @@ def main(address, topic, warm_up, messages):
     models, drains_of = steps.Models(), {}
     for drain, met in workload.Fleet().met_of.items():
         drains_of.setdefault(met, []).append(drain)
-    seen, started, timed = 0, 0.0, 0
+    seen, started, timed = 0, (0.0, 0.0), 0
 
     def process(readings, store):
         nonlocal seen, started, timed
         if (seen := seen + 1) == warm_up + 1:
-            started, timed = time.perf_counter(), 0
+            started, timed = (time.perf_counter(), time.process_time()), 0
         timed += len(readings)
         samples = [r["values"] for r in readings if "Ca" in r["values"]]
         sources = iter(models.sources(samples) if samples else ())
@@ -61,7 +61,8 @@ def main(address, topic, warm_up, messages):
         frame = app.dataframe(app.topic(topic)).apply(process, stateful=True)
         frame.to_topic(app.topic(f"{topic}-results"))
         app.run(count=messages, collect=False)  # it returns once the last checkpoint is committed
-        print(timed / (time.perf_counter() - started))
+        wall_s, cpu_s = time.perf_counter() - started[0], time.process_time() - started[1]
+        print([timed / wall_s, 1e6 * cpu_s / timed])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The work as a peer does it: scikit-learn, Keras, smoothed z-scores, and the same three rules.
 
-It does less than minewater: no mixing shares, quality flags, silence, forecast or checks on input.
+It writes as many signals as minewater, but does less: the shares are only copies of its
+probabilities, and it has no unknown-water test, quality flags, silence, forecast or checks on input.
 """
 
 from math import log, sqrt
@@ -22,7 +23,9 @@ class Models:
     def __init__(self):
         self.forest = grow_forest(Waters.of(workload.training_samples()), FACTORS, seed=0)
         sources = sorted({sample.source for sample in workload.training_samples()})
-        self._names = [f"source.probability.{source}" for source in sources]
+        kinds = "probability", "share", "share_low", "share_high"
+        self._names = [f"source.{kind}.{source}" for kind in kinds for source in sources]
+        self._names += ["source.unknown", "source.flagged"]
         keras = load_keras()  # the paper's network; its weights do not bear on its speed
         layers = keras.Input((10, 2)), keras.layers.LSTM(50, unroll=True), keras.layers.Dense(1)
         self.network = keras.Sequential(layers)
@@ -30,6 +33,7 @@ class Models:
 
     def sources(self, samples):
         table = self.forest.predict_proba(chemistry.factor_table(samples, FACTORS))
+        table = np.hstack([np.tile(table.round(6), 4), np.zeros((len(table), 2))])
         return [dict(zip(self._names, row, strict=True)) for row in table.tolist()]
 
     def flows(self, windows):
