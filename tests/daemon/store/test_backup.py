@@ -189,7 +189,7 @@ def test_a_backup_overwrites_nothing_and_a_failed_one_leaves_nothing(site, archi
 
 def test_a_backup_with_no_room_does_not_blame_the_live_state(site, tmp_path):
     with closing(sqlite3.connect(site / STATE)) as db, db:
-        db.execute("INSERT INTO journal VALUES (1, 0, zeroblob(20000000))")
+        db.execute("INSERT INTO recent VALUES (1, 0, 0, zeroblob(20000000))")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_000_000, limits[1]))
     try:

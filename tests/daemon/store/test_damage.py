@@ -51,7 +51,7 @@ HARMS = {
     "schema": lambda path: path.write_bytes(
         path.read_bytes().replace(b"(name TEXT", b"(nave TEXT")
     ),
-    "rows": lambda path: zero(path, 3 * PAGE - 4096),
+    "rows": lambda path: zero(path, 4 * PAGE - 4096),
     "header": lambda path: zero(path, 0),
     "stations": lambda path: zero_table(path, "stations"),
     "journal": lambda path: zero_table(path, "recent"),

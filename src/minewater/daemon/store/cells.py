@@ -54,37 +54,48 @@ def cells_of(batch: Batch[Any], seqs: NDArray[Any], stored_s: NDArray[Any]) -> T
     def each(of_rows: NDArray[Any]) -> NDArray[Any]:
         return np.repeat(of_rows, widths)
 
-    marks, extra = rows["marks"], each(rows["extra"])
-    kinds = np.where(marks & batches.SIGNALS, 2, marks & batches.FORECAST > 0).astype(np.int32)
-    # What only a few cells have is worked out once for each distinct case.
-    patterns, pattern = _cases(flags, flags > 0)
-    checks = [checks_of(one) for one in patterns]
-    worst = np.array([max(one.values(), default=0) for one in checks], np.int8)[pattern]
-    detailed = np.array([bool(one.units or one.reported) for one in batch.extras])[extra]
-    pairs, pair = _cases(extra.astype(np.int64) * len(names) + series, detailed)
-    details = [(batch.extras[one // len(names)], names[one % len(names)]) for one in pairs]
-    results = [(own.reported or {}).get(name) or Reported("") for own, name in details]
+    def of_rows(words: Sequence[str], own: NDArray[Any]) -> Any:
+        return _text(words, own, widths)
+
+    marks, extra = rows["marks"], rows["extra"]
+    kinds = np.where(marks & batches.SIGNALS, 2, marks & batches.FORECAST > 0)
     units = [unit_of(name) if name in QUANTITIES else "" for name in names]
-    units += [(own.units or {}).get(name) or units[names.index(name)] for own, name in details]
-    columns = {
-        "station": _text(batch.stations, each(rows["station"])),
+    columns = dict.fromkeys(("bound", "checks", "reported", "reported_unit"), of_rows((), extra))
+    columns |= {
+        "station": of_rows(batch.stations, rows["station"]),
         "time": each(microseconds(rows["time"])),
         "series": _text(names, series),
         "value": pa.array(values, mask=series == len(names) - 1 if len(gaps) else None),
-        "unit": _text(units, np.where(detailed, len(names) + pair, series)),
-        "bound": _text(BOUND_SIGNS if bounds.any() else (), bounds),
-        "flag": pa.array(worst, mask=worst == 0),
-        "checks": _text([" ".join(f"{c}={f}" for c, f in one.items()) for one in checks], pattern),
-        "kind": _text(KINDS, each(kinds)),
-        "whole_day": each(marks & batches.WHOLE_DAY > 0),
-        "undated": each(marks & batches.UNDATED > 0),
-        "sample_id": _text([own.sample_id for own in batch.extras], extra),
-        "reported": _text([result.result for result in results], pair),
-        "reported_unit": _text([result.unit for result in results], pair),
-        "note": _text([own.note for own in batch.extras], extra),
+        "unit": _text(units, series),
+        "flag": pa.nulls(len(values), pa.int8()),
+        "kind": of_rows(KINDS, kinds),
+        "whole_day": _bits(each(marks & batches.WHOLE_DAY > 0)),
+        "undated": _bits(each(marks & batches.UNDATED > 0)),
+        "sample_id": of_rows([own.sample_id for own in batch.extras], extra),
+        "note": of_rows([own.note for own in batch.extras], extra),
         "stored": each(microseconds(stored_s)),
         "seq": each(seqs),
     }
+    # What only a few cells have is worked out once for each distinct case.
+    if bounds.any():
+        columns["bound"] = _text(BOUND_SIGNS, bounds)
+    if flags.any():
+        patterns, case = _cases(flags, flags > 0)
+        checks = [checks_of(one) for one in patterns]
+        worst = np.array([max(one.values(), default=0) for one in checks], np.int8).take(case)
+        columns["flag"] = pa.array(worst, mask=worst == 0)
+        words = [" ".join(f"{check}={flag}" for check, flag in one.items()) for one in checks]
+        columns["checks"] = _text(words, case)
+    if any(detailed := [bool(one.units or one.reported) for one in batch.extras]):
+        extra = each(extra.astype(np.int64))
+        pairs, case = _cases(extra * len(names) + series, np.array(detailed)[extra])
+        details = [(batch.extras[one // len(names)], names[one % len(names)]) for one in pairs]
+        results = [(own.reported or {}).get(name) or Reported("") for own, name in details]
+        standard = dict(zip(names, units, strict=True))
+        units += [standard[name] or (own.units or {}).get(name, "") for own, name in details]
+        columns["unit"] = _text(units, np.where(case, len(names) + case, series))
+        columns["reported"] = _text([result.result for result in results], case)
+        columns["reported_unit"] = _text([result.unit for result in results], case)
     return pa.table(columns, SCHEMA)
 
 
@@ -96,14 +107,21 @@ def _cases(keys: NDArray[Any], where: NDArray[np.bool_]) -> tuple[list[int], NDA
     return [0, *distinct.tolist()], cases
 
 
-def _text(words: Sequence[str], numbers: NDArray[Any]) -> Any:
-    """A column of the words with those numbers, in which an empty word is null."""
+def _text(words: Sequence[str], numbers: NDArray[Any], widths: NDArray[Any] | None = None) -> Any:
+    """A column of the words with those numbers, each so many times. An empty word is null."""
     if not any(words):
-        return pa.nulls(len(numbers), TEXT)
+        return pa.nulls(len(numbers) if widths is None else widths.sum(), TEXT)
     distinct, places = numbered(["", *words])
     own = (places[1:] - 1).astype(np.int32).take(numbers)
-    indices = pa.array(own, mask=None if all(words) else own < 0)
-    return pa.DictionaryArray.from_arrays(indices, pa.array(distinct[1:]), safe=False)
+    own = own if widths is None else own.repeat(widths)
+    buffers = [None if all(words) else _bits(own >= 0).buffers()[1], pa.py_buffer(own)]
+    return pa.DictionaryArray.from_buffers(TEXT, len(own), buffers, pa.array(distinct[1:]))
+
+
+def _bits(truths: NDArray[np.bool_]) -> Any:
+    """Ten times as quick as `pa.array`."""
+    packed = pa.py_buffer(np.packbits(truths, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(truths), [None, packed])
 
 
 def microseconds(time_s: Any) -> Any:
@@ -144,14 +162,19 @@ def only(table: Table, mask: NDArray[np.bool_]) -> Table:
 
 def joined(tables: Sequence[Table]) -> Table:
     """In order of station, time and arrival, with each column in one piece."""
-    table = pa.concat_tables(tables or [SCHEMA.empty_table()]).combine_chunks()
+    table = pa.concat_tables(tables or [SCHEMA.empty_table()]).unify_dictionaries()
     names, stations = codes(table, "station")
     time, seq = numbers(table, "time"), numbers(table, "seq")
     firsts = np.flatnonzero(changes(seq))  # sorting readings is far quicker than sorting cells
     order = np.lexsort((seq[firsts], time[firsts], ranks(names)[stations[firsts]]))
-    if (np.diff(order) == 1).all():
-        return table
-    return table.take(batches.ranges(firsts[order], np.diff(firsts, append=len(seq))[order]))
+    runs = np.flatnonzero(changes(order - np.arange(len(order))))  # that are already in order
+    counts = np.add.reduceat(np.diff(firsts, append=len(seq))[order], runs) if len(runs) else runs
+    starts = firsts[order[runs]]
+    if len(runs) > 1 + len(table) / 2000:
+        table = table.combine_chunks().take(batches.ranges(starts, counts))
+    elif len(runs) > 1:
+        table = pa.concat_tables(map(table.slice, starts.tolist(), counts.tolist()))
+    return table.combine_chunks()
 
 
 def ranks(names: Sequence[str]) -> NDArray[np.int64]:
