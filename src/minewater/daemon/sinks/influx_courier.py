@@ -11,9 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from minewater.core.errors import UserError
+from minewater.core.errors import Damaged, UserError
 from minewater.core.events import decode_alarm
 from minewater.core.times import NEVER
 from minewater.daemon.migrations.database import first_unsent, has_old_journal
@@ -21,13 +19,13 @@ from minewater.daemon.sinks.courier import DISK_RETRY_S, Courier
 from minewater.daemon.sinks.influx_lines import Lines, alarm_lines, value_lines
 from minewater.daemon.sinks.influxdb import InfluxSink
 from minewater.daemon.sinks.sink import Unreachable
+from minewater.daemon.store import parquet
 from minewater.daemon.store.cells import Table, numbers, only, seconds
-from minewater.daemon.store.history import Reader
 from minewater.daemon.store.outbox import INFLUXDB
+from minewater.daemon.store.parquet import VALUES
 from minewater.daemon.store.recent import COMPACTED, Rows, commits, cursor, in_lots
 from minewater.daemon.store.record import INFLUXDB_ALARMS
 from minewater.daemon.store.schema import opened, snapshot
-from minewater.daemon.store.steps import LAST_SEQ
 
 log = logging.getLogger(__name__)
 
@@ -124,14 +122,19 @@ class InfluxCourier(Courier):
                 self._read_at = 0.0
 
     def _filed(self, db: sqlite3.Connection, after: int, last: int) -> Iterator[Table]:
-        """What was compacted before it could be sent."""
-        old_seq, since = first_unsent(db)
-        held = []
-        for table in Reader(self._folder, db, seqs=(after, last)).tables(None, -LAST_SEQ, LAST_SEQ):
-            is_old = (numbers(table, "seq") <= old_seq) & (seconds(table, "stored") < since - 1e-3)
-            held.append(only(table, ~is_old))
-            while len(whole := pa.concat_tables(held)) >= WRITE_CELLS:
-                yield whole[:WRITE_CELLS].combine_chunks()
-                held = [whole[WRITE_CELLS:]]
-        if sum(map(len, held)):
-            yield pa.concat_tables(held).combine_chunks()
+        """What was compacted before it could be sent. A file's replacement is read in its turn."""
+        (old_seq, since), done = first_unsent(db), set[str]()
+        query = "SELECT name FROM parts WHERE last_seq > ? AND first_seq <= ? AND name LIKE ?"
+        while names := {n for (n,) in db.execute(query, (after, last, f"{VALUES}/%"))} - done:
+            done |= names
+            for name in sorted(names):
+                try:
+                    table = parquet.read(self._folder, name).combine_chunks()
+                except (FileNotFoundError, Damaged):  # the keeper reports it, if it is a loss
+                    continue
+                seq = numbers(table, "seq")
+                unsent = (seq > old_seq) | (seconds(table, "stored") >= since - 1e-3)
+                table = only(table, (after < seq) & (seq <= last) & unsent)
+                yield from (
+                    table[at : at + WRITE_CELLS] for at in range(0, len(table), WRITE_CELLS)
+                )

@@ -21,7 +21,7 @@ RECORD = "record"
 # Its folders: each value's newest form, the forms that those replaced, and files not yet in place.
 VALUES, EARLIER, DRAFTS = "values", "earlier", ".drafts"
 # A row group is the least that can be read. It ends with a station, if that leaves it this large.
-FEWEST_GROUP_CELLS, MOST_GROUP_CELLS = 2**13, 2**17
+FEWEST_GROUP_CELLS, MOST_GROUP_CELLS = 25_000, 130_000
 _ABOUT = b"minewater"
 _TEXTS = [field.name for field in SCHEMA if field.type == TEXT]
 
