@@ -5,6 +5,8 @@ import ctypes
 import gc
 import platform
 
+import pyarrow as pa
+
 COLLECT_EVERY_S = 15.0
 
 # Only glibc's allocator has these settings. The numbers are those of its malloc.h.
@@ -19,6 +21,7 @@ def tune_allocator() -> None:
     flood. It also moves ever larger blocks into those heaps, where small ones then pin them.
     """
     if _GLIBC:
+        pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps what compaction has used
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)  # or each batch would shrink and regrow it
