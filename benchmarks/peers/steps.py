@@ -1,7 +1,7 @@
 """The work as a peer does it: scikit-learn, Keras, smoothed z-scores, and the same three rules.
 
 It writes as many signals as minewater, but does less: the shares are only copies of its
-probabilities, and it has no unknown-water test, quality flags, silence, forecast or checks on input.
+probabilities, and it has no unknown-water test, flags, silence, forecast or checks on input.
 """
 
 from math import log, sqrt
