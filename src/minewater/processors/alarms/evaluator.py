@@ -17,7 +17,8 @@ from minewater.processors.signals import answers, flow
 from minewater.processors.state import StationState
 from minewater.processors.tracks import Ints
 
-_NOTHING: uneventful.Eventful = {}
+# A series that has been eventful stays so for about this many of its station's readings.
+SIEVED_TOGETHER = 24
 
 
 class Evaluator(Scheduler):
@@ -26,7 +27,7 @@ class Evaluator(Scheduler):
     def __init__(self, frame: Frame, cadences: Cadences, places: Ints) -> None:
         super().__init__(frame.states, cadences, [])
         self._frame, self._places, self._names = frame, places, frame.batch.stations
-        self._eventful = uneventful.eventful(frame, self._book.ruled_series)
+        self._sieve = uneventful.Sieve(frame, self._book.ruled_series)
         self._hearing = Hearing(frame, cadences)
         self._numbers = dict(zip(self._names, range(len(self._names)), strict=True))
         self._attended = list(map(attrgetter("attended"), frame.before))
@@ -38,17 +39,24 @@ class Evaluator(Scheduler):
                 self._remarks[int(own.rows[at])] = own.notes[own.note_of[at]]
 
     def run(self) -> None:
-        frame, done = self._frame, 0
+        frame, done, sieved = self._frame, 0, 0
         unsure = np.zeros(len(frame.rows), bool)  # a sensor may be at fault
         unsure[frame.row_of[(frame.doubts | frame.batch.bounds) > 0]] = True
-        called = unsure.copy()
-        called[[*self._eventful, *frame.flows]] = True
-        stations, attended, is_called = frame.stations.tolist(), self._attended, called.tolist()
+        stations, attended, is_unsure = frame.stations.tolist(), self._attended, unsure.tolist()
         other: Input | None
         for at, other in (*frame.batch.others, (len(stations), None)):
             for row in range(done, at):
-                if is_called[row] or attended[stations[row]]:
-                    self._visit(row, unsure[row])
+                if row == sieved:
+                    self.settle()
+                    sieved += SIEVED_TOGETHER * len(attended)
+                    eventful = self._sieve.eventful(row, sieved)
+                if (
+                    row in eventful
+                    or attended[stations[row]]
+                    or is_unsure[row]
+                    or row in frame.flows
+                ):
+                    self._visit(row, is_unsure[row], eventful[row])
             self._hearing.until(done := at)
             if other:
                 self.out.place = int(self._places[at])
@@ -56,10 +64,10 @@ class Evaluator(Scheduler):
         self.finish()
         frame.put_back(self._hearing.wake_at)
 
-    def _visit(self, row: int, unsure: bool) -> None:
+    def _visit(self, row: int, unsure: bool, eventful: uneventful.Eventful) -> None:
         number, _, _, marks, time, received = self._frame.rows[row].tolist()
         alarms, out, station = self._alarms, self.out, self._names[number]
-        state, eventful = self._touch(station), self._eventful.get(row, _NOTHING)
+        state = self._touch(station)
         history, kept = bool(marks & HISTORY), not marks & EARLY
         out.now, out.place = received, int(self._places[row]) + kept
 

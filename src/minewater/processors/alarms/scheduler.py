@@ -32,8 +32,12 @@ class Scheduler:
 
     def finish(self) -> None:
         self._schedule()
+        self.settle()
+
+    def settle(self) -> None:
         for station, state in self._touched.items():
             uneventful.settle(state, self._book.ruled_series[station])
+        self._touched.clear()
 
     def _touch(self, station: str) -> StationState:
         if (state := self._touched.get(station)) is None:

@@ -7,6 +7,8 @@ watches catch up when they are next needed. It is NEVER for a series that must b
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 from math import inf
 from typing import NamedTuple
 
@@ -21,12 +23,14 @@ from minewater.models.stored import Floats
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import DOUBTS
 from minewater.processors.alarms.trigger import Trigger
-from minewater.processors.frame import Frame, Table, places
+from minewater.processors.frame import Frame, places
 from minewater.processors.state import StationState, Watch
 from minewater.processors.tracks import Ints, Records, blank, floats
 
 JUDGED_AT = np.array([NEVER])
 PLAN = blank([*floats("safe_from", "safe_to", "longest_gap_s"), ("grouped", "?")]).dtype
+
+_model_of = cache(model_of)
 
 # The values that a row's rules must judge, and their doubts, by the model that gave them.
 Eventful = dict[str, tuple[dict[str, Value], dict[str, Doubt]]]
@@ -99,78 +103,87 @@ def _is_safe_throughout(watch: Watch) -> bool:
     return bool(watch.safe_spans) and watch.safe_spans[-1][1] == watch.newest
 
 
-def eventful(frame: Frame, ruled_at: dict[str, Ruled]) -> dict[int, Eventful]:
-    """Note the uneventful values, and return the others by row."""
-    names = frame.by_station(lambda station, _: ruled_at[station].names)
-    known, times = frame.column("ruled"), frame.column("judged_at")
-    for station in range(len(names)) if known != names else ():
-        if known[station] != names[station]:
-            catch_up(frame.states[frame.batch.stations[station]])
-            times[station] = bytearray()
-    known[:] = names
+class Sieve:
+    """Holds a frame's values that rules judge, in the order of their rows."""
 
+    def __init__(self, frame: Frame, ruled_at: dict[str, Ruled]) -> None:
+        names = frame.by_station(lambda station, _: ruled_at[station].names)
+        known, times = frame.column("ruled"), frame.column("judged_at")
+        for station in range(len(names)) if known != names else ():
+            if known[station] != names[station]:
+                catch_up(frame.states[frame.batch.stations[station]])
+                times[station] = bytearray()
+        known[:] = self._names = names
+        counts = np.array([len(ruled_at[station].names) for station, _ in frame.kinds], np.int64)
+        self._tables: tuple[Records, ...] = (
+            *frame.table("judged_at", JUDGED_AT, counts[frame.kind_of]),
+            *frame.plans(lambda station, _: ruled_at[station].plan, PLAN),
+        )
+        columns = [np.concatenate(own) for own in zip(*_ruled(frame, ruled_at), strict=True)]
+        order = columns[0].argsort(kind="stable")
+        self._frame, self._cells = frame, [column[order] for column in columns]
+
+    def eventful(self, first_row: int, end_row: int) -> dict[int, Eventful]:
+        """Note the uneventful values of those rows, and return the others by row."""
+        frame, by_row = self._frame, defaultdict[int, Eventful](dict)
+        span = slice(*self._cells[0].searchsorted((first_row, end_row)))
+        cells = [column[span] for column in self._cells]
+        found = _pass_over(frame.rows, *cells, *self._tables).nonzero()[0]
+        cells = [column[found].tolist() for column in (frame.stations[cells[0]], *cells)]
+        for station, row, place, value, bound, doubt in zip(*cells, strict=True):
+            name = self._names[station][place]
+            values, doubts = by_row[row].setdefault(_model_of(name), ({}, {}))
+            values[name] = as_value(value, bound)
+            if why := DOUBTS[doubt]:
+                doubts[name] = why
+        return by_row
+
+
+def _ruled(frame: Frame, ruled_at: dict[str, Ruled]) -> Iterator[list[Records]]:
+    """The measurements, and then each model's signals: rows, series, values, bounds and doubts."""
     batch, series = frame.batch, frame.by_cell(lambda s, _, panel: places(panel, ruled_at[s].names))
     cells = np.flatnonzero((series >= 0) & ~frame.marked(FORECAST | RETRIED)[frame.row_of])
-    arrays = frame.row_of, series, batch.values, batch.bounds, frame.doubts
-    parts = [[array[cells] for array in arrays]]
+    yield [own[cells] for own in (frame.row_of, series, batch.values, batch.bounds, frame.doubts)]
     for own in (answers for answers in frame.answers if len(answers.rows)):
-        of_kind = np.array(
-            [places(own.names, ruled_at[station].names) for station, _ in frame.kinds]
-        )
+        of_kind = np.array([places(own.names, ruled_at[name].names) for name, _ in frame.kinds])
         columns = np.flatnonzero((of_kind >= 0).any(axis=0))
         series = of_kind[:, columns][frame.kind_of[frame.stations[own.rows]]]
         values, doubts = own.for_rules[:, columns], own.doubts[:, columns]
         given = (series >= 0) & ~np.isnan(values)
-        rows = np.repeat(own.rows, given.sum(axis=1))
-        parts.append(
-            [rows, series[given], values[given], np.zeros(len(rows), np.uint8), doubts[given]]
-        )
-    rows, series, values, bounds, doubts = map(np.concatenate, zip(*parts, strict=True))
-
-    counts = np.array([len(ruled_at[station].names) for station, _ in frame.kinds])[frame.kind_of]
-    found = _pass_over(
-        *(frame.rows, np.argsort(rows, kind="stable"), rows, series, values, bounds | doubts),
-        frame.table("judged_at", JUDGED_AT, counts),
-        frame.plans(lambda station, _: ruled_at[station].plan, PLAN),
-    )
-    by_row: dict[int, Eventful] = defaultdict(dict)
-    listed = (
-        a[found].tolist() for a in (rows, frame.stations[rows], series, values, bounds, doubts)
-    )
-    for row, station, place, value, bound, doubt in zip(*listed, strict=True):
-        name = names[station][place]
-        own_values, own_doubts = by_row[row].setdefault(model_of(name), ({}, {}))
-        own_values[name] = as_value(value, bound)
-        if why := DOUBTS[doubt]:
-            own_doubts[name] = why
-    return by_row
+        rows = own.rows.repeat(given.sum(axis=1))
+        yield [rows, series[given], values[given], np.zeros(len(rows), np.uint8), doubts[given]]
 
 
 @njit(cache=True, nogil=True)
 def _pass_over(
     rows: Records,
-    order: Ints,
     row_of: Ints,
     series: Ints,
     values: Floats,
-    unsure: Records,
-    judged_at: Table,
-    plans: Table,
+    bounds: Records,
+    doubts: Records,
+    judged_at: Floats,
+    firsts: Ints,
+    plans: Records,
+    plan_firsts: Ints,
 ) -> Records:
-    """Once a series has had an eventful value, the rest of its values in the batch are too."""
-    found, times = np.zeros(len(values), np.bool_), judged_at.records
-    stirred, groups_stirred = np.zeros(len(times), np.bool_), np.zeros(len(plans.firsts), np.bool_)
-    for cell in order:
+    """Once a series has had an eventful value, the rest of these values of it are too."""
+    found = np.zeros(len(values), np.bool_)
+    stirred, groups_stirred = np.zeros(len(judged_at), np.bool_), np.zeros(len(firsts), np.bool_)
+    for cell, value in enumerate(values):
         row = rows[row_of[cell]]
-        at = judged_at.firsts[row.station] + series[cell]
-        plan = plans.records[plans.firsts[row.station] + series[cell]]
+        at, plan = (
+            firsts[row.station] + series[cell],
+            plans[plan_firsts[row.station] + series[cell]],
+        )
         if (
-            not (unsure[cell] or stirred[at] or (plan.grouped and groups_stirred[row.station]))
-            and plan.safe_from <= values[cell] <= plan.safe_to
-            and times[at] < row.time <= row.received
-            and row.time - times[at] <= plan.longest_gap_s
+            not (bounds[cell] or doubts[cell] or stirred[at])
+            and not (plan.grouped and groups_stirred[row.station])
+            and plan.safe_from <= value <= plan.safe_to
+            and judged_at[at] < row.time <= row.received
+            and row.time - judged_at[at] <= plan.longest_gap_s
         ):
-            times[at] = row.time
+            judged_at[at] = row.time
         else:
             found[cell] = stirred[at] = True
             groups_stirred[row.station] |= plan.grouped
