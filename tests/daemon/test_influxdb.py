@@ -1,18 +1,25 @@
 import asyncio
 import json
+import math
+import re
 import signal
 from contextlib import closing
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from minewater.core.batch import batch_of
 from minewater.core.readings import Reading
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.influx_lines import value_lines
 from minewater.daemon.sinks.sink import Unreachable
+from minewater.daemon.store.database import Store
+from minewater.daemon.store.outbox import INFLUXDB, Addressee
 from minewater.daemon.store.recent import Commit, Rows
 from tests.support.daemon import HIGH_INFLOW, reading
 from tests.support.post import step
+from tests.support.record import add, compact
 from tests.support.services import Influx
 from tests.support.timeline import ZERO, make_site
 from tests.support.vendors import Vendor
@@ -113,3 +120,27 @@ def test_a_sign_in_page_is_not_a_write():
     with closing(Vendor()) as server, pytest.raises(Unreachable, match="not InfluxDB's"):
         server.faults = [(200, {}, "<html>Sign in</html>")]
         write(f"http://{server.address}", [step()])
+
+
+def test_an_outage_loses_nothing_though_the_record_is_compacted(daemon, influx, tmp_path):
+    with closing(Store(tmp_path / "state", {})) as store:
+        add(store, Reading("sump", ZERO - 1, {"Ca": 99.0}))  # before InfluxDB was named
+    with closing(Store(tmp_path / "state", {INFLUXDB: Addressee()})) as store:
+        for number, second in enumerate((0, 1, 2, 1, 3)):
+            compact(store, tmp_path / "state")
+            add(store, Reading("sump", ZERO + second, {"Ca": float(number)}))
+        assert store.backlogs()[INFLUXDB] == (5, 1e9)
+    running = daemon(HIGH_INFLOW + influx.toml())
+    running.post(reading(0, Ca=20))
+    running.settle()
+    assert [row["Ca"] for row in influx.query("SELECT Ca FROM readings")] == [20, 0, 3, 2, 4]
+
+
+@given(st.lists(st.floats() | st.integers(-(10**10), 10**10).map(lambda n: n / 1e6), min_size=1))
+@settings(deadline=None, max_examples=60)
+def test_every_number_is_written_to_its_last_bit(numbers):
+    readings = batch_of(Reading("a b", -n / 1e6, {"x": one}) for n, one in enumerate(numbers, 1))
+    lines = value_lines("M", Rows([Commit(len(numbers), ZERO, readings)]).cells())
+    found = re.findall(r"readings,site=M,station=a\\ b x=(\S+) (\S+)\n", lines.text.decode())
+    finite = [(one, -1000 * n) for n, one in enumerate(numbers, 1) if math.isfinite(one)]
+    assert [(float(one), int(time)) for one, time in found] == finite
