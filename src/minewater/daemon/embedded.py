@@ -7,6 +7,7 @@ The inputs since the last checkpoint stay in the inbox, and are applied again af
 import asyncio
 import logging
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -29,8 +30,8 @@ log = logging.getLogger(__name__)
 BATCH_INPUTS = 6000  # more would be little quicker, and each takes some 5 kB while it is applied
 STORED_AHEAD_INPUTS = 2 * BATCH_INPUTS  # then posts wait, so that an alarm never waits long
 MAX_WAITING_INPUTS = 200_000
-# Any batch costs a millisecond or two, so a stream of small posts is left to gather.
-GATHER_S, GATHER_INPUTS = 0.01, 300
+# Any batch costs a millisecond, so small posts gather if the last batch began as lately as this.
+GATHER_S, GATHER_INPUTS = 0.005, 300
 DISK_RETRY_S = 1.0
 
 Request = tuple[Sequence[Input], Receipt | None, asyncio.Future[None]]
@@ -55,6 +56,7 @@ class Embedded:
         self._storing: Sequence[Input] = ()
         self._inbox: list[Entry] = []  # stored, and not yet applied
         self._ahead: Work | None = None
+        self._began_at = 0.0
         self._change = asyncio.Event()
         self._stopping = False
         self._faults = {"receive": "", "apply": ""}  # why that step cannot write just now
@@ -147,8 +149,10 @@ class Embedded:
         if self._faults["apply"]:
             await self._until(ended, DISK_RETRY_S)
         else:
-            await self._until(lambda: _size(self._inbox) >= GATHER_INPUTS or ended(), GATHER_S)
             await self._until(lambda: self._inbox or ended(), DISK_RETRY_S)
+            await self._until(
+                lambda: self._ahead or not self._gather_s(self._inbox), self._gather_s(self._inbox)
+            )
         with self._disk_faults("apply"):
             if self._inbox:
                 await self._apply_next()
@@ -171,7 +175,7 @@ class Embedded:
         (batches, job), self._ahead = self._ahead or self._begin(self.states, self._inbox), None
         outcome = await asyncio.wrap_future(job)
         rest, ahead = self._inbox[len(batches) :], None
-        if _size(rest) >= GATHER_INPUTS:
+        if rest and not self._gather_s(rest):
             ahead = self._begin(self.states | outcome.states, rest)
         await self._disk.run(lambda store: store.commit(batches[-1].seq, outcome, self._clock()))
         del self._inbox[: len(batches)]
@@ -179,11 +183,15 @@ class Embedded:
         self._ahead = ahead
         self._on_outcome(outcome)
 
+    def _gather_s(self, waiting: list[Entry]) -> float:
+        left_s = self._began_at + GATHER_S - time.monotonic()
+        return max(left_s, 0.0) if _size(waiting) < GATHER_INPUTS else 0.0
+
     def _begin(self, states: dict[str, StationState], waiting: list[Entry]) -> Work:
         """A batch has a cost for each station in it, so what has gathered is applied as one."""
         sizes = accumulate(len(batch.inputs) for batch in waiting)
         batches = waiting[: max(sum(size <= BATCH_INPUTS for size in sizes), 1)]
-        inputs = join(batch.inputs for batch in batches)
+        inputs, self._began_at = join(batch.inputs for batch in batches), time.monotonic()
         return batches, self._thread.submit(self._stations.engine.apply_guarded, states, inputs)
 
     async def _checkpoint(self) -> None:

@@ -13,7 +13,7 @@ from kafka import TopicPartition
 from minewater.core.batch import batch_of
 from minewater.core.errors import UserError
 from minewater.core.inputs import Health
-from minewater.daemon.kafka.messages import Envelope, pack
+from minewater.daemon.kafka.messages import Envelope, Report, pack, unpack
 from minewater.daemon.kafka.topics import ensure_topics
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, cli_json, reading, run_cli
 from tests.support.kafka import PASSWORD, USER, Cluster
@@ -317,7 +317,13 @@ def test_results_that_expire_while_the_console_is_down_are_lost(daemon, kafka):
     settings = {"bootstrap.servers": kafka.broker.address, "group.id": kafka.prefix}
     with closing(confluent_kafka.Consumer(settings)) as events:
         events.assign([confluent_kafka.TopicPartition(f"{kafka.prefix}.events", 0, 0)])
-        until(lambda: any(b"cleared" in event.value() for event in events.consume(100, 0.1)))
+        until(
+            lambda: any(
+                a.state == "cleared"
+                for m in events.consume(100, 0.1)
+                for a in unpack(m.value(), Report).notices
+            )
+        )
     kafka.expire("events")
     running.start()
     assert f"missing from {kafka.prefix}.events/0" in until(lambda: losses(running))[0]

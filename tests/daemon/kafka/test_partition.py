@@ -188,7 +188,7 @@ def test_state_that_arrives_after_its_readings_keeps_its_alarm():
 
 
 def test_a_large_message_and_a_large_report_are_cut_up_and_still_count_once(monkeypatch):
-    monkeypatch.setattr(messages, "REPORT_BYTES", 20_000)
+    monkeypatch.setattr(messages, "REPORT_BYTES", 5000)
     monkeypatch.setattr("minewater.daemon.kafka.layout.ENVELOPE_WORK", 2000)
     inputs, sources = batch_of(flow(n, 0.0) for n in range(4500)), np.tile([7, 0], (4500, 1))
     cut = Layout(make_site(HIGH_INFLOW), 1).envelopes(inputs, None, "readings/0", sources)
@@ -196,7 +196,8 @@ def test_a_large_message_and_a_large_report_are_cut_up_and_still_count_once(monk
     seen, seconds = Position(), []
     for offset, value in enumerate(cut[:2] + cut):
         parts = messages.pack_in_parts(part.apply(unpack(value, Envelope), Position(offset, 0))[0])
-        assert max(map(len, parts)) < 20_000
+        assert max(map(len, parts)) < 5000
+        assert offset or len(parts) > 2
         for report in (unpack(piece, Report) for piece in parts[:2] + parts):
             if not seen.covers(report.position):
                 seen, seconds = report.position, seconds + applied(report)

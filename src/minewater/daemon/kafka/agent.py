@@ -6,9 +6,12 @@ is acknowledged: the offset lies inside the partition's state, and only the next
 
 import asyncio
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from aiokafka import TopicPartition
+from msgspec.structs import replace
 
 from minewater.core.batch import batch_of, join
 from minewater.core.errors import UserError
@@ -30,6 +33,8 @@ from minewater.daemon.kafka.router import dead_letter, lost
 
 IDLE_S = 0.1
 HEARTBEATS_TO_STALL = 6
+
+Onward = dict[int, list[bytes]]
 
 
 class PartitionAgent:
@@ -63,7 +68,7 @@ class PartitionAgent:
                 alarm = batch_of([lost(self._source, missed, received)])
                 envelope.inputs = join([envelope.inputs, alarm])
             at = Position(message.offset, round(received * 1000))
-            await self._report(*await asyncio.to_thread(self.partition.apply, envelope, at))
+            await self._report(lambda: self.partition.apply(envelope, at))
 
     async def run(self) -> None:
         """Heartbeats, what the console is owed, and checkpoints; once `stopping`, the last."""
@@ -86,7 +91,7 @@ class PartitionAgent:
                 if last or prompt or quiet_s >= self._heartbeat_s:
                     whole = last or now - self._states_at >= STATES_EVERY_S
                     self._followed_up_at, self._states_at = now, now if whole else self._states_at
-                    await self._report(self.partition.follow_up(whole), {})
+                    await self._report(partial(self._follow_up, whole))
                 if last or self.partition.stations.checkpoint_due(time.time()):
                     await self._checkpoint()
                 elif self._sending and self._sending.done():
@@ -119,14 +124,22 @@ class PartitionAgent:
         await retrying("write a dead letter", lambda: dead_letter(self._sender, topic, letters))
         return Envelope(batch_of([Rejected("format", reason, received=message.timestamp)]))
 
-    async def _report(self, report: Report, onward: dict[int, list[bytes]]) -> None:
+    def _follow_up(self, whole: bool) -> tuple[Report, Onward]:
+        return self.partition.follow_up(whole), {}
+
+    async def _report(self, make: Callable[[], tuple[Report, Onward]]) -> None:
         """It is sent while the agent goes on, but only once the one before has been delivered."""
-        report.worker, self._reported_at = self._worker, time.monotonic()
-        parts = {self._source.partition: pack_in_parts(report)}
+
+        def work() -> tuple[list[bytes], Onward]:
+            report, onward = make()
+            return pack_in_parts(replace(report, worker=self._worker)), onward
+
+        parts, onward = await asyncio.to_thread(work)
+        self._reported_at = time.monotonic()
 
         async def send() -> None:
             await self._sender.send_all(self._source.topic, onward)
-            await self._sender.send_all(self._topic("events"), parts)
+            await self._sender.send_all(self._topic("events"), {self._source.partition: parts})
 
         if await self._delivered():
             self._sending = asyncio.create_task(retrying("report", send))

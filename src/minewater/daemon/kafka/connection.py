@@ -116,7 +116,6 @@ class Broker:
         producer = AIOKafkaProducer(
             **self.options,
             acks="all",
-            compression_type="zstd",  # aiokafka's lz4 is at a level that takes ten times as long
             max_request_size=MAX_MESSAGE_BYTES,
             request_timeout_ms=int(TIMEOUT_S * 1000),
         )

@@ -1,10 +1,10 @@
 """What minewater writes to its own topics. These are stored formats."""
 
-import zlib
 from collections.abc import Mapping
 from typing import TypeVar
 
 import msgspec
+from aiokafka.codec import zstd_decode, zstd_encode
 from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
@@ -94,19 +94,18 @@ def decoded(states: Mapping[str, Raw]) -> dict[str, StationState]:
 
 
 def pack(message: Message) -> bytes:
-    body = packing.encode(message)
-    if isinstance(message, Snapshot):
-        body = zlib.compress(body, 1)
+    """The producers' own compression takes longer, and the broker has to undo it."""
+    body: bytes = zstd_encode(packing.encode(message), level=1)
     return _MAGIC + bytes([FORMAT]) + body
 
 
 def pack_in_parts(report: Report) -> list[bytes]:
-    """Events may outgrow a message. All else goes after the last of them."""
-    whole, events, at = pack(report), report.events, report.position
-    if len(whole) <= REPORT_BYTES or at is None or not events:
-        return [whole]
-    # By the events alone, which are the same whoever reports them.
-    size = len(events) // (2 * len(packing.encode(events)) // REPORT_BYTES + 1) + 1
+    """Events may outgrow a message. They are cut by their own size, so every worker cuts alike."""
+    events, at = report.events, report.position
+    events_bytes = len(packing.encode(events))
+    if events_bytes <= REPORT_BYTES or at is None:
+        return [pack(report)]
+    size = len(events) // (2 * events_bytes // REPORT_BYTES) + 1
     parts = [
         Report(report.worker, report.fingerprint, replace(at, part=end), events[end - size : end])
         for end in range(size, len(events) + size, size)
@@ -122,10 +121,9 @@ def unpack(value: bytes | None, kind: type[Message]) -> Message:
     if found > FORMAT:
         raise UserError(f"Kafka holds format {found}, and this release reads {FORMAT}: upgrade")
     try:
-        body = zlib.decompress(body) if kind is Snapshot else body
-        body = upgraded(body) if found < FORMAT else body
+        body = upgraded(body, kind is Snapshot) if found < FORMAT else zstd_decode(body)
         message = msgspec.msgpack.decode(body, type=kind, dec_hook=packing.dec_hook)
-    except (zlib.error, msgspec.DecodeError) as error:
+    except Exception as error:  # each codec has its own
         raise ValueError(f"it is damaged: {error}") from None
     if found < FORMAT and isinstance(message, Envelope):
         message.inputs = with_standard_names(message.inputs)

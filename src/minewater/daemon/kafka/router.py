@@ -25,7 +25,7 @@ from minewater.daemon.kafka.partition import Partition
 from minewater.daemon.selection import select
 from minewater.site.file import Site
 
-MOST_MESSAGES, FETCH_BYTES = 8000, 4 * 2**20
+MOST_MESSAGES, FETCH_BYTES = 8000, 8 * 2**20
 LONGEST_GATHER_S = 1.0
 LONGEST_RENEWAL_S = 20.0  # a broker keeps an offset for a minute at the least
 

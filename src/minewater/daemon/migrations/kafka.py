@@ -1,5 +1,6 @@
 """Reads Kafka's formats 1 to 3, which held inputs one by one and whole stations in every report."""
 
+import zlib
 from typing import Any
 
 import msgspec
@@ -13,8 +14,10 @@ class _Item(Struct):
     adopt: dict[str, Raw] = {}
 
 
-def upgraded(body: bytes) -> bytes:
-    """The same message in format 4. A snapshot is the same in both."""
+def upgraded(body: bytes, is_snapshot: bool) -> bytes:
+    """The same message in format 4, before compression."""
+    if is_snapshot:
+        return zlib.decompress(body)
     fields: dict[str, Any] = msgspec.msgpack.decode(body, type=dict[str, Raw])
     if outcome := fields.pop("outcome", None):
         fields |= msgspec.msgpack.decode(outcome, type=dict[str, Raw])
