@@ -131,6 +131,24 @@ def test_state_follows_a_site_to_kafka_to_a_rebuilt_cluster_and_back(
     assert "out of date" in run_cli("run", running.site, ok=False).stderr
 
 
+def test_a_console_that_stops_first_fetches_what_the_stations_have_learned(daemon, kafka):
+    running = daemon(FLOW + kafka.toml("partitions = 1"), flags=["--no-worker"])
+    kafka.worker(running.site)
+    days = weather_days(61)
+    until(lambda: workers_of(running) - {""})
+    running.post(days[:59])
+    running.settle()
+    running.post(days[59])  # it changes no alarm, so only a summary is reported
+    running.settle()
+    running.process.terminate()
+    assert running.process.wait(30) == 0
+    running.rewrite(FLOW)
+    running.start()
+    running.post(days[60])
+    running.settle()
+    assert running.values("drain")["flow.missing_days"] == 0
+
+
 def test_a_transaction_on_the_inputs_topic_holds_up_no_partition(daemon, kafka):
     """Its marker takes an offset, so the agent must tell that gap from one of Faust's making."""
     running = daemon(HIGH_INFLOW + kafka.toml("partitions = 1"))

@@ -39,6 +39,7 @@ class Worker:
         self._load = load
         self._reloading: asyncio.Task[tuple[Site, Catalog, str]] | None = None
         self._site, self._catalog, self._setup = site, Catalog.load(site), fingerprint(site)
+        Engine(site, self._catalog, ())  # it compiles now, and not while the group waits
         self._stall_s = settings.stall_after.seconds
         self._layout = Layout(site, ensure_topics(settings, site.about.name).partitions)
         self._agents: dict[int, PartitionAgent] = {}
