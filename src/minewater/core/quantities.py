@@ -11,6 +11,8 @@ from minewater.core.series.spellings import spelling
 # A number, or a bound as the lab or sensor gave it: "<0.5", ">2000".
 Value: TypeAlias = float | str
 
+UNUSUAL = "source.unusual"  # weaker evidence of an intrusion than calls for an alarm
+
 MAX_NAME_LENGTH = 100
 # Loggers write these for "no data". Taken as numbers they would clear an alarm.
 # 9999 and 99999 may be a brine's conductivity, so a positive run of nines must be longer.

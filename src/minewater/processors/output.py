@@ -17,7 +17,8 @@ def places(frame: Frame) -> Ints:
     """Where each row's events begin, and then where the last one's end."""
     counts = np.zeros(len(frame.rows) + 1, np.int64)
     for answers in frame.answers:
-        counts[answers.rows + 1] = 1
+        given = answers.model == "source" or ~np.isnan(answers.values[:, 0])
+        counts[answers.rows + 1] |= given
     counts[1:] = (counts[1:] + 1) * ~frame.marked(EARLY)
     for row, flows in frame.flows.items():
         counts[row + 1] += len(flows.days)
@@ -57,19 +58,20 @@ def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch
 
 
 def _signals(frame: Frame) -> Iterator[tuple[Batch[Event], Ints]]:
-    """`change` joins a source model's answer for the same reading."""
-    change, *sources = frame.answers
-    alone = np.full(len(frame.rows), nan)
-    alone[change.rows] = change.values[:, 0]
-    for own in sources:
-        values = np.column_stack([own.values, alone[own.rows]])
-        alone[own.rows] = nan
-        yield _batch(frame, own._replace(names=own.names + change.names, values=values)), own.rows
-    rest = ~np.isnan(alone[change.rows])
-    change = change._replace(
-        rows=change.rows[rest], values=change.values[rest], note_of=change.note_of[rest]
-    )
-    yield _batch(frame, change), change.rows
+    """The detectors' signals join a source model's answer for the same reading."""
+    detectors = [own for own in frame.answers if own.model != "source"]
+    change, names = detectors[0], tuple(own.names[0] for own in detectors)
+    alone, left = np.full((len(frame.rows), len(names)), nan), np.zeros(len(frame.rows), bool)
+    for column, own in enumerate(detectors):
+        alone[own.rows, column] = own.values[:, 0]
+        left[own.rows] |= ~np.isnan(own.values[:, 0])
+    for own in (own for own in frame.answers if own.model == "source"):
+        values, left[own.rows] = np.column_stack([own.values, alone[own.rows]]), False
+        yield _batch(frame, own._replace(names=own.names + names, values=values)), own.rows
+    rows, note_of = np.flatnonzero(left), np.zeros(len(frame.rows), np.int64)
+    note_of[change.rows] = change.note_of
+    rest = change._replace(rows=rows, names=names, values=alone[rows], note_of=note_of[rows])
+    yield _batch(frame, rest), rows
 
 
 def _batch(frame: Frame, answers: Answers) -> Batch[Event]:

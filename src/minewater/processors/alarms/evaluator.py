@@ -32,11 +32,12 @@ class Evaluator(Scheduler):
         self._numbers = dict(zip(self._names, range(len(self._names)), strict=True))
         self._attended = list(map(attrgetter("attended"), frame.before))
         self._parts = np.zeros((len(frame.rows), 2), bool)  # whether a row has source and change
-        self._remarks: dict[int, str] = {}
+        self._remarks: dict[tuple[str, int], str] = {}
         for own in frame.answers:
-            self._parts[own.rows, int(own.model == "change")] = True
-            for at in np.flatnonzero(own.note_of).tolist() if own.model == "change" else ():
-                self._remarks[int(own.rows[at])] = own.notes[own.note_of[at]]
+            if own.model in ("source", "change"):
+                self._parts[own.rows, int(own.model == "change")] = True
+            for at in np.flatnonzero(own.note_of).tolist() if own.model != "source" else ():
+                self._remarks[own.model, int(own.rows[at])] = own.notes[own.note_of[at]]
 
     def run(self) -> None:
         frame, done, sieved = self._frame, 0, 0
@@ -83,12 +84,15 @@ class Evaluator(Scheduler):
             if kept and (unsure or faults.is_at_fault(state)):
                 self._check_sensors(row, station, state)
         has_source, has_change = self._parts[row].tolist()
-        out.place += kept and (has_source or has_change)
+        flows = self._frame.flows.get(row)
+        out.place = int(self._places[row + 1]) - (len(flows.days) if flows else 0)
         if has_source:
             judge("source")
         if has_change:
-            judge("change", self._remarks.get(row, ""))
-        if flows := self._frame.flows.get(row):
+            judge("change", self._remarks.get(("change", row), ""))
+        if "surge" in eventful:
+            judge("surge", self._remarks.get(("surge", row), ""))
+        if flows:
             for signals, doubts, of_its_day in flows.days:
                 out.place += 1
                 answers.show_flow(self._touch(signals.station).answers, signals)

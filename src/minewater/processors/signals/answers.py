@@ -38,6 +38,8 @@ class LatestSignals(Stage):
             offsets = np.array([(*n, own.names[0]).index(own.names[0]) for n in offered])
             place = Table(table.records, table.firsts[:-1] + offsets[frame.kind_of])
             newest = _show(frame.rows, own.rows, own.values, own.first_shown, place)
+            if own.model not in ("source", "change"):
+                continue
             notes, shown = frame.column(f"{own.model}_note"), np.flatnonzero(newest >= 0)
             for station, note in zip(
                 shown.tolist(), own.note_of[newest[shown]].tolist(), strict=True

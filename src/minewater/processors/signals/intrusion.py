@@ -61,8 +61,18 @@ _TRAITS = tuple(TRAIT_OF.values())
 ANY_LEARNED, ANY_AWAY, ANY_LATE = 1, 2, 4
 # What a reading shows. The last is a `library.Mixing`, if any quantity is away.
 FINDING = np.dtype(
-    [("away", "?"), ("learning", "?"), ("mixing", "f8", (3, len(TRAITS)))], align=True
+    [
+        *(("away", "?"), ("learning", "?")),
+        ("learned", "u1"),  # percent
+        ("unusual", "u1"),  # a step of `rare.py`
+        ("mixing", "f8", (3, len(TRAITS))),
+    ],
+    align=True,
 )
+
+
+def learning_note(learned: int) -> str:
+    return f"still learning the usual water: {learned}% done" if learned < 100 else ""
 
 
 def observe(frame: Frame, rows: Ints) -> Records:
@@ -113,6 +123,7 @@ def _observe_rows(
             if _observe(then, *given, True) & ANY_AWAY:
                 tracks, found = then, ANY_AWAY | ANY_LEARNED
         finding.away, finding.learning = found & ANY_AWAY, not found & ANY_LEARNED
+        finding.learned = 0 if finding.learning else 100
         if finding.away:
             _describe(tracks, finding.mixing)
 

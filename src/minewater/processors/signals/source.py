@@ -6,6 +6,7 @@ from math import nan
 import numpy as np
 
 from minewater.core.batch import FORECAST, Panel, numbered
+from minewater.core.quantities import UNUSUAL
 from minewater.models.catalog import Catalog
 from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factors_of
 from minewater.models.source.library import Mixing
@@ -13,6 +14,7 @@ from minewater.models.source.model import SourceModel
 from minewater.processors.alarms.evidence import FAILED, PARTIAL
 from minewater.processors.frame import Answers, Frame, Stage, Table, places
 from minewater.processors.signals import intrusion
+from minewater.processors.signals.rare import rare_signal
 from minewater.processors.signals.samples import (
     KEEP_SAMPLES,
     KEEP_UNFINISHED,
@@ -34,7 +36,8 @@ class Source(Stage):
 
     @staticmethod
     def writes(catalog: Catalog, station: str) -> Panel:
-        return catalog.source[station].signals if station in catalog.source else ()
+        model = catalog.source.get(station)
+        return (*model.signals, UNUSUAL) if model else ()
 
     def make_plan(self, station: str, names: Panel) -> bytes:
         return np.array(places(names, ANALYTES), np.int64).tobytes()
@@ -53,6 +56,7 @@ class Source(Stage):
         wanted = np.array([ion_bits(model.spec.ions) if model else 0 for model in models])
         samples = self._merge(frame, rows, wanted[model_of])
         water = intrusion.observe(frame, rows)
+        frame.answers.append(rare_signal(UNUSUAL, rows, water["unusual"]))
         mines = np.array([self.book.site.stations[s].mine for s, _ in frame.kinds], object)
         for number, model in enumerate(models):
             if len(own := np.flatnonzero(model_of == number)):
@@ -87,7 +91,7 @@ def _answer(
         [said.probabilities, said.unknown, *said.shares, flagged, away, intruders]
     )
     vague = np.isfinite(said.shares.mean[:, 0]) & ~said.shares.identifiable()
-    facts = samples.lacking.tolist(), water["learning"].tolist(), said.flags, vague.tolist()
+    facts = samples.lacking.tolist(), water["learned"].tolist(), said.flags, vague.tolist()
     distinct, note_of = numbered(zip(*facts, strict=True))
 
     # Once an intrusion is over no source is intruding, which must clear a rule on one.
@@ -102,11 +106,11 @@ def _answer(
     return Answers("source", rows, model.signals, values, notes, note_of, shown, for_rules, doubts)
 
 
-def _note(lacking: int, learning: bool, flags: tuple[str, ...], vague: bool) -> str:
+def _note(lacking: int, learned: int, flags: tuple[str, ...], vague: bool) -> str:
     ions = [ion for bit, ion in enumerate(MAJOR_IONS) if lacking >> bit & 1] if lacking else ()
     parts = (
         f"the sample lacks {', '.join(ions)}" if ions else "",
-        "still learning the usual water" * learning,
+        intrusion.learning_note(learned),
         *flags,
         "the shares are not identifiable" * vague,
     )
