@@ -56,7 +56,7 @@ class Cadences(Stage):
         return plan.tobytes()
 
 
-class Hearing:
+class Arrivals:
     """A frame's rows, heard in order. It keeps each station's `wake_at` up to date."""
 
     def __init__(self, frame: Frame, cadences: Cadences) -> None:

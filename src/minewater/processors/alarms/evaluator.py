@@ -9,7 +9,7 @@ from minewater.core.batch import FORECAST, HISTORY, RETRIED, UNDATED
 from minewater.core.inputs import Input
 from minewater.core.readings import Reading
 from minewater.processors.alarms import faults, silence, uneventful
-from minewater.processors.alarms.cadence import Cadences, Hearing
+from minewater.processors.alarms.cadence import Cadences, Arrivals
 from minewater.processors.alarms.evidence import DOUBTS, Evidence
 from minewater.processors.alarms.scheduler import Scheduler
 from minewater.processors.frame import EARLY, Frame
@@ -28,7 +28,7 @@ class Evaluator(Scheduler):
         super().__init__(frame.states, cadences, [])
         self._frame, self._places, self._names = frame, places, frame.batch.stations
         self._sieve = uneventful.Sieve(frame, self._book.ruled_series)
-        self._hearing = Hearing(frame, cadences)
+        self._arrivals = Arrivals(frame, cadences)
         self._numbers = dict(zip(self._names, range(len(self._names)), strict=True))
         self._attended = list(map(attrgetter("attended"), frame.before))
         self._parts = np.zeros((len(frame.rows), 2), bool)  # whether a row has source and change
@@ -58,12 +58,12 @@ class Evaluator(Scheduler):
                     or row in frame.flows
                 ):
                     self._visit(row, is_unsure[row], eventful[row])
-            self._hearing.until(done := at)
+            self._arrivals.until(done := at)
             if other:
                 self.out.place = int(self._places[at])
                 self.take(other)
         self.finish()
-        frame.put_back(self._hearing.wake_at)
+        frame.put_back(self._arrivals.wake_at)
 
     def _visit(self, row: int, unsure: bool, eventful: uneventful.Eventful) -> None:
         number, _, _, marks, time, received = self._frame.rows[row].tolist()
@@ -103,10 +103,10 @@ class Evaluator(Scheduler):
 
     def _heard(self, row: int, station: str, state: StationState) -> None:
         if silence.RULE in state.standing:
-            self._hearing.until(row + 1)
+            self._arrivals.until(row + 1)
             reading, cells, _ = self._reading(row)
-            apart = compress(reading.values, self._hearing.new_cells[cells])
-            self._alarms.silence.heard(station, state, self._hearing.new_rows[row], apart)
+            apart = compress(reading.values, self._arrivals.new_cells[cells])
+            self._alarms.silence.heard(station, state, self._arrivals.new_rows[row], apart)
         if state.refusals:
             reading, _, late = self._reading(row)
             self._alarms.refusals.answer(state, reading, late)
@@ -138,11 +138,11 @@ class Evaluator(Scheduler):
         return state
 
     def _woken(self, now: float) -> list[str]:
-        own = (self._hearing.wake_at < now).nonzero()[0].tolist()
+        own = (self._arrivals.wake_at < now).nonzero()[0].tolist()
         return [*map(self._names.__getitem__, own), *super()._woken(now)]
 
     def _scheduled(self, station: str, state: StationState) -> None:
         if (number := self._numbers.get(station)) is None:
             return super()._scheduled(station, state)
-        self._hearing.timers_at[number] = state.timers_at
-        self._hearing.wake_at[number] = state.wake_at
+        self._arrivals.timers_at[number] = state.timers_at
+        self._arrivals.wake_at[number] = state.wake_at
