@@ -202,6 +202,7 @@ def _split(stamps: Any, between: str) -> tuple[Any, Any]:
     return pc.list_slice(parts, 0, 1).flatten(), pc.list_slice(parts, 1, 2).flatten()
 
 
+@lru_cache(maxsize=2**14)
 def _offset_s(zone: tzinfo, local_s: float, span_s: float) -> float:
     """The zone's offset through a span of local time, or NaN if it changes in or near that."""
     start = local_time(local_s, UTC).replace(tzinfo=zone).timestamp()

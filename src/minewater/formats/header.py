@@ -28,6 +28,7 @@ REPEATABLE_ROLES = ("sample_type", "status", "quality", "qualifier", "detected",
 
 _ABOUT_TIME = re.compile(r"[(\[].*[)\]]|[ ,_]*(?:utc|gmt|lst)(?![a-z]).*", re.IGNORECASE)
 _SPELT_DATE = re.compile(r"(?:yyyymmdd|ddmmyy(?:yy)?|mmddyy(?:yy)?)(?:hhmm(?:ss)?)?")
+_FIGURES = re.compile(r"[-<>]?\d")
 _DATE = re.compile(r"\d[-/.:年]\d|\d{4}")
 
 Line = tuple[int, list[str]]
@@ -101,21 +102,22 @@ def find_header(name: str, head: str, hints: Hints) -> Header:
     """The row, under any separator, that has the most names we know, or an earlier table's."""
     if not head.strip():
         raise UserError(f"{name} is empty, or its first line is too long for a table")
-    tables = {separator: _first_rows(head, separator) for separator in SEPARATORS}
+    unused = [separator for separator in SEPARATORS if separator not in head]  # all read alike
+    tables = {own: _first_rows(head, own) for own in SEPARATORS if own not in unused[1:]}
     if hints.header:
         separator = max(tables, key=lambda s: max((len(row) for _, row in tables[s]), default=0))
         return Header(list(hints.header), separator, 0)
-    best, found = (0, 0), None
-    for separator, rows in tables.items():
-        for index, (_, row) in enumerate(rows):
-            if not is_comment(row) and (score := _score(row, hints)) > best and score[0]:
-                best, found = score, (separator, index)
-    if found is None:
+    lines = [(own, n, row) for own in tables for n, (_, row) in enumerate(tables[own])]
+    lines = [line for line in lines if not is_comment(line[2])]
+    scores = [_score(row, hints) if len(row) > 1 else (0, 0) for *_, row in lines]
+    if max(scores, default=(0, 0)) < (2, 2):  # or else no row of one cell could match it
+        scores = [_score(row, hints) for *_, row in lines]
+    if not (best := max(scores, default=(0, 0)))[0]:
         raise UserError(
             f"{name}: found no header in the first {HEADER_WITHIN_ROWS} rows: name the columns "
             f"like `date`, `Ca`, `flow_m3s`, or give their names with {setting('header')}"
         )
-    separator, index = found
+    separator, index, _ = lines[scores.index(best)]
     rows = tables[separator]
     index = next((n for n in range(index) if _heads_data(rows, n, rows[index][1], hints)), index)
     if len(rows[index][1]) > MAX_COLUMNS and any(rows[index][1][MAX_COLUMNS:]):
@@ -183,7 +185,9 @@ def _is_mg_l(cell: str) -> bool:
 
 def _score(row: list[str], hints: Hints) -> tuple[int, int]:
     # A title block's "Date,2027-03-01" has a known name too, but a header has no numbers.
-    words = [cell for cell in row[: MAX_COLUMNS + 1] if cell and not re.match(r"[-<>]?\d", cell)]
+    words = [cell for cell in row[: MAX_COLUMNS + 1] if cell and not _FIGURES.match(cell)]
+    if not words:
+        return 0, 0
     roles = {role_of(cell, hints) for cell in words} - {""}
     if {"analyte", "unit"} <= roles or {"analyte", "result"} <= roles:
         return MAX_COLUMNS, 0

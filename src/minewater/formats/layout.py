@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from minewater.core.errors import UserError, quote
 from minewater.core.quantities import MAX_NAME_LENGTH, Value
@@ -169,6 +169,10 @@ class Layout:
             verdict(r, flag, bad, self._strict): flag for r, flag in flags if r != "sample_type"
         }
 
+    @cached_property
+    def _is_qc_name(self) -> Callable[[str], object]:
+        return lru_cache(256)(QC_NAME.search)  # a sample's name comes again with each result
+
     def is_field_water(
         self, line: int, labels: dict[str, str], flags: list[tuple[str, str]]
     ) -> bool:
@@ -195,7 +199,7 @@ class Layout:
             why += [code for code in codes if code.casefold() in self.header.not_water]
         for role in _NAMES:
             name = labels.get(role)
-            if name and name not in self.stations and QC_NAME.search(name):
+            if name and name not in self.stations and self._is_qc_name(name):
                 why.append(name)
         if _NOT_WATER.search(matrix := labels.get("matrix", "")) and not _WATER.search(matrix):
             why.append(matrix)

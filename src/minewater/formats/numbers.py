@@ -10,6 +10,7 @@ from minewater.site.hints import setting
 DIGITS = r"[-+]?[.,]?\d(?:[\d.,'\u2019]|\s(?=\d))*(?:[eE][-+]?\d+)?"
 NUMBER = re.compile(rf"[<>]?\s*\u2212?{DIGITS}")
 
+_PLAIN_POINT = re.compile(r"-?\d+\.(?!\d{3}$)\d+")  # the usual case, told quickly
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:[{group}\s'\u2019]\d{{3}})+(?:[{point}]\d+)?"
 _GROUPED_BY = {
     ",": re.compile(_GROUPED.format(group=",", point=".")),
@@ -71,6 +72,8 @@ class Numbers:
 
 def _decimal_mark(cell: str) -> str:
     """The decimal mark that this cell proves, if it proves one. "1,234" proves nothing."""
+    if _PLAIN_POINT.fullmatch(cell):
+        return "."
     if ("," not in cell and "." not in cell) or not NUMBER.fullmatch(cell):
         return ""
     cell = cell.lstrip("<>\u2212 ")

@@ -35,8 +35,8 @@ class Translator:
         self.meaning = lru_cache(4096)(self._meaning)
         self._hints = hints
         self._without_units = replace(hints, units={}) if many_senders and hints.units else None
-        self._numbers = Numbers(hints.decimal)
-        self._marks = NO_DATA_MARKS | {_as_mark(mark) for mark in hints.no_data}
+        self._numbers = Numbers(hints.decimal, no_data=hints.no_data)
+        self.is_missing = self._numbers.no_data.in_payload
 
     def for_gate(
         self, raw: dict[str, object], units: Mapping[str, str] = {}
@@ -60,10 +60,10 @@ class Translator:
                 continue
             if not name:
                 refused[given] = found
-            elif isinstance(cell, bool) or not isinstance(cell, str | int | float):
+            elif type(cell) not in (float, int, str):
                 others[name] = cell
             elif (value := self._value(cell, found)) is not None:
-                rank = found.rank, spelling(given) == name  # of equals, its own name wins
+                rank = found.rank, given == name or spelling(given) == name  # of equals, its own name wins
                 unit = "" if name in QUANTITIES else found.unit
                 if ranks.get(name) == rank and (values[name], units[name]) != (value, unit):
                     value = "given twice, with different values"
@@ -80,12 +80,6 @@ class Translator:
         if isinstance(cell, int | float):
             return bound + str(cell).replace(".", self._hints.decimal or ".")
         return bound + cell.lstrip("<>") if isinstance(cell, str) else cell
-
-    def is_missing(self, cell: object) -> bool:
-        if isinstance(cell, bool) or not isinstance(cell, str | int | float):
-            return cell is None
-        mark = _as_mark(cell)
-        return mark != mark or mark in self._marks
 
     def _meaning(self, name: str, unit: str = "", fraction: str = "") -> Meaning:
         """`unit` and `fraction` are those that are stated apart from the name."""
@@ -134,13 +128,3 @@ def _differ(one: Meaning, other: Meaning) -> bool:
 
 def _refusal(found: Meaning, why: str) -> Meaning:
     return Meaning("", remark=f"{why}: correct one of the two", resembles=found.name)
-
-
-def _as_mark(cell: str | float) -> str | float:
-    """One form for -888, "-888.0" and for "Err", "ERR"."""
-    try:
-        number = float(cell)
-    except (ValueError, OverflowError):
-        return cell.strip().casefold() if isinstance(cell, str) else cell
-    # A PLC's 32-bit float turns -999.9 into -999.9000244.
-    return number if number.is_integer() else float(f"{number:.7g}")

@@ -17,6 +17,7 @@ BLOCK_CHARS = 2**20
 HEAD_CHARS = 2**17
 SAMPLE_BYTES = 2**20
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+_PLAIN_ASCII = bytes([*b"\t\r\n", *range(32, 127)])
 
 
 class Place(NamedTuple):
@@ -94,6 +95,7 @@ def open_text(path: Path, stated_encoding: str | None, growing: bool = False) ->
         sample = file.read(SAMPLE_BYTES)
     encoding = (
         stated_encoding
+        or (None if sample.translate(None, _PLAIN_ASCII) else "utf-8")
         or chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=SAMPLE_BYTES)["encoding"]
     )
     if encoding is None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC
+from functools import lru_cache
 from typing import Any
 
 from minewater.core.errors import quote
@@ -48,6 +49,7 @@ class LineProtocolFeed(Feed):
         super().__init__(name, site)
         self._settings = settings
         self._interpreter = Interpreter(settings, site)
+        self._known_tags = lru_cache(4096)(self._tags)
 
     def take(self, body: bytes, precision: str, now: float) -> ingest.Intake:
         if precision not in PER_SECOND:
@@ -71,11 +73,9 @@ class LineProtocolFeed(Feed):
                 yield Rejected("size", f"a line has over {MAX_VALUES} values", received=now)
                 continue
             measurement = _unescape(measurement)
-            labels = {_unescape(key): _unescape(value) for key, value in _PAIR.findall(tags)}
-            station = labels.pop(self._settings.station_tag, None)
+            station, labels = (self._known_tags if len(tags) < 1000 else self._tags)(tags)
             station = station or (None if self._settings.station else measurement)
-            describes = self._interpreter.splitter.describes
-            body: dict[str, Any] = {k: v for k, v in labels.items() if describes(k, v)}
+            body: dict[str, Any] = dict(labels)
             for key, value in _FIELD.findall(fields):
                 body[measurement if key == "value" else _unescape(key)] = _value(value)
             body.pop("station", None)
@@ -89,6 +89,13 @@ class LineProtocolFeed(Feed):
             else:
                 reason = f"the time {stamp} is implausible: check the request's `precision`"
                 yield Rejected("time", reason, received=now)
+
+    def _tags(self, tags: str) -> tuple[str | None, dict[str, str]]:
+        """The station, and the tags that say something about the values."""
+        labels = {_unescape(key): _unescape(value) for key, value in _PAIR.findall(tags)}
+        station = labels.pop(self._settings.station_tag, None)
+        describes = self._interpreter.splitter.describes
+        return station, {key: label for key, label in labels.items() if describes(key, label)}
 
 
 def _unescape(text: str) -> str:

@@ -26,6 +26,7 @@ class Names:
         self._folded = {station.casefold(): station for station in site.stations}
         self._column = lru_cache(4096)(lambda name: hinted(settings.columns, name))
         self._unit = lru_cache(4096)(lambda name: hinted(settings.units, name))
+        self.is_left_out = lru_cache(4096)(self._is_left_out)
         self._renamed = lru_cache(4096)(lambda name: hinted(settings.station_names, name))
 
     def quantity(self, name: str, unit: str = "", fraction: str = "") -> str:
@@ -49,7 +50,7 @@ class Names:
         ours = self.quantity(name, unit)
         return ours in QUANTITIES or ours in self.watched or self.is_claimed(name[:LONGEST_TEXT])
 
-    def is_left_out(self, name: str) -> bool:
+    def _is_left_out(self, name: str) -> bool:
         """Besides what is ignored: a radio's counters, and Kepware's tags about itself."""
         housekeeping = _RADIO.fullmatch(name_key(name)) or "._System." in f".{name}"
         return self.is_ignored(name) or (bool(housekeeping) and not self.is_claimed(name))

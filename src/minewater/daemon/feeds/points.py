@@ -9,7 +9,7 @@ from minewater.core.series.fractions import if_filtered, stated_fraction
 from minewater.core.series.spellings import name_key
 from minewater.core.series.units import is_unmistakable
 from minewater.daemon.feeds.names import LONGEST_TEXT, NAME_KEYS, Names
-from minewater.daemon.feeds.stamps import Rank, Stamp, Stamps
+from minewater.daemon.feeds.stamps import LEAST_TIME, Rank, Stamp, Stamps
 from minewater.daemon.feeds.verdicts import Verdicts
 from minewater.formats.about_results import UNIT_NAME
 from minewater.formats.flags import verdict
@@ -65,6 +65,7 @@ class Splitter:
         self._names = names
         self.verdicts = Verdicts(settings)
         self.stamps = Stamps(settings.zone or site.zone, settings.date_order, names.is_explained)
+        self._is_value = lru_cache(4096)(self._always_holds_a_value)
 
     def points(self, body: Fields, outer: Context, now: float) -> Iterator[list[Point]]:
         """The values of each object in a message."""
@@ -99,6 +100,9 @@ class Splitter:
         by_name: dict[str, Fields] = {}
         for key, value in fields.items():
             key = key[:LONGEST_TEXT]
+            if type(value) in (float, int) and value < LEAST_TIME and self._is_value(key, of_point):
+                rest[key] = value
+                continue
             role = self._role(key, value, of_point)
             if role == "quality" and key == "q" and not of_point and self._is_alone(key, fields):
                 role = ""
@@ -161,6 +165,10 @@ class Splitter:
             return _ROLES.get(word, "")
         role = _role_of_label(word, value[:LONGEST_TEXT])
         return role if role and not self._speaks_for_one(key) else ""
+
+    def _always_holds_a_value(self, key: str, of_point: bool) -> bool:
+        """Whether any number under this key, if too small to be a time, is a value."""
+        return not (key == "q" or self._role(key, 0.5, of_point) or self._about(key, 0.5)[0])
 
     def _speaks_for_one(self, key: str) -> bool:
         """As `Se` and `Se_fraction` do."""

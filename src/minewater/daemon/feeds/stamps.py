@@ -16,6 +16,7 @@ from minewater.formats.numbers import Undecided
 from minewater.site.hints import DateOrder
 
 AGREE_WITHIN_S = 2.0
+LEAST_TIME = 1e7  # as a number
 RECENT_S = 30 * DAY_S  # under an unknown key, a number this near to now may be a time
 
 _ALWAYS = ("time", "timestamp", "ts", "datetime")  # whatever they hold
@@ -66,7 +67,7 @@ class Stamps:
         if self._explained(key):
             return False
         if (number := _number(value)) is not None:
-            return number >= 1e7  # t may be a temperature, and sample_time an interval
+            return number >= LEAST_TIME  # t may be a temperature, and sample_time an interval
         return isinstance(value, str) and bool(re.search(r"\d[-/:.T]\d|\d{4}", value[:100]))
 
     def of(self, times: dict[str, Any], rest: dict[str, Any], outer: Stamp, now: float) -> Stamp:

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterable, Iterator
 from datetime import UTC
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from minewater.core.errors import quote
@@ -76,13 +78,13 @@ class Interpreter:
             for points in self.splitter.points(body, outer, now):
                 open_samples = lists if points[0].listed else {}
                 part = points[0].listed or len({point.context.stamp[1:] for point in points}) > 1
-                for point in map(self._untagged, points):
-                    context, station = point.context, self._station(point.context)
+                for context, alike in groupby(map(self._untagged, points), attrgetter("context")):
+                    station = self._station(context)
                     key = station, context.stamp[1:], bool(context.forecast), context.sample_id
                     if key not in open_samples:
                         open_samples[key] = Sample(station, context, [], part)
                         samples.append(open_samples[key])
-                    open_samples[key].points.append(point)
+                    open_samples[key].points.extend(alike)
         return samples
 
     def _station(self, context: Context) -> str | None:

@@ -37,6 +37,10 @@ class RecordRoutes:
         # One thread of their own, so that readers never take those that ingest needs.
         self._thread = ThreadPoolExecutor(1, "history")
         self._under_way = 0
+        self._stopping = False
+
+    async def stop(self, _: web.Application) -> None:
+        self._stopping = True
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -46,8 +50,8 @@ class RecordRoutes:
 
     async def _history(self, request: web.Request) -> web.StreamResponse:
         def check() -> None:
-            if request.transport is None or request.transport.is_closing():
-                raise Unavailable("the connection has closed")
+            if self._stopping or request.transport is None or request.transport.is_closing():
+                raise Unavailable("the daemon is stopping, or the connection has closed")
 
         given = _parameters(request, HISTORY_KEYS)
         stations, quantities = (

@@ -44,6 +44,7 @@ class Routes:
         # More threads would be no quicker, and each would keep the memory that it had used.
         self._parser = ThreadPoolExecutor(1, "posts")
         self.app = web.Application(client_max_size=SMALL_BODY_BYTES, middlewares=[self._guard])
+        self.app.on_shutdown.append((record := RecordRoutes(host)).stop)
         self.app.add_routes(
             [
                 web.post("/api/readings", self._readings),
@@ -59,7 +60,7 @@ class Routes:
                 web.get("/healthz", self._health),
                 web.get("/metrics", self._metrics),
                 web.get("/api/openapi.json", self._description),
-                *RecordRoutes(host).routes(),
+                *record.routes(),
                 *Greetings(host).routes(),
                 *self._page.routes(),
                 *Views(host, self._page.edition).routes(),
