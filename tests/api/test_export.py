@@ -2,16 +2,23 @@
 
 import csv
 import json
-from datetime import date, datetime, timedelta
+from contextlib import closing
+from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
 import pyarrow.parquet
 import pytest
 
 import minewater
+from minewater.core.readings import Reading
+from minewater.core.times import local_time
 from minewater.daemon.export import files
 from minewater.daemon.export import query as queries
+from minewater.daemon.store.database import Store
+from minewater.daemon.web import record
+from minewater.site.file import load_site
 from tests.support.daemon import DaemonProcess, cli
+from tests.support.record import add, compact
 from tests.support.waiting import http, until
 
 VIEW, FEED = {"Authorization": "Bearer " + "v" * 16}, {"Authorization": "Bearer " + "f" * 16}
@@ -255,3 +262,34 @@ def test_alarm_steps_can_be_searched(running):
     ):
         assert rules(f"rule=high-inflow&{query}") == []
     assert rules("level=high") == rules("from=x") == rules("person=Li") == 400
+
+
+def test_the_route_refuses_too_many_values(running, monkeypatch):
+    monkeypatch.setattr(record, "MAX_VALUES", 100)
+    query = queries.Query(load_site(running.site))
+    with pytest.raises(minewater.UserError, match="over 100 values"):
+        next(record._json_parts(query, lambda: None))
+
+
+def test_a_compacted_record_is_exported_and_a_damaged_one_is_not(tmp_path):
+    (tmp_path / "site.toml").write_text('[site]\nname = "Test"\n[stations.sump]')
+    with closing(Store(tmp_path / "state", {})) as store:
+        add(store, Reading("sump", 0, {"EC": ">2000"}, flags={"EC": {"range": 4}}))
+        add(store, Reading("retired", 60, {"EC": 1e-7, "station": 1.0}))
+        compact(store, tmp_path / "state")
+    assert minewater.history(tmp_path, "retired").to_pylist() == [
+        {"station": "retired", "time": local_time(60, UTC), "EC": 1e-7, "station value": 1}
+    ]
+    cli("export", tmp_path, "--quantity", "EC", "--flags", "--out", path := tmp_path / "a.csv")
+    assert path.read_text().splitlines()[:2] == [
+        "station,time,EC,EC_flag",
+        "sump,1970-01-01T00:00:00+00:00,>2000,4",
+    ]
+    assert [own["values"] for own in lines(cli("read", path, "--json"))] == [
+        {"EC": ">2000"},
+        {"EC": 1e-7},
+    ]
+    for part in (tmp_path / "state").rglob("*.parquet"):
+        part.write_bytes(b"x")
+    failed = cli("export", tmp_path, "--json", ok=False)
+    assert "restore a backup" in failed.stderr and not failed.stdout

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from minewater.cli import main
+from minewater.core.errors import UserError
 from minewater.core.readings import Reading
 from minewater.demo.story import script
 from tests.support.daemon import MODELS, reading
@@ -53,6 +54,24 @@ def test_replay_keeps_time_by_the_readings(cli, tmp_path):
         ("raised", "03:00"),
         ("cleared", "09:00"),
     ]
+
+
+def test_send_starts_nothing_on_a_bad_file_and_says_how_far_it_came(cli, tmp_path, monkeypatch):
+    (tmp_path / "site.toml").write_text('[site]\nname="x"\n[stations.sump]')
+    write_jsonl(tmp_path / "a.jsonl", [reading(-n, pH=7) for n in range(1500)])
+    (tmp_path / "b.csv").write_text("date,pH\n01/02/2026,7\n")
+    posted = []
+
+    async def answer(session, url, body, under_way):
+        if posted:
+            raise UserError("no daemon answers there")
+        posted.extend(json.loads(body))
+        return {"accepted": len(posted), "rejected": []}
+
+    monkeypatch.setattr("minewater.daemon.client._call", answer)
+    assert "--date-order" in cli("send site.toml a.jsonl b.csv", 1) and not posted
+    assert "Only the earliest 1000 of 1500 readings were sent" in cli("send site.toml a.jsonl", 1)
+    assert posted == [reading(n, pH=7) for n in range(-1499, -499)]
 
 
 def test_what_read_prints_can_be_read_again(cli, tmp_path):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from minewater.core.errors import quote
-from minewater.core.quantities import NO_DATA_MARKS, Value
+from minewater.core.quantities import Value
 from minewater.core.series.registry import QUANTITIES, quantity_of
 from minewater.core.series.spellings import Meaning, read_name, spelling
 from minewater.core.series.units import SAME, between
@@ -60,10 +60,13 @@ class Translator:
                 continue
             if not name:
                 refused[given] = found
-            elif type(cell) not in (float, int, str):
+            elif not isinstance(cell, (float, int, str)) or type(cell) is bool:
                 others[name] = cell
             elif (value := self._value(cell, found)) is not None:
-                rank = found.rank, given == name or spelling(given) == name  # of equals, its own name wins
+                rank = (
+                    found.rank,
+                    given == name or spelling(given) == name,
+                )  # of equals, its own name wins
                 unit = "" if name in QUANTITIES else found.unit
                 if ranks.get(name) == rank and (values[name], units[name]) != (value, unit):
                     value = "given twice, with different values"

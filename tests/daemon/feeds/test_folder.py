@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from minewater.core.times import DAY_S, MINUTE_S
-from minewater.daemon.feeds import digests
+from minewater.daemon.feeds import fingerprints
 from minewater.daemon.feeds.folder import HALF_LINE_SCANS, QUIET_SCANS, RETRY_SCANS
 from tests.support.daemon import HIGH_INFLOW, cli_json
 from tests.support.timeline import ZERO, Timeline
@@ -55,7 +55,7 @@ def test_a_logger_s_file_grows_breaks_off_and_rotates_and_each_row_comes_once(dr
     drop.write("sump.csv", "3.5\n", "a")
     assert drop.scan() == [33.5]
 
-    drop.bench.now += 40 * DAY_S  # its rows are forgotten, so only its mark can know it
+    drop.bench.now += 40 * DAY_S  # its rows are forgotten, so only its cursor can know it
     assert drop.scan() == []
     drop.write("sump.csv", rows(34), "a")
     (drop.folder / "sump.csv").rename(drop.folder / "sump.csv.1")
@@ -331,9 +331,9 @@ def test_a_row_that_is_amended_in_the_middle_of_a_large_file_is_read(drop, also_
 
 
 def test_a_very_large_file_is_checked_whole_only_now_and_then(drop, monkeypatch):
-    monkeypatch.setattr(digests, "ENDS_BYTES", 20)
-    monkeypatch.setattr(digests, "CHECKED_AT_ONCE_BYTES", 0)
-    monkeypatch.setattr(digests, "CHECKED_BYTES_A_SECOND", 1)
+    monkeypatch.setattr(fingerprints, "ENDS_BYTES", 20)
+    monkeypatch.setattr(fingerprints, "CHECKED_AT_ONCE_BYTES", 0)
+    monkeypatch.setattr(fingerprints, "CHECKED_BYTES_A_SECOND", 1)
     monkeypatch.setattr("minewater.formats.readings.OPENING_BYTES", 20)
     drop.write("sump.csv", HEADER + rows(1, 2, 3, 4))
     drop.scan()

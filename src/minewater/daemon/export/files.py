@@ -110,7 +110,7 @@ def _workbook(columns: Columns, batches: Iterable[Batch[Any]], file: BinaryIO) -
             else:
                 clock = datetime.fromisoformat(stamp).replace(tzinfo=None)
                 sheet.write_datetime(row, 1, clock, moment if "T" in stamp else day)
-                values += [stamp[-6:]] * (has_offsets and "T" in stamp)
+                values += [stamp[19:].lstrip(".0123456789")] * (has_offsets and "T" in stamp)
             for place, value in enumerate(values, 2):
                 if value is not None:
                     writers[type(value)](row, place, value)

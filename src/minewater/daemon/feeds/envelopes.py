@@ -154,7 +154,7 @@ class Opener:
                 stamp = self._splitter.stamps.read(said["time_path"], Rank.STATED)
             context = context._replace(stamp=stamp)
         station = context.fixed_station or _text(said.get("station_path"))
-        bad = self._splitter.verdicts.bad(said.get("quality_path"))
+        bad = self._splitter.quality.bad(said.get("quality_path"))
         return context._replace(fixed_station=station, bad_by_path=bad)
 
     def _found(self, key: str, part: object, context: Context) -> list[object]:

@@ -13,16 +13,16 @@ import msgspec
 from minewater.core.batch import Batch, batch_of, join
 from minewater.core.inputs import Input
 from minewater.core.times import DAY_S
-from minewater.daemon.feeds.digests import Sight
 from minewater.daemon.feeds.feed import Feed, Inlet
-from minewater.daemon.feeds.file_progress import (
+from minewater.daemon.feeds.file_cursor import (
     HALF_LINE_SCANS,
     QUIET_SCANS,
-    FileProgress,
+    Cursors,
+    FileCursor,
     FileReader,
-    Marks,
     Step,
 )
+from minewater.daemon.feeds.fingerprints import FileStat
 from minewater.daemon.store.database import Store
 from minewater.site.feeds import Folder
 from minewater.site.file import Site
@@ -45,8 +45,8 @@ class FolderFeed(Feed):
         self._path, self._settings = settings.path.absolute(), settings
         self._reader = FileReader(settings, site)
         self._scans = 0
-        self._marks: Marks = {}
-        self._still: dict[Path, tuple[Sight, int]] = {}  # and for how many scans
+        self._marks: Cursors = {}
+        self._still: dict[Path, tuple[FileStat, int]] = {}  # and for how many scans
         self._refused: dict[Path, str] = {}
         self._failing: dict[Path, int] = {}  # since which scan
         self._pruned_at = 0.0
@@ -62,23 +62,21 @@ class FolderFeed(Feed):
 
     async def scan(self, inlet: Inlet) -> None:
         if not self._scans:
-            stored = await inlet.disk.run(lambda store: store.seen.marks())
-            self._marks = {
-                p: msgspec.msgpack.decode(m, type=FileProgress) for p, m in stored.items()
-            }
-        sights, before, marks = await asyncio.to_thread(self._look), self._still, dict(self._marks)
+            stored = await inlet.disk.run(lambda store: store.seen.file_cursors())
+            self._marks = {p: msgspec.msgpack.decode(m, type=FileCursor) for p, m in stored.items()}
+        stats, before, cursors = await asyncio.to_thread(self._look), self._still, dict(self._marks)
         self._still = {
-            path: (sight, before[path][1] + 1 if before.get(path, (None,))[0] == sight else 0)
-            for path, sight in sights.items()
+            path: (stat, before[path][1] + 1 if before.get(path, (None,))[0] == stat else 0)
+            for path, stat in stats.items()
         }
-        self._refused = {path: why for path, why in self._refused.items() if path in sights}
-        self._failing = {path: since for path, since in self._failing.items() if path in sights}
-        due = await asyncio.to_thread(_due, sights, marks, inlet.clock())
-        for path, (sight, scans) in self._still.items():
+        self._refused = {path: why for path, why in self._refused.items() if path in stats}
+        self._failing = {path: since for path, since in self._failing.items() if path in stats}
+        due = await asyncio.to_thread(_due, stats, cursors, inlet.clock())
+        for path, (stat, scans) in self._still.items():
             # What a refused file lacks, such as its partner or a permission, may have come.
             again = path in self._refused and scans % RETRY_SCANS == 0
             if scans in (0, 1, QUIET_SCANS, HALF_LINE_SCANS) or again or path in due:
-                await self._read(inlet, path, sight, scans, marks)
+                await self._read(inlet, path, stat, scans, cursors)
         if self._scans >= QUIET_SCANS:
             reasons = list(self._refused.values())
             more = [f"and {len(reasons) - MOST_NAMED} more"] * (len(reasons) > MOST_NAMED)
@@ -86,25 +84,27 @@ class FolderFeed(Feed):
         self._scans += 1
         await self._prune(inlet)
 
-    def _look(self) -> dict[Path, Sight]:
+    def _look(self) -> dict[Path, FileStat]:
         """Oldest first, so that a rotated file is finished before its successor."""
         os.scandir(self._path).close()  # glob would take a missing folder for empty
-        sights = {}
+        stats = {}
         for path in self._path.glob(self._settings.pattern):
             name = path.name.casefold()
             if not (name.startswith((".", "~")) or name.endswith(UNFINISHED) or name in LITTER):
                 with suppress(FileNotFoundError):
                     if S_ISREG((found := path.stat()).st_mode) and found.st_size:
-                        sights[path] = Sight(found.st_size, found.st_mtime_ns)
-        return dict(sorted(sights.items(), key=lambda item: item[1].modified_ns))
+                        stats[path] = FileStat(found.st_size, found.st_mtime_ns)
+        return dict(sorted(stats.items(), key=lambda item: item[1].modified_ns))
 
-    async def _read(self, inlet: Inlet, path: Path, sight: Sight, scans: int, marks: Marks) -> None:
+    async def _read(
+        self, inlet: Inlet, path: Path, stat: FileStat, scans: int, cursors: Cursors
+    ) -> None:
         try:
-            steps = self._reader.steps(path, sight, scans, marks, inlet.clock)
+            steps = self._reader.steps(path, stat, scans, cursors, inlet.clock)
             while step := await asyncio.to_thread(next, steps, None):
                 await self._pass_on(inlet, path, step)
-            mark = self._marks.get(str(path))
-            why = mark.refusal(inlet.clock()) if mark else ""
+            cursor = self._marks.get(str(path))
+            why = cursor.refusal(inlet.clock()) if cursor else ""
         except sqlite3.OperationalError:
             raise
         except FileNotFoundError:
@@ -121,39 +121,39 @@ class FolderFeed(Feed):
             self._refused[path] = why if path.name in why else f"{path.name}: {why}"
 
     async def _pass_on(self, inlet: Inlet, path: Path, step: Step) -> None:
-        batch, rejected, mark, amends = step
+        batch, rejected, cursor, amends = step
         readings = await asyncio.to_thread(list, batch)
         fresh = await inlet.disk.run(lambda store: store.seen.unseen(readings, amends))
         # A logger's rows are many, and come again only if its file is collected anew.
-        logged = mark.grows or len(readings) > MOST_LAB_ROWS
+        logged = cursor.grows or len(readings) > MOST_LAB_ROWS
         expires = inlet.clock() + (
             (self.site.about.keep_days or 30) * DAY_S if logged else REMEMBERED_S
         )
 
         def receipt(store: Store) -> None:
             store.seen.note(readings if amends else fresh, expires)
-            store.seen.mark(str(path), msgspec.msgpack.encode(mark))
+            store.seen.save_file_cursor(str(path), msgspec.msgpack.encode(cursor))
 
         parts: list[Batch[Input]] = [batch if fresh == readings else batch_of(fresh)]
         await self.store(inlet, join([*parts, batch_of(rejected)]), receipt)
-        self._marks[str(path)] = mark
+        self._marks[str(path)] = cursor
         if rejected:
             log.warning("%s: %d rejected, such as %s", self.name, len(rejected), rejected[0].reason)
 
     async def _prune(self, inlet: Inlet) -> None:
-        """A missing file's mark is kept, as its share may only be unmounted."""
+        """A missing file's cursor is kept, as its share may only be unmounted."""
         if abs((now := inlet.clock()) - self._pruned_at) < DAY_S:
             return
-        old = [path for path, mark in self._marks.items() if mark.at < now - REMEMBERED_S]
+        old = [path for path, cursor in self._marks.items() if cursor.at < now - REMEMBERED_S]
         gone = await asyncio.to_thread(lambda: [path for path in old if not Path(path).exists()])
         await inlet.disk.run(lambda store: store.seen.prune(now, gone))
-        self._marks = {path: mark for path, mark in self._marks.items() if path not in gone}
+        self._marks = {path: cursor for path, cursor in self._marks.items() if path not in gone}
         self._pruned_at = now
 
 
-def _due(sights: dict[Path, Sight], marks: Marks, now: float) -> set[Path]:
-    marked = ((path, marks.get(str(path))) for path in sights)
-    return {path for path, mark in marked if mark and mark.is_due(path, sights[path], now)}
+def _due(stats: dict[Path, FileStat], cursors: Cursors, now: float) -> set[Path]:
+    known = ((path, cursors.get(str(path))) for path in stats)
+    return {path for path, cursor in known if cursor and cursor.is_due(path, stats[path], now)}
 
 
 def _why(error: Exception) -> str:

@@ -110,16 +110,16 @@ class MqttFeed(Feed):
             if not self._stopping:
                 loop.call_soon_threadsafe(self._report_connection, fault)
 
-        def connected(_: Client, __: Any, ___: Any, verdict: Any, ____: Any) -> None:
+        def connected(_: Client, __: Any, ___: Any, code: Any, ____: Any) -> None:
             nonlocal refusal
-            refusal = f"the broker refuses the connection: {verdict}" * verdict.is_failure
+            refusal = f"the broker refuses the connection: {code}" * code.is_failure
             if not refusal:  # always, as a restarted broker may have lost the session
                 client.subscribe([(topic, 1) for topic in filters])
 
-        def subscribed(_: Client, __: Any, ___: int, verdicts: Any, ____: Any) -> None:
+        def subscribed(_: Client, __: Any, ___: int, codes: Any, ____: Any) -> None:
             nonlocal working
             working = True
-            refused = [t for t, v in zip(filters, verdicts, strict=False) if v.is_failure]
+            refused = [t for t, v in zip(filters, codes, strict=False) if v.is_failure]
             report(f"the broker refuses the topic {quote(refused[0])}" if refused else "")
 
         def lost(*_: Any) -> None:

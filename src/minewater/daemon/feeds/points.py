@@ -9,8 +9,8 @@ from minewater.core.series.fractions import if_filtered, stated_fraction
 from minewater.core.series.spellings import name_key
 from minewater.core.series.units import is_unmistakable
 from minewater.daemon.feeds.names import LONGEST_TEXT, NAME_KEYS, Names
+from minewater.daemon.feeds.quality_codes import QualityCodes
 from minewater.daemon.feeds.stamps import LEAST_TIME, Rank, Stamp, Stamps
-from minewater.daemon.feeds.verdicts import Verdicts
 from minewater.formats.about_results import UNIT_NAME
 from minewater.formats.flags import verdict
 from minewater.site.feeds import Telemetry
@@ -35,7 +35,7 @@ class Context(NamedTuple):
     device: str | None = None  # stands for the station if nothing else names one
     stamp: Stamp = Stamp(Rank.ARRIVAL)
     bad: str = ""  # its quality, unless that is good
-    bad_by_path: str = ""  # the same from `quality_path`, which no inner verdict overrules
+    bad_by_path: str = ""  # the same from `quality_path`, which no inner quality code overrules
     unit: str = ""
     fraction: str = ""
     bound: str = ""  # < or >
@@ -63,7 +63,7 @@ class Point(NamedTuple):
 class Splitter:
     def __init__(self, settings: Telemetry, site: Site, names: Names) -> None:
         self._names = names
-        self.verdicts = Verdicts(settings)
+        self.quality = QualityCodes(settings)
         self.stamps = Stamps(settings.zone or site.zone, settings.date_order, names.is_explained)
         self._is_value = lru_cache(4096)(self._always_holds_a_value)
 
@@ -116,7 +116,7 @@ class Splitter:
             elif role == "time":
                 times[key] = value
             elif role == "quality":
-                said["bad"] = said.get("bad") or self.verdicts.bad(value)
+                said["bad"] = said.get("bad") or self.quality.bad(value)
             elif role == "bound":
                 said |= {"bound": _bound(str(value)), "bound_is_shared": False}
             elif role == "filtered":
@@ -153,7 +153,7 @@ class Splitter:
             return ""
         if isinstance(value, str) and value in _SIGNS and not self._speaks_for_one(key):
             return "bound"
-        if self.verdicts.is_verdict(word, value):
+        if self.quality.is_code(word, value):
             return "quality"
         if key == "q" and _is_whole(value) and not self._names.is_claimed(key):
             return "quality"
@@ -188,7 +188,7 @@ class Splitter:
         if word.startswith("t"):  # pump_time may be hours run
             fits = self.stamps.is_time("t", value)
         else:
-            fits = word != "q" or self.verdicts.is_verdict(word, value)
+            fits = word != "q" or self.quality.is_code(word, value)
         if word in ("fraction", "qualifier"):  # mass_fraction is a number
             fits = isinstance(value, str)
         return (name, word) if fits else ("", "")

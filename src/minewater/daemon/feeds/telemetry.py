@@ -1,4 +1,4 @@
-"""Messages as plant systems send them, with their own names, times and verdicts, as readings."""
+"""Messages as plant systems send them, with their own names, times and qualities, as readings."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -176,9 +176,9 @@ class Interpreter:
 
     def _objection(self, point: Point, found: Meaning, station: str | None) -> str:
         context = point.context
-        if verdict := context.bad_by_path or context.bad:
+        if code := context.bad_by_path or context.bad:
             fix = "mend the sensor, or add the code to the feed's `good_quality`"
-            return f"came with the quality {verdict}: {fix}"
+            return f"came with the quality {code}: {fix}"
         if context.bound and context.bound_is_shared:
             fix = f"send it as {quote(f'{point.name}_qualifier')}"
             return f"is one of several values beside one {quote(context.bound)}: {fix}"

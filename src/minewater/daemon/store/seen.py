@@ -18,7 +18,7 @@ _decode = msgspec.msgpack.Decoder(Values).decode
 
 
 class Seen:
-    """`note` and `mark` join the transaction that stores the readings."""
+    """`note` and `save_file_cursor` join the transaction that stores the readings."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -52,11 +52,11 @@ class Seen:
         row = self._db.execute(query, place).fetchone()
         return _decode(row[0]) if row else {}
 
-    def marks(self) -> dict[str, bytes]:
+    def file_cursors(self) -> dict[str, bytes]:
         return dict(self._db.execute("SELECT path, mark FROM files"))
 
-    def mark(self, path: str, mark: bytes) -> None:
-        self._db.execute("REPLACE INTO files VALUES (?, ?)", (path, mark))
+    def save_file_cursor(self, path: str, cursor: bytes) -> None:
+        self._db.execute("REPLACE INTO files VALUES (?, ?)", (path, cursor))
 
     def prune(self, now: float, paths: Sequence[str]) -> None:
         with self._db as db:

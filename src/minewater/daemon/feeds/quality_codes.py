@@ -1,4 +1,4 @@
-"""A sensor's own verdict on its value: which keys hold one, and which verdicts are good."""
+"""The quality code that a sensor sends with its value: which keys hold one, and which are good."""
 
 import re
 
@@ -14,12 +14,12 @@ _NOT_MEASURED = re.compile(r"last|substitute|initial")
 _BAD = re.compile(r"(?:status)?bad|invalid")
 
 
-class Verdicts:
+class QualityCodes:
     def __init__(self, settings: Telemetry) -> None:
         self._good = {code.casefold() for code in settings.good_quality}
         self._bad = {code.casefold() for code in settings.bad_flags}
 
-    def is_verdict(self, word: str, value: object) -> bool:
+    def is_code(self, word: str, value: object) -> bool:
         """`word` is a key with no capitals or punctuation."""
         if word in ("status", "statuscode"):  # "fault" may be the pump's, and its level matters
             return isinstance(value, str) and bool(
@@ -29,12 +29,12 @@ class Verdicts:
             return isinstance(value, bool) or (isinstance(value, str) and value[:1].isalpha())
         return word in _KEYS or (word in ("valid", "isvalid") and isinstance(value, bool))
 
-    def bad(self, verdict: object) -> str:
-        """The verdict, quoted for a message, if it is bad. Otherwise nothing."""
-        return "" if verdict is None or self._is_good(verdict) else quote(verdict)
+    def bad(self, code: object) -> str:
+        """The code, quoted for a message, if it is bad. Otherwise nothing."""
+        return "" if code is None or self._is_good(code) else quote(code)
 
-    def _is_good(self, verdict: object) -> bool:
-        words = _words(verdict)
+    def _is_good(self, code: object) -> bool:
+        words = _words(code)
         if words in self._bad:
             return False
         if words in self._good or _GOOD.match(words):
@@ -42,5 +42,5 @@ class Verdicts:
         return bool(_DOUBTFUL.match(words)) and not _NOT_MEASURED.search(words)
 
 
-def _words(verdict: object) -> str:
-    return str(verdict).casefold().strip().removesuffix(".0")
+def _words(code: object) -> str:
+    return str(code).casefold().strip().removesuffix(".0")

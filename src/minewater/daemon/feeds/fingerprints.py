@@ -10,14 +10,14 @@ from typing import NamedTuple, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-ENDS_BYTES = 2**19  # a file is recognised by its two ends, and a Check looks between them
+ENDS_BYTES = 2**19  # a file is recognised by its two ends, and a Checksum looks between them
 CHECKED_AT_ONCE_BYTES = 16 * 2**20
 CHECKED_BYTES_A_SECOND = 2**19  # of a larger file, on average
 BLOCK_BYTES = 2**20
 OPENING_BYTES = 2048  # past most loggers' headers
 
 
-class Sight(NamedTuple):
+class FileStat(NamedTuple):
     size: int
     modified_ns: int
 
@@ -31,28 +31,28 @@ class Sight(NamedTuple):
         return cls(found.st_size, found.st_mtime_ns)
 
 
-class Check(Struct, frozen=True):
+class Checksum(Struct, frozen=True):
     """A checksum of all that has been read of a file, and when the file last bore it out."""
 
     checksum: int
     modified_ns: int
     at: float
 
-    def is_due(self, sight: Sight, now: float) -> bool:
-        wait_s = (sight.size - CHECKED_AT_ONCE_BYTES) / CHECKED_BYTES_A_SECOND
-        return sight.modified_ns != self.modified_ns and abs(now - self.at) >= wait_s
+    def is_due(self, stat: FileStat, now: float) -> bool:
+        wait_s = (stat.size - CHECKED_AT_ONCE_BYTES) / CHECKED_BYTES_A_SECOND
+        return stat.modified_ns != self.modified_ns and abs(now - self.at) >= wait_s
 
-    def extended(self, path: Path, start: int, end: int) -> "Check":
+    def extended(self, path: Path, start: int, end: int) -> "Checksum":
         return replace(self, checksum=_checksum(path, start, end, self.checksum))
 
     @staticmethod
     def again(
-        old: "Check | None", path: Path, size: int, sight: Sight, now: float
-    ) -> "Check | None":
+        old: "Checksum | None", path: Path, size: int, stat: FileStat, now: float
+    ) -> "Checksum | None":
         """That of the file's first `size` bytes, or None if they are not what they were."""
-        if old and not old.is_due(sight, now):
+        if old and not old.is_due(stat, now):
             return old
-        new = Check(_checksum(path, 0, size, 0), sight.modified_ns, now)
+        new = Checksum(_checksum(path, 0, size, 0), stat.modified_ns, now)
         return None if old and old.checksum != new.checksum else new
 
 
