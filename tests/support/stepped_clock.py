@@ -17,5 +17,9 @@ if __name__ == "__main__":
     time.time = lambda: true_time() + offset[0]
 
     from minewater.cli import main
+    from minewater.daemon import keeper
+    from minewater.daemon.store import compaction
 
+    if "BUSY_RECORD" in os.environ:  # so that kills and faults fall on compactions
+        keeper.TURN_EVERY_S, compaction.RECENT_BYTES = 0.2, 2**16
     main()

@@ -20,18 +20,18 @@ from benchmarks import workload
 from benchmarks.detectors import replayed
 from minewater.core.events import Alarm
 from minewater.core.gate import Gate
-from minewater.daemon.store import journal
+from minewater.daemon.store.schema import DATABASE
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
 from minewater.site.file import load_site
 from tests.support import stepped_clock
 from tests.support.daemon import MODELS, cli_json, reading, usage
+from tests.support.record import history, in_pandas
 from tests.support.waiting import http, until
 
 LONG = os.environ.get("SOAK") == "long"
 SUMPS, STEP_S, ROUNDS, FLOOD = (100, 3600, 4, 20_000) if LONG else (10, 6 * 3600, 1, 1000)
 KILLS = 10 if LONG else 3  # in each round of the first half. Then one process shows any leak
-KEEP_S = 5
 # These go by the wall clock, or tell of the faults themselves.
 OF_THE_FAULTS = ("silent", "no-signal", "weather-gap", "rejected")
 
@@ -147,8 +147,7 @@ def test_nothing_is_lost_or_doubled_in_a_year(runtime, request, daemon, influx, 
     stepped_clock.step_to(clock_file := tmp_path / "clock", 0)
     running = daemon(
         text + (cluster.toml('partitions = 4\nstall_after = "36s"') if cluster else ""),
-        site_keys=f"keep_days = {KEEP_S / 86400}",
-        env={"CLOCK_FILE": str(clock_file)},
+        env={"CLOCK_FILE": str(clock_file), "BUSY_RECORD": "1"},
         flags=["--no-worker"],
         program=[sys.executable, "-P", stepped_clock.__file__],
     )
@@ -173,7 +172,7 @@ def test_nothing_is_lost_or_doubled_in_a_year(runtime, request, daemon, influx, 
         running.settle()
         processes = filter(None, [running.process, faults.worker])
         memory_mib.append([round(usage(process.pid).resident_mib) for process in processes])
-        disk_mib.append(sum(path.stat().st_size for path in state.iterdir()) >> 20)
+        disk_mib.append((state / DATABASE).stat().st_size >> 20)
     assert logger.acknowledged == logger.posts
 
     for quantity in ("Ca", "flow_m3s", "precip_mm"):
@@ -188,10 +187,16 @@ def test_nothing_is_lost_or_doubled_in_a_year(runtime, request, daemon, influx, 
     assert sorted(set(steps_of(receiver.alarms))) == expected
     assert {row["id"] for row in influx.query("SELECT id FROM alarms")} >= {s[-1] for s in expected}
 
-    # What was stored while the clock was fast is not yet old.
-    until(lambda: sum(1 for _ in journal.read_journal(state, False)) < len(records) / 2)
+    sent = {(r["station"], name, value) for r in records for name, value in r["values"].items()}
+    measured = history(state, kinds=["reading"], earlier=True)
+    assert {(station, name, value) for station, _, name, value in measured} == sent
+    assert len(measured) == sum(len(record["values"]) for record in records)
     assert http(f"{running.url}/healthz")[0] == 200
+    running.kill()
+    filed = in_pandas(state)
+    assert len({row[:3] for row in filed}) == len(filed) > len(measured)  # it has the signals too
+    assert len(list(state.glob("record/*/*"))) < 100 * -(-fleet.a_round // 16)
     print(f"\n{runtime}: {len(records):,} readings and {len(expected):,} alarm steps")
-    print(f"After each round, MiB of memory: {memory_mib}; of disk: {disk_mib}")
+    print(f"After each round, MiB of memory: {memory_mib}; of SQLite: {disk_mib}")
     if LONG:
         assert all(last < 1.1 * before for before, last in zip(*memory_mib[-2:], strict=True))

@@ -41,6 +41,7 @@ class Keeper:
         self._site, self._folder = site, site.about.state_dir
         self._disk, self._clock, self._submit = disk, clock, submit
         self._expired = -math.inf
+        self._reported = ""  # the last damaged file, whose repair may have to be tried again
         self._failing_since = math.inf
         self._stopped = threading.Event()
 
@@ -112,8 +113,10 @@ class Keeper:
     async def _repair(self, error: Unreadable) -> None:
         """The alarm is stored first, so that no kill can hide the loss."""
         message = f"{error}. What could be read of it is kept, and the rest is lost from the record"
-        log.critical("%s", message)
-        await self._submit([Health(self._clock(), DAMAGED, message, news=True)])
+        if error.name != self._reported:
+            log.critical("%s", message)
+            await self._submit([Health(self._clock(), DAMAGED, message, news=True)])
+            self._reported = error.name
         await self._change(lambda own: own.repair(error.name))
 
     async def _change(self, make: Callable[[Compactor], Change | None]) -> bool:

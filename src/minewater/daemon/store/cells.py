@@ -13,7 +13,7 @@ from minewater.core import batch as batches
 from minewater.core.batch import BOUND_SIGNS, Batch, as_value, checks_of, numbered
 from minewater.core.events import Signals
 from minewater.core.readings import Reading, Reported
-from minewater.core.series.registry import QUANTITIES, unit_of
+from minewater.core.series.registry import unit_of
 
 Table: TypeAlias = Any  # a pyarrow.Table of SCHEMA
 KINDS = "reading", "forecast", "signal"
@@ -59,7 +59,7 @@ def cells_of(batch: Batch[Any], seqs: NDArray[Any], stored_s: NDArray[Any]) -> T
 
     marks, extra = rows["marks"], rows["extra"]
     kinds = np.where(marks & batches.SIGNALS, 2, marks & batches.FORECAST > 0)
-    units = [unit_of(name) if name in QUANTITIES else "" for name in names]
+    units = [unit_of(name) for name in names]
     columns = dict.fromkeys(("bound", "checks", "reported", "reported_unit"), of_rows((), extra))
     columns |= {
         "station": of_rows(batch.stations, rows["station"]),
@@ -210,7 +210,7 @@ def events_of(table: Table) -> Iterator[Reading | Signals]:
         for name, _, checks, unit, result, result_unit in (cell[10:] for cell in cells):
             if checks:
                 reading.flags[name] = {check[:-2]: int(check[-1]) for check in checks.split()}
-            if unit and name not in QUANTITIES:
+            if unit and not unit_of(name):
                 reading.units = (reading.units or {}) | {name: unit}
             if result:
                 reading.reported = (reading.reported or {}) | {name: Reported(result, result_unit)}

@@ -7,6 +7,8 @@ A turn has three steps, and may be killed in any:
 """
 
 import math
+import os
+import shutil
 import sqlite3
 import time
 from collections import defaultdict
@@ -95,10 +97,13 @@ class Compactor:
         for (group,) in self._db.execute(query, (name,)).fetchall():
             with suppress(Damaged, FileNotFoundError):
                 tables.append(parquet.read(self._folder, name, [group]))
-        with suppress(FileNotFoundError), parquet.opened(self._folder, name) as found:
+        if (path := self._folder / RECORD / name).exists():
             aside = self._folder / time.strftime("damaged-%Y%m%dT%H%M%SZ", time.gmtime())
             aside.mkdir(exist_ok=True)
-            (aside / name.replace("/", "-")).write_bytes(found.read())
+            try:
+                os.link(path, aside / path.name)  # a failing disk may not let it be copied
+            except OSError:
+                shutil.copyfile(path, aside / path.name)
         self._rewrite([file], joined(tables))
         return Change(self._added, self._replaced)
 

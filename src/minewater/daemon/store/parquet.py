@@ -79,6 +79,8 @@ def write_draft(folder: Path, place: str, shard: int, table: Table) -> Described
             SCHEMA,
             compression="zstd",
             use_dictionary=[*_TEXTS, "flag"],
+            compression_level=3,
+            column_encoding=dict.fromkeys(("time", "seq"), "DELTA_BINARY_PACKED"),
             write_statistics=["station", "time"],
             write_page_checksum=True,
             write_batch_size=2**14,
