@@ -36,6 +36,7 @@ bench: .venv/bench .services/kafka/ready
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.record
 	$(BIN)/python -m benchmarks.replay
 
 soak: .venv/dev .services/ready .services/kafka/ready

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from minewater.daemon.store.outbox import INFLUXDB, Addressee
 from minewater.daemon.store.schema import DATABASE
 from tests.support.record import LATER, add, compact, history, in_pandas, rows
 from tests.support.timeline import make_site
+from tests.support.waiting import free_port, until
 
 # Kills a compaction just before each of its steps in turn, each time in a new copy of a folder.
 KILLER = """
@@ -214,3 +217,18 @@ def first_warning(folder, used_in_hour, free=1000.0, hours=400):
 )
 def test_a_filling_disk_is_foreseen_but_one_load_of_history_is_not(tmp_path, used_in_hour, warning):
     assert first_warning(tmp_path, used_in_hour) == warning
+
+
+def test_the_daemon_tells_of_a_filling_disk_and_of_what_influxdb_will_never_get(
+    daemon, receiver, tmp_path
+):
+    now, free = time.time(), shutil.disk_usage(tmp_path).free
+    with closing(Store(tmp_path / "state", {INFLUXDB: Addressee()})) as store:
+        add(store, Reading("sump", 0, {"Ca": 1.0}), stored=now - 8 * DAY_S)
+        for days in range(6, 0, -1):
+            store.record.days_left(now - days * DAY_S, free + days * free // 21, False)
+    influxdb = f'[influxdb]\nurl = "http://127.0.0.1:{free_port()}"\n'
+    daemon(f"[stations.sump]\n{influxdb}{receiver.toml()}", site_keys="keep_days = 1")
+    until(lambda: {("disk-filling", "raised"), ("backlog", "raised")} <= set(receiver.steps()))
+    assert any("full in about 3 weeks" in alarm["message"] for alarm in receiver.alarms)
+    until(lambda: not history(tmp_path / "state"))

@@ -64,11 +64,11 @@ def uncompacted(db: sqlite3.Connection, station: str | None = None) -> Iterator[
 
 
 def in_lots(each: Iterable[Commit], most_cells: int) -> Iterator[list[Commit]]:
-    """A small commit weighs more than its cells."""
+    """A commit, and each rejection in it, takes as long as many cells."""
     lot, cells = [], 0
     for commit in each:
         lot.append(commit)
-        cells += len(commit.events.values) + 50 * len(commit.events.others) + 200
+        cells += len(commit.events.values) + 200 * (len(commit.events.others) + 1)
         if cells >= most_cells:
             yield lot
             lot, cells = [], 0
