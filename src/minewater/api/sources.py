@@ -55,7 +55,7 @@ def as_file(source: Source) -> Iterator[Path]:
         with os_errors_explained():
             yield Path(source)
         return
-    with TemporaryDirectory(prefix="minewater-") as scratch:
+    with TemporaryDirectory(prefix="minewater-", ignore_cleanup_errors=True) as scratch:
         try:
             pyarrow.parquet.write_table(_as_arrow(source), path := Path(scratch, "table"))
         except (pa.ArrowException, TypeError, ValueError, AttributeError) as error:

@@ -79,7 +79,7 @@ def _zone(column: Any) -> tzinfo:
 
 @contextmanager
 def parquet_as_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> Iterator[Text]:
-    with TemporaryDirectory(prefix="minewater-") as scratch:
+    with TemporaryDirectory(prefix="minewater-", ignore_cleanup_errors=True) as scratch:
         try:
             with path.open("rb") as source, (plain := Path(scratch, "csv")).open("wb") as file:
                 for size in write_csv(_tables(pyarrow.parquet.ParquetFile(source)), file):

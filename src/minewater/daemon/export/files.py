@@ -31,7 +31,12 @@ def export(query: Query, path: Path) -> int:
     if not path.parent.is_dir():
         raise UserError(f"there is no folder {path.parent}: make it first")
     columns = Columns(query.site.zone, query.series)
-    with ByTime() as readings, TemporaryDirectory(prefix=".export-", dir=path.parent) as scratch:
+    with (
+        ByTime() as readings,
+        TemporaryDirectory(
+            prefix=".export-", dir=path.parent, ignore_cleanup_errors=True
+        ) as scratch,
+    ):
         for batch in query.batches():
             columns.add(batch)
             readings.add(batch)
