@@ -32,9 +32,9 @@ class Stations:
         self.unsaved |= changed
         self.unsaved_inputs += inputs
 
-    def checkpoint_due(self, now: float) -> bool:
+    def checkpoint_due(self, now: float, every_s: float = CHECKPOINT_S) -> bool:
         most = min(CHECKPOINT_INPUTS_A_STATION * len(self.states), CHECKPOINT_INPUTS)
-        return self.unsaved_inputs > most or abs(now - self._saved_at) > CHECKPOINT_S
+        return self.unsaved_inputs > most or abs(now - self._saved_at) > every_s
 
     def saved(self, now: float) -> None:
         self.unsaved: dict[str, StationState] = {}

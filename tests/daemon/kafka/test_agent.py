@@ -152,3 +152,22 @@ def test_the_log_drops_the_libraries_retries_and_nothing_else(caplog, monkeypatc
         "asyncio",
     ]
     assert caplog.records[-1].exc_info[0] is KeyError
+
+
+@pytest.mark.parametrize(
+    ("offset", "follow_up", "taken", "lost"),
+    [
+        (4, True, 0, 0),
+        (5, False, 0, 0),
+        (5, True, 1, 0),
+        (6, False, 1, 0),
+        (6, True, 1, 1),
+        (7, False, 1, 1),
+    ],
+)
+def test_the_console_takes_each_report_once_and_even_a_heartbeat_shows_one_to_be_missing(
+    offset, follow_up, taken, lost
+):
+    total, report = Reconciler({}, ZERO), Report(position=Position(offset, 0), follow_up=follow_up)
+    at = total.take(report, Position(5, 0), "events/0", lambda _: True)
+    assert (at, len(total.for_console)) == (report.position if taken else None, lost)

@@ -32,6 +32,9 @@ from minewater.daemon.kafka.partition import STATES_EVERY_S, VALUES_EVERY_S, Par
 from minewater.daemon.kafka.router import dead_letter, lost
 
 IDLE_S = 0.1
+# Each rebalance goes back to a checkpoint, and they may come one after another.
+FIRST_CHECKPOINT_S, CHECKPOINT_S = 2.0, 10.0
+THREAD_INPUTS = 200  # fewer are applied sooner than a thread is woken
 HEARTBEATS_TO_STALL = 6
 
 Onward = dict[int, list[bytes]]
@@ -68,7 +71,7 @@ class PartitionAgent:
                 alarm = batch_of([lost(self._source, missed, received)])
                 envelope.inputs = join([envelope.inputs, alarm])
             at = Position(message.offset, round(received * 1000))
-            await self._report(lambda: self.partition.apply(envelope, at))
+            await self._report(lambda: self.partition.apply(envelope, at), len(envelope.inputs))
 
     async def run(self) -> None:
         """Heartbeats, what the console is owed, and checkpoints; once `stopping`, the last."""
@@ -80,7 +83,7 @@ class PartitionAgent:
                 f"{self._source.topic} ends before the state that was saved from it, so it "
                 "was deleted or cut: move to a new `prefix` under [kafka]"
             )
-        last = False
+        last, checkpoint_s = False, FIRST_CHECKPOINT_S
         while not last:
             await asyncio.sleep(IDLE_S)
             async with self._turn:
@@ -92,8 +95,9 @@ class PartitionAgent:
                     whole = last or now - self._states_at >= STATES_EVERY_S
                     self._followed_up_at, self._states_at = now, now if whole else self._states_at
                     await self._report(partial(self._follow_up, whole))
-                if last or self.partition.stations.checkpoint_due(time.time()):
+                if last or self.partition.stations.checkpoint_due(time.time(), checkpoint_s):
                     await self._checkpoint()
+                    checkpoint_s = CHECKPOINT_S
                 elif self._sending and self._sending.done():
                     self._sending.result()
 
@@ -127,14 +131,14 @@ class PartitionAgent:
     def _follow_up(self, whole: bool) -> tuple[Report, Onward]:
         return self.partition.follow_up(whole), {}
 
-    async def _report(self, make: Callable[[], tuple[Report, Onward]]) -> None:
+    async def _report(self, make: Callable[[], tuple[Report, Onward]], size: int = 0) -> None:
         """It is sent while the agent goes on, but only once the one before has been delivered."""
 
         def work() -> tuple[list[bytes], Onward]:
             report, onward = make()
             return pack_in_parts(replace(report, worker=self._worker)), onward
 
-        parts, onward = await asyncio.to_thread(work)
+        parts, onward = work() if size < THREAD_INPUTS else await asyncio.to_thread(work)
         self._reported_at = time.monotonic()
 
         async def send() -> None:

@@ -19,7 +19,7 @@ from msgspec.structs import astuple
 from minewater.core.batch import Batch, batch_of
 from minewater.core.errors import UserError
 from minewater.core.events import SITE_STATION
-from minewater.core.inputs import Health, Input, Start, Tick
+from minewater.core.inputs import Input, Start, Tick
 from minewater.core.times import MINUTE_S
 from minewater.daemon.clock import TICK_S, Ticker
 from minewater.daemon.embedded import Embedded
@@ -260,30 +260,21 @@ class Console:
                 await self._take(layout, messages)
 
     async def _take(self, layout: Layout, messages: list[Any]) -> None:
-        marks, owed, now = dict(self._bookmarks), dict(self._owed), self._clock()
-        total, own = Reconciler(self._stations, now), list[Input]()
+        marks, owed = dict(self._bookmarks), dict(self._owed)
+        total = Reconciler(self._stations, self._clock())
         for message in messages:
-            number = message.partition
+            number, source = message.partition, f"{message.topic}/{message.partition}"
             mark = marks[number] = marks[number]._replace(next_offset=message.offset + 1)
             try:
-                report, reached = unpack(message.value, Report), Position(*mark[1:])
+                report, is_home = unpack(message.value, Report), partial(layout.is_home, number)
                 self._monitor.heard(number, report, time.monotonic())
-                at = report.position
-                if at is None or (reached.covers(at) and not (report.follow_up and at == reached)):
-                    continue
-                total.add(report, partial(layout.is_home, number))
+                if at := total.take(report, Position(*mark[1:]), source, is_home):
+                    marks[number] = Bookmark(mark.next_offset, *astuple(at))
+                    owed[number] = report.owes_values, report.owes_states
             except ValueError as error:
                 log.error("passed over a message on %s: %s", message.topic, error)
-                continue
-            missing = at.offset - reached.offset - (not report.follow_up)  # each input has a report
-            if missing > 0 <= reached.offset:
-                fault = f"the results of {missing} messages are missing"
-                own.append(Health(now, "lost", f"{fault} from {message.topic}/{number}"))
-            marks[number] = Bookmark(mark.next_offset, *astuple(at))
-            owed[number] = report.owes_values, report.owes_states
-            own += report.for_console
-        if own:
-            await self._own.submit(own)
+        if total.for_console:
+            await self._own.submit(total.for_console)
         await self._commit(total, marks, owed)
 
     async def _commit(

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from minewater.core.batch import Batch, batch_of, join
 from minewater.core.events import Alarm, Event, clear_of
+from minewater.core.inputs import Health, Input
 from minewater.core.times import MINUTE_S, NEVER
-from minewater.daemon.kafka.messages import Report, decoded
+from minewater.daemon.kafka.messages import Position, Report, decoded
 from minewater.daemon.kafka.partition import same_alarms
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
@@ -25,12 +26,28 @@ class Reconciler:
     def __init__(self, known: dict[str, StationState], now: float) -> None:
         self.shown: dict[str, StationState] = {}  # each station's newest, whole or a summary
         self._known, self._now = ChainMap(self.shown, known), now
+        self.for_console: list[Input] = []
         self._events: list[Batch[Event]] = []
         self._total = Outcome()
 
     def outcome(self) -> Outcome:
         """What is to be stored. Its states are whole."""
         return Outcome(self._total.states, join(self._events), self._total.notices)
+
+    def take(
+        self, report: Report, reached: Position, source: str, is_home: Callable[[str], bool]
+    ) -> Position | None:
+        """Add a report that follows `reached`, and return its position. Drop a repeat."""
+        at = report.position
+        if at is None or (reached.covers(at) and not (report.follow_up and at == reached)):
+            return None
+        self.add(report, is_home)
+        missing = at.offset - reached.offset - (not report.follow_up)  # each input has a report
+        if missing > 0 and reached.offset >= 0:
+            fault = f"the results of {missing} messages are missing from {source}"
+            self.for_console.append(Health(self._now, "lost", fault))
+        self.for_console += report.for_console
+        return at
 
     def add(self, report: Report, is_home: Callable[[str], bool] = lambda _: True) -> None:
         """A station's old partition may still be heard from after its new one, hence `is_home`."""

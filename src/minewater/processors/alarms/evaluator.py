@@ -9,7 +9,7 @@ from minewater.core.batch import FORECAST, HISTORY, RETRIED, UNDATED
 from minewater.core.inputs import Input
 from minewater.core.readings import Reading
 from minewater.processors.alarms import faults, silence, uneventful
-from minewater.processors.alarms.cadence import Cadences, Arrivals
+from minewater.processors.alarms.cadence import Arrivals, Cadences
 from minewater.processors.alarms.evidence import DOUBTS, Evidence
 from minewater.processors.alarms.scheduler import Scheduler
 from minewater.processors.frame import EARLY, Frame
