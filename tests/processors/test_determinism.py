@@ -1,3 +1,4 @@
+import gc
 import itertools
 from collections import defaultdict
 from random import Random
@@ -117,3 +118,15 @@ def test_the_engine_leaves_its_input_alone():
     before = through_disk(WARM.states)
     run([list(disorderly(Random(1), 200))])
     assert before == WARM.states
+
+
+def test_a_batch_leaves_no_cycle_to_hold_its_arrays():
+    batches = [list(disorderly(Random(2), 200))]
+    run(batches)
+    gc.collect()
+    gc.disable()
+    try:
+        run(batches)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

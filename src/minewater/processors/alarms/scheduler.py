@@ -33,6 +33,7 @@ class Scheduler:
     def finish(self) -> None:
         self._schedule()
         self.settle()
+        del self._alarms  # it refers back to this, and the daemon seldom collects cycles
 
     def settle(self) -> None:
         for station, state in self._touched.items():
