@@ -5,6 +5,7 @@ import click
 from minewater.cli.common import site_argument, warn
 from minewater.cli.terminal import say
 from minewater.core.errors import UserError, quote
+from minewater.core.place import PLACE
 from minewater.core.quantities import is_signal
 from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import read_name
@@ -26,6 +27,10 @@ def command(site_path: Path) -> None:
     for name, model in setup.catalog.source.items():
         if model.uses_mine and not site.stations[name].mine:
             warn([f"stations.{name}: its model answers better when it is given the `mine`"])
+        if model.uses_place and not model.knows_place(place := site.stations[name].place):
+            keys = ", ".join(key for key in model.extras if key in PLACE)
+            why = "its place is partial, or far from every sample" if place else "it has no place"
+            warn([f"stations.{name}: {why}. Its model answers better when it is given {keys}"])
     _check_signals(site)
     _check_columns(site)
     if why := examine(site.about.state_dir):

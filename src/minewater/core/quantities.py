@@ -14,6 +14,7 @@ Value: TypeAlias = float | str
 UNUSUAL = "source.unusual"  # weaker evidence of an intrusion than calls for an alarm
 
 MAX_NAME_LENGTH = 100
+THIN = "source.thin"  # given only with an answer whose evidence cannot separate sources
 # Loggers write these for "no data". Taken as numbers they would clear an alarm.
 # 9999 and 99999 may be a brine's conductivity, so a positive run of nines must be longer.
 NO_DATA_MARKS = frozenset({-6999.0, -7999.0}) | {
@@ -40,7 +41,12 @@ def model_of(name: str) -> str:
 
 
 def is_about_intrusion(signal: str) -> bool:
-    return signal == "source.intrusion" or signal.startswith("source.intruder.")
+    return signal == "source.intrusion" or signal.startswith("source.intruder")
+
+
+def is_about_identity(signal: str) -> bool:
+    """Whether it says which source, or how much of one."""
+    return signal.startswith("source.") and signal.count(".") > 1
 
 
 def check_name(name: str) -> str:

@@ -4,10 +4,12 @@ import secrets
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from msgspec.structs import asdict
 
 from minewater.core.events import LEVELS, Alarm, rule_of
 from minewater.core.times import format_time
+from minewater.models.source.blend import has_leader
 from minewater.processors.alarms.annunciator import current_ids, shelved_until
 from minewater.processors.alarms.commands import why_resettable
 from minewater.processors.alarms.rulebook import Rulebook
@@ -118,10 +120,11 @@ def status_of(alarm: Alarm, state: StationState) -> str:
 
 
 def likeliest(state: StationState, kind: str) -> str:
-    """The source with the highest signal of a kind, such as `intruder`. Empty if there is none."""
+    """The source that clearly leads in a kind of signal, such as `intruder`. Empty if none does."""
     prefix = f"source.{kind}."
-    odds = [(value, name) for name, (_, value) in state.signals.items() if name.startswith(prefix)]
-    return max(odds)[1].removeprefix(prefix) if odds else ""
+    odds = {name: value for name, (_, value) in state.signals.items() if name.startswith(prefix)}
+    leads = len(odds) > 1 and has_leader(np.array([*odds.values()]))
+    return max(odds, key=odds.__getitem__).removeprefix(prefix) if leads else ""
 
 
 def _urgency(alarm: Alarm) -> tuple[int, float, str, str]:

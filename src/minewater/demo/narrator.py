@@ -29,8 +29,9 @@ class Narrator:
             yield "seepage", "Limestone water begins to creep into sump-3. Nothing shows yet."
         if "intrusion" in sump.standing:
             label, intruder = (likeliest(sump, kind) for kind in ("probability", "intruder"))
+            looks = f"looks like {intruder}" if intruder else "cannot be named yet"
             line = f"Intrusion alarm at sump-3, with {share:.0%} limestone water. The label is "
-            yield "intrusion", f"{line}still {label}, and the incoming water looks like {intruder}."
+            yield "intrusion", f"{line}still {label}, and the incoming water {looks}."
         if "limestone-water" in sump.standing:
             days = (now - self._true.get("intrusion", now)) / DAY_S
             line = f"Only now, at {share:.0%}, does the label change to limestone: {days:.0f} days"

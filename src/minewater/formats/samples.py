@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from minewater.core.errors import UserError
+from minewater.core.place import place_faults
 from minewater.core.samples import Sample
 from minewater.core.values import parse_values
 from minewater.formats.json_readings import is_json
@@ -44,6 +45,9 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
             continue  # a cover sheet
         for row in rows:
             values, reasons, _ = parse_values(row.values)
+            misplaced = place_faults(values)
+            values = {name: value for name, value in values.items() if name not in misplaced}
+            reasons = misplaced | reasons
             faults += [(row.line, why) for why in (row.faults | reasons).values()]
             label = row.labels.get
             name = label("sample_id") or str(len(samples) + 1)

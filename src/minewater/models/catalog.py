@@ -9,6 +9,7 @@ from minewater.core.quantities import UNUSUAL, is_share, is_signal, model_of
 from minewater.core.series.registry import fractions_of
 from minewater.models import stored
 from minewater.models.flow.model import FlowModel, load_flow_model
+from minewater.models.source.groups import check_groups
 from minewater.models.source.model import SourceModel
 from minewater.site.file import Site
 from minewater.site.rules import Rule
@@ -39,6 +40,11 @@ class Catalog:
                     catalog.versions[name, "flow"] = version(station.flow_model)
             except UserError as error:
                 raise UserError(f"stations.{name}: {error}") from None
+        models = set(catalog.source.values())
+        if models:
+            check_groups(site.source_groups, (name for m in models for name in m.spec.sources))
+        for model in models:
+            model.use_groups(site.source_groups)
         for rule in site.rules:
             catalog._check_rule(rule, site)
         return catalog
@@ -91,6 +97,8 @@ class Catalog:
                     if is_signal(signal)
                     else "add it to `measures`"
                 )
+                if signal.startswith("source.group."):
+                    fix = "name it under [source_groups], and give the station a source model"
                 fix = suggest(signal, sorted(offered)) or fix
                 raise UserError(f"{problem}: {where} produce {signal}: {fix}")
         if not self.stations_of(rule, site):

@@ -56,6 +56,7 @@ class Tracks(Struct, omit_defaults=True, gc=False):
     change: bytearray = bytearray()
     cadence: bytearray = bytearray()  # the station's own, and then one for each slot
     samples: bytearray = bytearray()
+    tracers: bytearray = bytearray()  # a LATEST for each slot, if the source model reads any
     water: bytearray = bytearray()  # intrusion's
     signal_names: Panel = ()
     signals: bytearray = bytearray()  # a LATEST for each of those names

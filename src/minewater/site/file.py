@@ -11,6 +11,7 @@ from msgspec import Meta, field, inspect
 
 from minewater.core.errors import UserError, quote
 from minewater.core.events import SITE_STATION
+from minewater.core.place import PLACE, place_faults
 from minewater.core.quantities import check_name, quantity_name
 from minewater.core.series.display import Display, display
 from minewater.core.series.registry import fractions_of, measured_as
@@ -79,6 +80,12 @@ class Sensor(Table):
 class Station(Table):
     source_model: Path | None = None
     mine: str | None = None
+    depth_m: float | None = None
+    elevation_m: float | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    x_m: float | None = None
+    y_m: float | None = None
     flow_model: Path | None = None
     weather: str | None = None
     expect_every: Duration | None = None
@@ -92,6 +99,12 @@ class Station(Table):
         if (self.flow_model is None) != (self.weather is None):
             raise ValueError("`flow_model` and `weather` go together: give both")
         _check_interval(self.expect_every)
+        for fault in place_faults(self.place).values():
+            raise ValueError(fault)
+
+    @property
+    def place(self) -> dict[str, float]:
+        return {key: value for key in PLACE if (value := getattr(self, key)) is not None}
 
 
 class Kafka(Table):
@@ -135,6 +148,7 @@ class Site(Delivery, kw_only=True):
     stations: Annotated[dict[str, Station], Meta(min_length=1)]
     http: Http = field(default_factory=Http)
     feeds: Feeds = field(default_factory=Feeds)
+    source_groups: dict[str, list[str]] = {}
     rules: list[Rule] = []
     roles: dict[str, Role] = {}
     builtin: dict[str, Tuning] = {}
@@ -146,6 +160,9 @@ class Site(Delivery, kw_only=True):
                 raise ValueError(f"the station name {SITE_STATION} is reserved")
             if station.weather is not None:
                 self._check_station(station.weather, f"stations.{name}.weather")
+        for name, members in self.source_groups.items():
+            if not (check_name(name) and check_name(f"source.group.{name}") and members):
+                raise ValueError(f"source_groups.{name} is empty: list the sources that it sums")
         for name, feed in self.feeds.named():
             if feed.station is not None:
                 self._check_station(feed.station, f"the feed {name}")

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct, field, msgpack
 
 from minewater.core.batch import BOUND_SIGNS
 from minewater.core.events import Signals
-from minewater.core.quantities import Value, is_about_intrusion, model_of
+from minewater.core.quantities import THIN, Value, is_about_intrusion, model_of
 from minewater.core.series.units import SAME
 from minewater.core.values import converted
 from minewater.daemon.migrations import names
@@ -185,6 +185,8 @@ def _signals(state: StationState, old: _Old) -> None:
                 n: s for n, s in shown.items() if part == "change" or not is_about_intrusion(n)
             }
             shown |= {name: (answer.time, value) for name, value in answer.values.items()}
+    if (answer := parts["source"]) and not any(n.startswith("source.share") for n in answer.values):
+        shown[THIN] = answer.time, 1.0  # it had under three ions
     tracks = state.tracks
     tracks.signal_names, tracks.signals = tuple(shown), _latest(shown, tuple(shown))
     tracks.source_note = parts["source"].note if parts["source"] else ""

@@ -41,7 +41,7 @@ class Member:
         if self.spec.kind == "trees":
             fitted = self._trees.probabilities(rows)
         elif self.spec.kind == "linear":
-            fitted = softmax(_product(rows, self.arrays["weights"]) + self.arrays["bias"])
+            fitted = softmax(product(rows, self.arrays["weights"]) + self.arrays["bias"])
         else:
             scores = _radial(rows, self._support, self.arrays["weights"], self.arrays["gamma"][0])
             fitted = softmax(scores + self.arrays["bias"])
@@ -55,7 +55,7 @@ def design(factors: Floats, mines: NDArray[np.int64], mine_count: int, arrays: A
     if "centre" in arrays:
         factors = np.nan_to_num((factors - arrays["centre"]) / arrays["scale"])
     if "rotation" in arrays:
-        factors = _product(factors, arrays["rotation"])
+        factors = product(factors, arrays["rotation"])
     return np.hstack([factors, 1.5 * (mines[:, None] == np.arange(mine_count))])
 
 
@@ -64,7 +64,7 @@ def softmax(logits: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def _product(rows: Floats, matrix: Floats) -> Floats:
+def product(rows: Floats, matrix: Floats) -> Floats:
     """As `rows @ matrix`, but rounded the same way for any number of rows."""
     total = np.zeros((len(rows), matrix.shape[1]))
     for column, weights in zip(rows.T, matrix, strict=True):

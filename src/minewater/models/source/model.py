@@ -1,6 +1,6 @@
 """A trained water-source model, as the daemon and `source identify` use it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -8,19 +8,38 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from minewater.core.place import PLACE
 from minewater.core.quantities import Value
 from minewater.models import stored
-from minewater.models.source.blend import NEIGHBOURS, PANELS, Blend, panels
+from minewater.models.source.blend import COMPLETE, ENOUGH, NEIGHBOURS, PANELS, SURE, Blend, panels
 from minewater.models.source.chemistry import ANALYTES, factor_table, factors_of
+from minewater.models.source.clues import Clue, ClueSpec, extras_table
+from minewater.models.source.groups import Groups, members_of
 from minewater.models.source.library import INTRUDER_SHARES, NO_MINE, PH, TRAITS, Library, Mixing
 from minewater.models.source.members import Member, MemberSpec
-from minewater.models.source.mixture import Mixture, MixtureSpec, Shares
+from minewater.models.source.mixture import (
+    Mixture,
+    MixtureSpec,
+    Shares,
+    new_water_share,
+    shares_in_intrusion,
+)
 from minewater.models.source.screening import flags
 from minewater.models.stored import Arrays, Floats
 
 # Water that comes in is seldom more of the kind that is already there.
 SAME_SOURCE_DISCOUNT = 0.9
 _TRAIT_ANALYTES = [ANALYTES.index("EC" if trait == "salinity" else trait) for trait in TRAITS]
+
+
+class ClueScore(Struct):
+    """On the samples that have a clue: accuracy by the ions, and with that clue alone added."""
+
+    name: str
+    samples: int
+    before: float
+    after: float
+    kept: bool
 
 
 class SourceScore(Struct):
@@ -35,6 +54,8 @@ class SourceScore(Struct):
     confusable: list[tuple[str, str]]  # pairs of sources that it cannot tell apart
     unscored: list[str]  # sources with one sampling point, which cannot be held out
     accuracy_without_mine: float | None = None  # if `accuracy` is with each sample's mine named
+    accuracy_by_ions: float | None = None  # if `accuracy` is with clues
+    clues: list[ClueScore] = []
 
 
 class SourceSpec(Struct):
@@ -47,6 +68,8 @@ class SourceSpec(Struct):
     mixture: MixtureSpec
     score: SourceScore
     sample_ids: list[str]  # of the library's waters
+    clues: list[ClueSpec] = []
+    groups: dict[str, list[str]] = {}  # those that it was trained with
 
 
 class Answers(NamedTuple):
@@ -57,12 +80,23 @@ class Answers(NamedTuple):
     unknown: NDArray[np.bool_]
     shares: Shares  # NaN for a sample with too few ions
     flags: list[tuple[str, ...]]
+    thin: NDArray[np.bool_]  # no ions, or one or two that leave it unsure
+    chemistry: Floats  # the probabilities without the place. NaN if no place was used
+
+
+class Intrusions(NamedTuple):
+    """One row for each water that has changed. NaN is what is not identifiable."""
+
+    intruders: Floats  # the probability that each source is the one mixing in
+    new_water: Floats  # its share, and the two ends of a 90% interval
+    shares: Shares
+    thin: NDArray[np.bool_]
 
 
 class SourceModel:
     def __init__(self, spec: SourceSpec, arrays: Arrays) -> None:
         self.spec = spec
-        self._arrays = arrays
+        self.arrays = arrays
         count = len(spec.sources)
         self._members = {
             member.name: Member(member, stored.part(arrays, member.name), count)
@@ -72,20 +106,16 @@ class SourceModel:
         self._mixture = Mixture(stored.part(arrays, "mixture"))
         self._mines = {name.casefold(): number for number, name in enumerate(spec.mines)}
         self.uses_mine = len(spec.blends) > len(PANELS)
-        self._names = {
-            kind: [f"source.{kind}.{source}" for source in spec.sources]
-            for kind in ("probability", "share", "share_low", "share_high", "intruder")
+        self.extras = tuple(dict.fromkeys(name for clue in spec.clues for name in clue.columns))
+        self.uses_place = not set(PLACE).isdisjoint(self.extras)
+        self._clues = {
+            clue.name: Clue(clue, stored.part(arrays, clue.name), self.extras)
+            for clue in spec.clues
         }
-        self.signals = (
-            *self.named("probability"),
-            "source.unknown",
-            *(name for kind in ("share", "share_low", "share_high") for name in self.named(kind)),
-            "source.flagged",
-            "source.intrusion",
-            *self.named("intruder"),
-        )
+        self._families = {clue.name: clue.family for clue in spec.clues}
+        self.use_groups(spec.groups)
         # Compile, and find any damage, before serving.
-        trials: list[dict[str, Value]] = [{}, dict.fromkeys(spec.ions, 1.0)]
+        trials: list[dict[str, Value]] = [{}, dict.fromkeys((*spec.ions, *self.extras), 1.0)]
         self.identify(trials * 2, [None, None, *(spec.mines or [""])[:1] * 2])
         self.intruders([Mixing(*np.ones((3, len(TRAITS))))], [None])
 
@@ -95,13 +125,34 @@ class SourceModel:
             return cls(spec, arrays)
 
     def save(self, folder: Path) -> None:
-        stored.save(folder, "source", self.spec, self._arrays)
+        stored.save(folder, "source", self.spec, self.arrays)
+
+    def use_groups(self, groups: Groups) -> None:
+        self.groups = members_of(groups, self.spec.sources)
+        self.signals = (
+            *self.named("probability"),
+            *(f"source.group.{name}" for name in self.groups),
+            *self.named("chemistry") * self.uses_place,
+            *(name for kind in ("share", "share_low", "share_high") for name in self.named(kind)),
+            *("source.unknown", "source.thin", "source.flagged", "source.intrusion"),
+            *("source.intruder_share", "source.intruder_share_low", "source.intruder_share_high"),
+            *self.named("intruder"),
+        )
 
     def named(self, kind: str) -> list[str]:
-        return self._names[kind]
+        return [f"source.{kind}.{source}" for source in self.spec.sources]
+
+    def with_groups(self, probabilities: Floats) -> Floats:
+        """The sources' columns, and then one for each group."""
+        sums = (sum(probabilities[:, place] for place in own) for own in self.groups.values())
+        return np.column_stack([probabilities, *(np.minimum(own, 1).round(6) for own in sums)])
 
     def knows_mine(self, mine: str | None) -> bool:
         return self._mine_number(mine) != NO_MINE
+
+    def knows_place(self, place: Mapping[str, Value]) -> bool:
+        extras = extras_table([place], self.extras)
+        return any(np.isfinite(own.probabilities(extras)).any() for own in self._clues.values())
 
     def _mine_number(self, mine: str | None) -> int:
         return self._mines.get((mine or "").casefold(), NO_MINE)
@@ -109,20 +160,36 @@ class SourceModel:
     def identify(
         self, samples: Sequence[dict[str, Value]], mines: Sequence[str | None] | None = None
     ) -> Answers:
-        return self.identify_factors(factor_table(samples), mines or [None] * len(samples))
+        extras = extras_table(samples, self.extras)
+        return self.identify_factors(factor_table(samples), mines or [None] * len(samples), extras)
 
-    def identify_factors(self, table: Floats, mines: Sequence[str | None]) -> Answers:
+    def identify_factors(
+        self, table: Floats, mines: Sequence[str | None], extras: Floats | None = None
+    ) -> Answers:
+        """`extras` has a column for each of `self.extras`."""
         probabilities, blends = self._classify(table, mines)
+        chemistry, by_ions = np.full(probabilities.shape, np.nan), probabilities.max(axis=1)
+        if self._clues and extras is not None:
+            said = {name: clue.probabilities(extras) for name, clue in self._clues.items()}
+            for number in np.unique(blends).tolist():
+                rows = blends == number
+                probabilities[rows], chemistry[rows] = self.spec.blends[number].with_clues(
+                    probabilities[rows], {n: own[rows] for n, own in said.items()}, self._families
+                )
+            chemistry = chemistry.round(6)
         bars = np.array([(b.candidate_probability, b.unknown_distance) for b in self.spec.blends])
-        candidate_probability, unknown_distance = bars[blends].T
+        bar, unknown_distance = bars[blends].T
+        if self._clues:
+            placed = np.array([b.placed_candidate_probability for b in self.spec.blends])[blends]
+            bar = np.where(np.isnan(chemistry[:, 0]), bar, placed)
 
-        enough = blends % len(PANELS) >= PANELS.index("most ions")
-        shares = np.full((3, *probabilities.shape), np.nan)
+        panel = blends % len(PANELS)
+        enough, shares = panel >= ENOUGH, np.full((3, *probabilities.shape), np.nan)
         shares[:, enough] = self._mixture.shares(table[enough], self.spec.mixture.margin)
+        thin = ~enough & ((panel == 0) | (by_ions < SURE))
         unknown = self.library.distances(table) > unknown_distance
-        return Answers(
-            probabilities.round(6), candidate_probability, unknown, Shares(*shares), flags(table)
-        )
+        facts = bar, unknown, Shares(*shares), flags(table), thin, chemistry
+        return Answers(probabilities.round(6), *facts)
 
     def candidates(self, probabilities: Floats, bar: float) -> list[str]:
         """Sources, likeliest first, that between them hold the truth 90% of the time."""
@@ -130,13 +197,15 @@ class SourceModel:
         return [self.spec.sources[index] for index in order[: max((probabilities >= bar).sum(), 1)]]
 
     def intruders(self, mixings: Sequence[Mixing], mines: Sequence[str | None]) -> Floats:
-        """Which source is mixing in. The change gives its direction, but not how far it has come.
+        return self.intrusions(mixings, mines).intruders
+
+    def intrusions(self, mixings: Sequence[Mixing], mines: Sequence[str | None]) -> Intrusions:
+        """What is mixing in. The change gives its direction, but not how far it has come.
 
         So each possible share is tried. It counts by how like a known water the intruder would
         then be, and the library and the classifiers each say which source that water is from.
+        No clue is used: the intruder comes from another place.
         """
-        if not mixings:
-            return np.empty((0, len(self.spec.sources)))
         pairs = zip(mixings, map(self._mine_number, mines), strict=True)
         likelihood = np.array([self.library.intruders(*pair) for pair in pairs]) + 1e-300
         usual, now, _ = np.array(mixings).transpose(1, 0, 2)[:, :, None]
@@ -144,11 +213,24 @@ class SourceModel:
         waters[..., PH] = waters[..., PH].clip(0, 14)
         cells = np.full((len(mixings) * waters.shape[1], len(ANALYTES)), np.nan)
         cells[:, _TRAIT_ANALYTES] = waters.reshape(len(cells), -1)
-        answers, _ = self._classify(factors_of(cells), [m for m in mines for _ in waters[0]])
+        table = factors_of(cells)
+        answers, blends = self._classify(table, [m for m in mines for _ in waters[0]])
         answers = answers.reshape(*waters.shape[:2], -1)
-        odds = (likelihood + likelihood.sum(axis=2, keepdims=True) * answers[:, :-1]).sum(axis=1)
+        by_share = likelihood.sum(axis=2)
+        odds = (likelihood + by_share[..., None] * answers[:, :-1]).sum(axis=1)
         odds *= 1 - SAME_SOURCE_DISCOUNT * answers[:, -1]
-        return np.asarray((odds / odds.sum(axis=1, keepdims=True)).round(6))
+        intruders = (odds / odds.sum(axis=1, keepdims=True)).round(6)
+
+        # A water that is like none in the library could be of any strength.
+        firsts, new = np.arange(len(mixings)) * waters.shape[1], new_water_share(by_share)
+        furthest = self.spec.blends[COMPLETE].unknown_distance
+        unknown = self.library.distances(table[firsts + by_share.argmax(axis=1)]) > furthest
+        thin = blends[firsts] % len(PANELS) < ENOUGH
+        new[thin | unknown] = np.nan
+        before = table[firsts + len(INTRUDER_SHARES)]
+        in_usual = self._mixture.shares(before, self.spec.mixture.margin)
+        shares = shares_in_intrusion(new, intruders, answers[:, -1], in_usual)
+        return Intrusions(intruders, new, shares, thin)
 
     def _classify(
         self, table: Floats, mine_names: Sequence[str | None]

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from minewater.core.errors import UserError
+from minewater.core.place import PLACE
 from minewater.core.samples import Sample
 from minewater.models.source import figures
+from minewater.models.source.blend import has_leader
 from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factor_table, major_ions
 from minewater.models.source.model import SourceModel
 from minewater.models.stored import Floats
@@ -20,9 +22,15 @@ def cautions(
     """Raises UserError if the model can say nothing of these samples."""
     if all(sample.values.keys().isdisjoint(ANALYTES) for sample in samples):
         raise UserError(f"{file} has no water chemistry: it needs some of {', '.join(ANALYTES)}")
+    notes = []
+    placed = [s for s in samples if model.uses_place and not s.values.keys().isdisjoint(PLACE)]
+    if lost := placed and sum(np.isnan(model.identify([s.values for s in placed]).chemistry[:, 0])):
+        notes.append(f"the place of {lost} samples is partial, or far from all known: it is unused")
     if model.spec.mines and (new := {m for m in mines if m and not model.knows_mine(m)}):
-        return [f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"]
-    return []
+        notes.append(
+            f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"
+        )
+    return notes
 
 
 def verdicts(
@@ -36,6 +44,7 @@ def verdicts(
         np.dstack(answers.shares).tolist(),
         answers.shares.identifiable().tolist(),
     )
+    leaders, grouped = has_leader(answers.probabilities), model.with_groups(answers.probabilities)
     table, lines = factor_table([sample.values for sample in samples]), []
     for row, sample in enumerate(samples):
         candidates = model.candidates(
@@ -49,7 +58,13 @@ def verdicts(
                 "probabilities": dict(
                     zip(sources, answers.probabilities[row].tolist(), strict=True)
                 ),
+                "groups": dict(
+                    zip(model.groups, grouped[row, len(sources) :].tolist(), strict=True)
+                ),
                 "candidates": candidates,
+                "tied": not leaders[row],
+                "thin": bool(answers.thin[row]),
+                "chemistry": _without_place(model, answers.chemistry[row], candidates[0]),
                 "unknown": bool(answers.unknown[row]),
                 "missing": [ion for ion in model.spec.ions if ion not in measured],
                 "flags": list(answers.flags[row]),
@@ -63,6 +78,18 @@ def verdicts(
             }
         )
     return lines
+
+
+def _without_place(model: SourceModel, odds: Floats, best: str) -> dict[str, Any] | None:
+    if isnan(odds[0]):
+        return None
+    sources, values = model.spec.sources, model.with_groups(odds[None])[0].tolist()
+    return {
+        "source": sources[odds.argmax()],
+        "probabilities": dict(zip(sources, values, strict=False)),
+        "groups": dict(zip(model.groups, values[len(sources) :], strict=True)),
+        "differs": sources[odds.argmax()] != best,
+    }
 
 
 def _nearest(model: SourceModel, factors: Floats) -> list[dict[str, Any]]:
@@ -89,6 +116,14 @@ def plot(model: SourceModel, samples: Sequence[Sample]) -> str:
 def describe(line: dict[str, Any]) -> str:
     ranked = ", ".join(f"{name} {line['probabilities'][name]:.0%}" for name in line["candidates"])
     parts = ["UNLIKE ANY KNOWN WATER; best guess " * line["unknown"] + ranked, *line["flags"]]
+    if line["thin"] or line["tied"]:
+        parts[0] += (
+            " (too little was measured to tell)" if line["thin"] else " (none clearly leads)"
+        )
+    if (alone := line["chemistry"]) and alone["differs"]:
+        odds = alone["probabilities"][alone["source"]]
+        parts.insert(1, f"BY ITS CHEMISTRY ALONE, {alone['source']} {odds:.0%}")
+    parts += (f"group {name} {odds:.0%}" for name, odds in line["groups"].items() if odds >= 0.1)
     if line["missing"]:
         parts.append(f"lacks {', '.join(line['missing'])}")
     mixture = [

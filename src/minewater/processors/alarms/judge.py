@@ -14,7 +14,7 @@ from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.thresholds import Transition
 from minewater.processors.alarms.trigger import Trigger, Turn
-from minewater.processors.signals import flow
+from minewater.processors.signals import flow, source
 from minewater.processors.state import StationState, Watch
 from minewater.site.built_in import WEATHER_GAP
 
@@ -61,7 +61,10 @@ class Judge:
     def review(self, station: str, state: StationState, doubts: dict[str, Doubt]) -> None:
         """Judge the latest values by each condition that is new or has changed."""
         now, watches, signals = self._out.now, state.watches, state.signals
-        values = {**state.measured, **signals}
+        values = {
+            **state.measured,
+            **source.as_judged(signals, self._book.catalog.source.get(station)),
+        }
         doubts = doubts | flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
         for rule_id, trigger in self._book.at[station].items():
             came = False

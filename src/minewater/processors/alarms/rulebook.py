@@ -6,10 +6,12 @@ from functools import partial
 from math import inf
 
 import msgspec
+from msgspec.structs import replace
 
 from minewater.core.batch import Panel
 from minewater.core.events import SITE_STATION
-from minewater.core.quantities import is_signal, model_of
+from minewater.core.place import PLACE
+from minewater.core.quantities import is_about_identity, is_signal, model_of
 from minewater.core.series.registry import fractions_of
 from minewater.models.catalog import Catalog
 from minewater.processors.alarms.conditions import Test
@@ -73,7 +75,9 @@ class Rulebook:
         # The first station with the same settings and rules, which stands for each in plans.
         firsts: dict[object, str] = {}
         self.first_alike = {
-            name: firsts.setdefault((repr(own), *self.at[name]), name)
+            name: firsts.setdefault(
+                (repr(replace(own, **dict.fromkeys(PLACE))), *self.at[name]), name
+            )
             for name, own in site.stations.items()
         }
         ruled = {name: ruled_by([*self.at[name].values()]) for name in firsts.values()}
@@ -106,7 +110,9 @@ class Rulebook:
 
 
 def no_signal_text(awaited: list[tuple[str, str]]) -> str:
-    return "; ".join(f"{signal} has never arrived for rule {rule}" for rule, signal in awaited)
+    text = "; ".join(f"{signal} has never arrived for rule {rule}" for rule, signal in awaited)
+    ions = any(is_about_identity(signal) for _, signal in awaited)
+    return text + " (a rule on a source needs a sample with major ions)" * ions
 
 
 def _version(rule: Rule) -> str:

@@ -1,10 +1,11 @@
 """Keeps each station's latest signals. What the newest answer lacks is not left showing.
 
 A sonde's answer replaces only the intrusion signals, so the last lab sample's others stay up.
+A lab's answer replaces a thinner one, even though its sample is older.
 A gauging's verdict likewise stays up though the weather moves on.
 """
 
-from math import nan
+from math import isnan, nan
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,13 +13,14 @@ from numba import njit
 
 from minewater.core.batch import Panel
 from minewater.core.events import Signals
-from minewater.core.quantities import is_about_intrusion, model_of
+from minewater.core.quantities import THIN, is_about_intrusion, model_of
 from minewater.models.flow.estimate import UNEXPLAINED
 from minewater.models.stored import Floats
 from minewater.processors.frame import EARLY, Frame, Stage, Table
 from minewater.processors.state import StationState
 from minewater.processors.tracks import LATEST, Ints, Records, rearranged
 
+INTRUSION = "source.intrusion"
 VERDICT = "verdict"  # its key in a state's `answers`, beside "flow"
 
 
@@ -37,7 +39,8 @@ class LatestSignals(Stage):
         for own in frame.answers:
             offsets = np.array([(*n, own.names[0]).index(own.names[0]) for n in offered])
             place = Table(table.records, table.firsts[:-1] + offsets[frame.kind_of])
-            newest = _show(frame.rows, own.rows, own.values, own.first_shown, place)
+            marks = (*own.names, THIN).index(THIN), (*own.names, INTRUSION).index(INTRUSION)
+            newest = _show(frame.rows, own.rows, own.values, own.first_shown, place, *marks)
             if own.model not in ("source", "change"):
                 continue
             notes, shown = frame.column(f"{own.model}_note"), np.flatnonzero(newest >= 0)
@@ -53,16 +56,24 @@ def _tabled(signals: Panel) -> Panel:
 
 
 @njit(cache=True, nogil=True)
-def _show(rows: Records, chosen: Ints, values: Floats, firsts: Ints, table: Table) -> Ints:
-    """Return which answer each station now shows whole, or -1."""
+def _show(
+    rows: Records, chosen: Ints, values: Floats, firsts: Ints, table: Table, thin: int, rest: int
+) -> Ints:
+    """Return which answer each station now shows whole, or -1.
+
+    `thin` is that signal's column, and `rest` the first that a thin answer may always replace.
+    """
     newest = np.full(len(table.firsts), -1)
     for n in range(len(chosen)):
-        row = rows[chosen[n]]
+        row, first, better = rows[chosen[n]], firsts[n], False
         own = table.records[table.firsts[row.station] :]
-        if row.time >= max(own[0].time, own[firsts[n]].time) and not row.marks & EARLY:
-            for column in range(firsts[n], values.shape[1]):
+        if thin < values.shape[1] and not isnan(own[0].value):
+            is_thin, was_thin = values[n, thin] == 1, own[thin].value == 1
+            first, better = rest if is_thin and not was_thin else first, was_thin and not is_thin
+        if (better or row.time >= max(own[0].time, own[first].time)) and not row.marks & EARLY:
+            for column in range(first, values.shape[1]):
                 own[column].time, own[column].value = row.time, values[n, column]
-            newest[row.station] = newest[row.station] if firsts[n] else n
+            newest[row.station] = newest[row.station] if first else n
     return newest
 
 

@@ -45,6 +45,7 @@ class Samples(NamedTuple):
     lacking: Ints  # of its model's ions
     sonde_only: Records  # it has no ions, though the station does: too vague to show in their place
     doubts: Records  # an answer is as doubtful as the worst of its inputs
+    empty: Records  # it has only tracers, and no sample of its time to join
 
 
 @njit(cache=True, nogil=True)
@@ -66,6 +67,7 @@ def merge(
         np.zeros(count, np.int64),
         np.zeros(count, np.bool_),
         np.zeros(count, np.uint8),
+        np.ones(count, np.bool_),
     )
     signs, failed = np.zeros(_COUNT, np.uint8), np.zeros(_COUNT, np.bool_)
     for n in range(count):
@@ -89,6 +91,9 @@ def merge(
                     times[slots[cell]] = max(times[slots[cell]], row.time)
         for at in range(_COUNT):
             ions |= 0 if np.isnan(sample[at]) else _ION_OF[at]
+            found.empty[n] &= np.isnan(sample[at])
+        if found.empty[n]:
+            continue
         lacking = found.lacking[n] = wanted[n] & ~ions
         # It is whole with every major ion that this station usually reports.
         of_slot = analyte_of.records[analyte_of.firsts[row.station] :]

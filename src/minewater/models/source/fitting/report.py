@@ -48,6 +48,13 @@ def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
         ]
     if (unaided := score.accuracy_without_mine) is not None:
         lines.append(f"That is with each sample's mine named. With none it is {unaided:.0%}.")
+    if score.accuracy_by_ions is not None:
+        lines.append(f"By the major ions alone it is {score.accuracy_by_ions:.0%}. Added to them:")
+    lines += (
+        f"- {clue.name}: {clue.before:.0%} to {clue.after:.0%} on {clue.samples} samples, "
+        + ("kept" if clue.kept else "left out, as it adds too little to the rest")
+        for clue in score.clues
+    )
     lines.append(f"The candidates held the true source for {score.coverage:.0%} of samples.")
     if score.unscored:
         lines.append(
@@ -108,6 +115,7 @@ def describe_scores(
             PANELS[number % len(PANELS)] + ", mine known" * (number >= len(PANELS)),
             ", ".join(f"{name} {weight:.2f}" for name, weight in blend.weights.items())
             or "nothing helps, so it gives each source's share of the samples",
+            ", ".join(blend.clues) or "nothing",
         )
         for number, blend in enumerate(spec.blends)
     ]
@@ -134,7 +142,7 @@ def describe_scores(
                 for band in np.unique(bands)
             ],
         ),
-        Table(["A sample with", "Is answered by"], uses[::-1]),
+        Table(["A sample with", "Is answered by", "And then, if known, by"], uses[::-1]),
     ]
 
 

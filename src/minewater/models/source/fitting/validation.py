@@ -1,40 +1,46 @@
 """Nested cross-validation: what each classifier says of sampling points that it has not seen."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import binomtest, mannwhitneyu
 
 from minewater.models.source.blend import COMPLETE, NEIGHBOURS, PANELS, Blend
 from minewater.models.source.chemistry import ANALYTES, MIN_IONS, columns, factor_table
-from minewater.models.source.fitting.blending import Labels, choose_blend, temper
+from minewater.models.source.clues import Clue, ClueSpec
+from minewater.models.source.fitting.blending import (
+    Truth,
+    choose_blend,
+    choose_clues,
+    temper,
+    weigh_clue,
+)
 from minewater.models.source.fitting.candidates import TOLERANT, WITH_MINE, Fitter
+from minewater.models.source.fitting.clues import fit_clue
 from minewater.models.source.fitting.waters import Waters
 from minewater.models.source.library import NO_MINE, Library
 from minewater.models.source.members import Member
-from minewater.models.source.model import SourceScore
 from minewater.models.stored import Floats
 
 MOST_INNER_ROWS = 1500
 MOST_THINNED_ROWS = 250
 UNKNOWN_MARGIN = 1.25  # over nearly every known water, so that the next ordinary one is no alarm
 FAR_AT_MOST = 4.0  # times the upper quartile, or one slipped unit would make all water known
-CONFUSABLE_AUC = 0.75
 
 
 class Trial:
-    """Held-out answers, gathered fold by fold."""
+    """Held-out answers of the classifiers and of the clues, gathered fold by fold."""
 
     def __init__(self) -> None:
         self._parts: dict[str, list[Floats]] = defaultdict(list)
-        self._labels: list[Labels] = []
+        self._truths: list[Truth] = []
         self.distances: list[float] = []
 
-    def add(self, answers: dict[str, Floats], labels: Labels) -> None:
-        self._labels.append(labels)
+    def add(self, answers: dict[str, Floats], test: Waters) -> None:
+        self._truths.append(Truth(test.labels, test.points))
         for name, probabilities in answers.items():
             self._parts[name].append(probabilities)
 
@@ -43,16 +49,38 @@ class Trial:
         return {name: np.concatenate(parts) for name, parts in self._parts.items()}
 
     @property
-    def labels(self) -> Labels:
-        return np.concatenate(self._labels)
+    def truth(self) -> Truth:
+        return Truth(*map(np.concatenate, zip(*self._truths, strict=True)))
+
+
+class Fitted(NamedTuple):
+    members: dict[str, Member]
+    clues: dict[str, Clue | None]
+    library: Library
+
+
+class HeldOut(NamedTuple):
+    """What is said of each sample with no help from its own fold."""
+
+    probabilities: Floats
+    bars: Floats  # that a candidate must reach
+    chemistry: Floats  # NaN if no place was used
+    by_ions: Floats
+    by_clue: dict[str, Floats]  # with that one clue added to the ions. NaN if it has none
 
 
 class Validation:
     """Fold i is scored by a blend chosen without it: from fits that leave out both i and j."""
 
     def __init__(
-        self, waters: Waters, fitters: dict[str, Fitter], ions: list[str], seed: int
+        self,
+        waters: Waters,
+        fitters: dict[str, Fitter],
+        clues: list[ClueSpec],
+        ions: list[str],
+        seed: int,
     ) -> None:
+        self._clues, self._families = clues, {clue.name: clue.family for clue in clues}
         self._waters, self._fitters, self._ions, self._seed = waters, fitters, ions, seed
         self._by_mine = any(name.endswith(WITH_MINE) for name in fitters)
         self._fold = waters.folds(seed)
@@ -67,16 +95,17 @@ class Validation:
         waters, fold = self._waters, self._fold
         for one, other in combinations(self.folds, 2):
             rest = waters.take((fold != one) & (fold != other)).at_most(MOST_INNER_ROWS, self._seed)
-            members, library = self._fit(rest)
+            fitted = self._fit(rest)
             for scored, asked in ((one, other), (other, one)):
                 test = waters.take(fold == asked)
                 for by_mine, trials in enumerate(self._inner):
-                    answers = self._ask(members, library, test, test.table, COMPLETE, bool(by_mine))
-                    trials[scored].add(answers, test.labels)
+                    answers = self._ask(fitted, test, test.table, COMPLETE, bool(by_mine))
+                    trials[scored].add(answers, test)
             step_done()
 
         for number in self.folds:
-            members, library = self._fit(waters.take(fold != number))
+            fitted = self._fit(waters.take(fold != number))
+            library = fitted.library
             whole = waters.take(fold == number)
             some = whole.at_most(MOST_THINNED_ROWS, self._seed)
             for index, trial in enumerate(self._trials):
@@ -85,8 +114,8 @@ class Validation:
                 table = (
                     test.table if panel == COMPLETE else self._thinned(test.table, panel, number)
                 )
-                answers = self._ask(members, library, test, table, panel, bool(by_mine))
-                trial.add(answers, test.labels)
+                answers = self._ask(fitted, test, table, panel, bool(by_mine))
+                trial.add(answers, test)
                 # A source that the library lacks is unknown water, and no measure of the known.
                 trial.distances += library.distances(table)[
                     np.isin(test.labels, library.labels)
@@ -96,9 +125,10 @@ class Validation:
             step_done()
 
     def blends(self) -> list[Blend]:
-        blends = []
+        """A clue that does not help a whole sample is used for none."""
+        blends, kept = [], self._blend(self._trials[-1], self._waters, COMPLETE).clues
         for index, trial in enumerate(self._trials):
-            blend = self._blend(trial, self._waters, index % len(PANELS))
+            blend = self._blend(trial, self._waters, index % len(PANELS), kept)
             usual, far = np.quantile(trial.distances or [0], [0.75, 0.99], method="higher")
             far = min(far, FAR_AT_MOST * max(usual, 0.1))
             blend.unknown_distance = max(UNKNOWN_MARGIN * float(far), 0.1)
@@ -107,47 +137,66 @@ class Validation:
 
     def accuracies(self) -> dict[str, float]:
         """Each classifier's own, on whole samples."""
-        trial = self._trials[-1]
+        answers, labels = self._trials[-1].answers, self._trials[-1].truth.labels
         return {
-            n: float((p.argmax(axis=1) == trial.labels).mean()) for n, p in trial.answers.items()
+            name: float((own.argmax(axis=1) == labels).mean())
+            for name, own in answers.items()
+            if name not in self._families
         }
 
-    def held_out(self, by_mine: bool = True) -> tuple[Floats, Floats]:
-        """Each sample's probabilities and candidate bar, with no help from its own fold."""
-        waters = self._waters
-        probabilities, bars = np.empty((len(waters), len(waters.sources))), np.empty(len(waters))
-        which = by_mine and self._by_mine
+    def held_out(self, by_mine: bool = True) -> HeldOut:
+        waters, which = self._waters, by_mine and self._by_mine
+        best, alone, by_ions, *by_clue = np.empty(
+            (3 + len(self._clues), len(waters), len(waters.sources))
+        )
+        bars = np.empty(len(waters))
         for number, answers in enumerate(self._outer[which]):
-            rows = self._fold == number
-            blend = self._blend(self._inner[which][number], waters.take(~rows), COMPLETE)
-            probabilities[rows] = blend.combine(answers, rows.sum())
-            bars[rows] = blend.candidate_probability
-        return probabilities, bars
+            rows, trial = self._fold == number, self._inner[which][number]
+            blend = self._blend(trial, waters.take(~rows), COMPLETE)
+            by_ions[rows] = blend.combine(answers, rows.sum())
+            best[rows], alone[rows] = blend.with_clues(by_ions[rows], answers, self._families)
+            either = blend.candidate_probability, blend.placed_candidate_probability
+            bars[rows] = np.where(np.isnan(alone[rows, 0]), *either)
+            inner, truth = trial.answers, trial.truth
+            for name, own in zip(self._families, by_clue, strict=True):
+                worth = weigh_clue(
+                    blend, blend.combine(inner, len(truth.labels)), inner[name], truth
+                )
+                added = blend.add_clue(by_ions[rows], answers[name], worth.weights)
+                own[rows] = np.where(np.isnan(answers[name]), np.nan, added)
+        return HeldOut(best, bars, alone, by_ions, dict(zip(self._families, by_clue, strict=True)))
 
-    def _blend(self, trial: Trial, waters: Waters, panel: int) -> Blend:
+    def _blend(
+        self, trial: Trial, waters: Waters, panel: int, allowed: Container[str] | None = None
+    ) -> Blend:
+        answers, truth = trial.answers, trial.truth
+        said = {name: answers.pop(name) for name in self._families}
         if len(self._fitters) == 1 and panel == COMPLETE:
-            return temper(next(iter(self._fitters)), trial.answers, trial.labels)
-        return choose_blend(trial.answers, trial.labels, waters.prior())
+            return temper(next(iter(self._fitters)), answers, truth)
+        blend = choose_blend(answers, truth, waters.prior())
+        said = {name: own for name, own in said.items() if allowed is None or name in allowed}
+        choose_clues(blend, blend.combine(answers, len(truth.labels)), said, self._families, truth)
+        return blend
 
-    def _fit(self, waters: Waters) -> tuple[dict[str, Member], Library]:
+    def _fit(self, waters: Waters) -> Fitted:
         members = {name: fit(waters, self._seed) for name, fit in self._fitters.items()}
-        return members, Library(waters.library(), len(waters.sources))
+        clues = {spec.name: fit_clue(spec, waters, self._seed) for spec in self._clues}
+        return Fitted(members, clues, Library(waters.library(), len(waters.sources)))
 
     def _ask(
-        self,
-        members: dict[str, Member],
-        library: Library,
-        test: Waters,
-        table: Floats,
-        panel: int,
-        by_mine: bool,
+        self, fitted: Fitted, test: Waters, table: Floats, panel: int, by_mine: bool
     ) -> dict[str, Floats]:
+        members, clues, library = fitted
         mines = test.mines if by_mine else np.full(len(test), NO_MINE)
         answers = {NEIGHBOURS: library.vote(table, mines)}
         for name, member in members.items():
             able = panel == COMPLETE or (panel == COMPLETE - 1 and name in TOLERANT)
             if able and (by_mine or not name.endswith(WITH_MINE)):
                 answers[name] = member.probabilities(table, mines)
+        for name, clue in clues.items():
+            answers[name] = (
+                clue.probabilities(test.extras) if clue else answers[NEIGHBOURS] * np.nan
+            )
         return answers
 
     def _thinned(self, table: Floats, panel: int, fold: int) -> Floats:
@@ -174,31 +223,3 @@ def named_rightly(
             answers = fit(part, seed).probabilities(waters.table[rows], waters.mines[rows])
             right[rows] = answers.argmax(axis=1) == waters.labels[rows]
     return right
-
-
-def score(waters: Waters, probabilities: Floats, bars: Floats, folds: int) -> SourceScore:
-    labels, sources = waters.labels, waters.sources
-    right = probabilities.argmax(axis=1) == labels
-    covered = right | (probabilities[np.arange(len(labels)), labels] >= bars)
-    commonest = float(np.bincount(labels).max() / len(labels))
-    points = len(np.unique(waters.points))  # repeat samples of a point are not fresh evidence
-    luck = binomtest(round(right.mean() * points), points, commonest, alternative="greater").pvalue
-
-    scored = [n for n in range(len(sources)) if len(set(waters.points[labels == n])) > 1]
-    confusable = []
-    for one, other in combinations(scored, 2):
-        odds = probabilities[:, one] / probabilities[:, other]
-        ones, others = odds[labels == one], odds[labels == other]
-        ranks = mannwhitneyu(ones, others, alternative="greater")
-        if ranks.statistic / (len(ones) * len(others)) < CONFUSABLE_AUC or ranks.pvalue > 0.05:
-            confusable.append((sources[one], sources[other]))
-    return SourceScore(
-        samples=len(labels),
-        folds=folds,
-        accuracy=float(right.mean()),
-        commonest_share=commonest,
-        coverage=float(covered.mean()),
-        separable=bool(luck < 0.05 or (len(scored) > 1 and not confusable)),
-        confusable=confusable,
-        unscored=[name for n, name in enumerate(sources) if n not in scored],
-    )

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold
 
 from minewater.core.errors import UserError, quote
+from minewater.core.place import PLACE, POSITIONS
 from minewater.core.quantities import check_name
 from minewater.core.samples import Sample
 from minewater.models.source.chemistry import columns, factor_table
+from minewater.models.source.clues import extras_table
 from minewater.models.source.library import NO_MINE, TRAITS
 from minewater.models.source.members import Member, MemberSpec, design
 from minewater.models.stored import Arrays, Floats
@@ -30,9 +32,11 @@ class Waters:
     points: NDArray[np.int64]
     sources: list[str]
     mine_names: list[str]
+    extras: Floats  # what the clues read
+    extra_names: tuple[str, ...]
 
     @classmethod
-    def of(cls, samples: Sequence[Sample]) -> Self:
+    def of(cls, samples: Sequence[Sample], extra_names: tuple[str, ...] = ()) -> Self:
         sources, labels = _numbered([sample.source for sample in samples])
         mine_names, mines = _numbered([sample.mine for sample in samples])
         for name in sources:
@@ -43,7 +47,9 @@ class Waters:
         if len(sources) > MAX_SOURCES or len(mine_names) > MAX_MINES:
             raise UserError(f"a table may name {MAX_SOURCES} sources and {MAX_MINES} mines")
         table = factor_table([sample.values for sample in samples])
-        return cls(table, labels, mines, _numbered(_places(samples))[1], sources, mine_names)
+        extras = extras_table([sample.values for sample in samples], extra_names)
+        points = _numbered(_places(samples))[1]
+        return cls(table, labels, mines, points, sources, mine_names, extras, extra_names)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -55,6 +61,7 @@ class Waters:
             labels=self.labels[rows],
             mines=self.mines[rows],
             points=self.points[rows],
+            extras=self.extras[rows],
         )
 
     def at_most(self, count: int, seed: int) -> Self:
@@ -114,16 +121,21 @@ class Waters:
 def _places(samples: Sequence[Sample]) -> list[str]:
     """Points of two mines may share a name, unless one result is filed under both or neither.
 
-    With no point, only copies of a row go together.
+    With no point, samples of one position and depth go together, and so do copies of a row.
     """
     filed_under = defaultdict(set)
     for sample in samples:
         filed_under[sample.point, str(sample.values)].add(sample.mine)
     shared = {point for (point, _), mines in filed_under.items() if len(mines) > 1 or "" in mines}
     return [
-        f"{'' if s.point in shared else s.mine}/{s.point}" if s.point else str(s.values)
-        for s in samples
+        f"{'' if s.point in shared else s.mine}/{s.point}" if s.point else _spot(s) for s in samples
     ]
+
+
+def _spot(sample: Sample) -> str:
+    values = sample.values
+    placed = any(pair[0] in values for pair in POSITIONS)
+    return str([values.get(key) for key in PLACE] if placed else values)
 
 
 def _numbered(names: list[str]) -> tuple[list[str], NDArray[np.int64]]:
