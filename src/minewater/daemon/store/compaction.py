@@ -36,7 +36,7 @@ RECENT_BYTES, RECENT_COMMITS, RECENT_S = 2**21, 1000, HOUR_S
 LOT_CELLS = 2_000_000
 # So many stations share files: a small site has few files, and a large one reads few for a station.
 SHARD_STATIONS = 16
-FULL_CELLS = 500_000  # a file of this size is merged no more
+FULL_CELLS = 400_000  # what a merge aims at. A file of half that is merged no more
 MERGED_FILES = 16  # of about one size
 
 
@@ -160,7 +160,7 @@ class Compactor:
 def _to_merge(files: list[File]) -> list[File]:
     """Files of about one size, so that a value is written only a few times."""
     tiers: dict[tuple[bool, int, int], list[File]] = defaultdict(list)
-    for file in (file for file in files if file.cells < FULL_CELLS):
+    for file in (file for file in files if file.cells < FULL_CELLS / 2):
         size = int(math.log(FULL_CELLS / file.cells, MERGED_FILES))
         (tier := tiers[file.name.startswith(VALUES), file.shard, size]).append(file)
         if len(tier) >= MERGED_FILES or sum(one.cells for one in tier) >= FULL_CELLS:
