@@ -148,3 +148,10 @@ def test_a_lab_result_keeps_its_sample_id_and_what_was_reported(timeline):
     details = {"sample_id": "L-17", "reported": {"Se_total": {"result": "72", "unit": "ug/L"}}}
     line.post([{"station": "sump", "time": "2026-05-31", "values": {"Se_total": 0.072}} | details])
     assert last(line, Reading).to_json(line.engine.site.zone).items() >= details.items()
+
+
+def test_a_duplicate_with_the_same_result_is_kept_but_a_sample_sent_again_is_not(timeline):
+    line = timeline("[stations.sump]")
+    for sample_id in "AABB":
+        line.apply(Reading("sump", 0.0, {"Se": "<0.001"}, sample_id=sample_id))
+    assert [own.sample_id for own in line.events if isinstance(own, Reading)] == ["A", "B"]

@@ -36,6 +36,7 @@ def check_repeats(
             told.add(names[0])
             layout.note(
                 f"{lines} give {quote(reading.station)} different values of {names[0]} at one "
-                "time, and all such are kept: if a column tells them apart, name it as `station`, "
-                f"`time` or `sample_id` with {setting('columns')}"
+                "time, and all such are kept, but the record takes the last for an amendment: if a "
+                "column tells them apart, name it as `station`, `time` or `sample_id` with "
+                f"{setting('columns')}"
             )

@@ -147,6 +147,7 @@ class StationState(Struct, omit_defaults=True):
     weather: WeatherRecord | None = None
     gauge: GaugeRecord | None = None
     units: dict[str, str] = {}  # of the quantities outside the registry
+    sample: tuple[float, str] = (LONG_AGO, "")  # the time and id of the newest lab sample
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
 
     # Written while rules are applied.

@@ -160,3 +160,24 @@ def test_what_has_expired_leaves_the_files_by_when_it_was_stored(store, tmp_path
     for expired, slack_s, left in ((1.5, 1, 3), (2.5, 1, 1), (3.5, 9, 0)):
         compact(store, tmp_path, expired=expired, slack_s=slack_s)
         assert len(history(tmp_path)) == len(in_pandas(tmp_path)) == left
+
+
+@pytest.mark.parametrize("compacts", [False, True])
+def test_a_field_duplicate_stands_beside_its_sample_and_each_is_amended_alone(
+    store, tmp_path, compacts
+):
+    for sample_id, value, current in (
+        ("", 9.0, [9]),
+        ("A", 1.0, [1]),
+        ("B", 2.0, [1, 2]),
+        ("A", 1.0, [1, 2]),
+        ("A", 3.0, [2, 3]),
+        ("", 4.0, [4]),
+        ("B", 2.0, [2]),
+    ):
+        add(store, Reading("a", 0, {"Se": value}, sample_id=sample_id))
+        if compacts:
+            compact(store, tmp_path)
+            assert [row[3] for row in in_pandas(tmp_path)] == current
+        assert [row[3] for row in history(tmp_path)] == current
+    assert [row[3] for row in history(tmp_path, earlier=True)] == [9, 1, 2, 3, 4, 2]

@@ -9,7 +9,7 @@ from minewater.daemon.store.cells import Table, changes, codes, numbers
 
 NEWEST, EARLIER, REPEAT = range(3)
 # Not flags or notes: a value that is sent again is late, and so is not checked in the same way.
-_COMPARED = "series", "bound", "unit", "sample_id", "reported", "reported_unit"
+_COMPARED = "series", "bound", "unit", "reported", "reported_unit"
 
 
 def forms(table: Table) -> NDArray[np.int8]:
@@ -30,6 +30,12 @@ def forms(table: Table) -> NDArray[np.int8]:
     subject = (moment * 2 + numbers(table, "whole_day")[at]) * (len(names) + 1) + part
     order = np.lexsort((series[at], seq[at], subject))
     at, subject = at[order], subject[order]
+    # Named samples stand side by side. A value with no sample's name replaces them all.
+    sample = codes(table, "sample_id")[1][at]
+    era = np.cumsum(changes(subject, sample < 0))
+    is_current = era == era[np.searchsorted(subject, subject, "right") - 1]
+    order = np.lexsort((sample, era))
+    at, subject = at[order], np.cumsum(changes(era, sample[order]))
 
     # A version is what one row said of one subject. Compare each with the one before it.
     starts = np.flatnonzero(changes(subject, seq[at]))
@@ -39,7 +45,8 @@ def forms(table: Table) -> NDArray[np.int8]:
     same = np.logical_and.reduce([column[at] == column[before] for column in columns])
     repeats = np.logical_and.reduceat(same, starts) & ~changes(subject[starts], sizes)
     form, new = np.full(len(starts), REPEAT), np.flatnonzero(~repeats)
-    form[new] = np.where(np.roll(changes(subject[starts[new]]), -1), NEWEST, EARLIER)
+    is_last = np.roll(changes(subject[starts[new]]), -1)
+    form[new] = np.where(is_last & is_current[starts[new]], NEWEST, EARLIER)
     found[at] = np.repeat(form, sizes)
     return found
 

@@ -13,14 +13,28 @@ class LatestValues(Stage):
         batch, latest = frame.batch, frame.table("latest", LATEST, frame.slot_counts)
         frame.measured_before = latest.records["time"].copy()
         cells = frame.slots, batch.values, batch.bounds, frame.late
-        kept = _take_in(frame.rows, frame.starts, *cells, latest)
+        kept = _take_in(frame.rows, _second_samples(frame), frame.starts, *cells, latest)
         if not (kept.all() and frame.widths.all()):
             frame.keep(kept)
+
+
+def _second_samples(frame: Frame) -> Records:
+    """A field duplicate is no repeat of the sample before it, even with the same results."""
+    batch, found = frame.batch, np.zeros(len(frame.rows), bool)
+    if any(named := [bool(extra.sample_id) for extra in batch.extras]):
+        for row in np.flatnonzero(np.take(named, frame.rows["extra"]) & ~frame.marked(UNMEASURED)):
+            station, _, extra, _, time, _ = frame.rows[row].tolist()
+            state, sample_id = frame.states[batch.stations[station]], batch.extras[extra].sample_id
+            if time >= state.sample[0]:
+                found[row] = time == state.sample[0] and sample_id != state.sample[1]
+                state.sample = time, sample_id
+    return found
 
 
 @njit(cache=True, nogil=True)
 def _take_in(
     rows: Records,
+    second_samples: Records,
     starts: Ints,
     slots: Ints,
     values: Records,
@@ -33,7 +47,7 @@ def _take_in(
     for n, row in enumerate(rows):
         if row.marks & UNMEASURED:
             continue
-        repeat = True
+        repeat = not second_samples[n]
         for cell in range(starts[n], starts[n + 1]):
             t = latest.records[latest.firsts[row.station] + slots[cell]]
             same = t.value == values[cell] and t.bound == bounds[cell]
