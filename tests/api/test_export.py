@@ -293,3 +293,13 @@ def test_a_compacted_record_is_exported_and_a_damaged_one_is_not(tmp_path):
         part.write_bytes(b"x")
     failed = cli("export", tmp_path, "--json", ok=False)
     assert "restore a backup" in failed.stderr and not failed.stdout
+
+
+def test_a_quantity_whose_unit_has_changed_is_given_in_one_unit(tmp_path):
+    (path := tmp_path / "site.toml").write_text('[site]\nname = "T"\n[stations.sump]\n')
+    given = (1000.0, "ug/L"), (3.0, "mg/L"), (7.0, "m")
+    with closing(Store(load_site(path).about.state_dir, {})) as store:
+        for hour, (value, unit) in enumerate(given):
+            add(store, Reading("sump", hour * 3600.0, {"dye": value}, units={"dye": unit}))
+    (day,) = minewater.history(path, every="1d").to_pylist()
+    assert (day["dye"], day["dye_unit"], day["dye in m"]) == (2000, "ug/L", 7)

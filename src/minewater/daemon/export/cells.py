@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from minewater.core.batch import BOUND_SIGNS, CHECKS, FLAG_BITS, ROW, WHOLE_DAY, Batch, Extra
 from minewater.core.readings import Reading, Reported
 from minewater.core.series.registry import QUANTITIES
+from minewater.core.series.units import SAME, between
 from minewater.daemon.store.cells import Table, among, changes, codes, numbers, seconds
 
 # `series`, `sample` and `reported` are numbers that `Names` gives.
@@ -38,18 +39,12 @@ class Names:
         days = numbers(table, "whole_day")
         is_signal = among(table, "kind", ["signal"])
         cells["whole_day"] = days | is_signal & np.isin(cells["time"], cells["time"][days])
-        names, series = codes(table, "series")
-        self.series += [name for name in names if name not in self.series]
-        cells["series"] = np.array([self.series.index(name) for name in names])[series]
+        self._in_one_unit(table, cells)
         signs, bounds = codes(table, "bound")
         cells["bound"] = np.array([*map(BOUND_SIGNS.index, signs), 0])[bounds]
         if with_flags:
             texts, checks = codes(table, "checks")
             cells["flags"] = np.array([*map(_flags, texts), 0])[checks]
-        units, unit = codes(table, "unit")
-        for number, name in enumerate(names):
-            if name not in QUANTITIES and len(own := unit[(series == number) & (unit >= 0)]):
-                self._units[name] = units[own[-1]]
         samples, sample = codes(table, "sample_id")
         self._samples, cells["sample"] = ["", *samples], sample + 1
         results, result = codes(table, "reported")
@@ -58,6 +53,28 @@ class Names:
         self._reported[1:] = (Reported(results[result[n]], units[unit[n]]) for n in given)
         cells["reported"][given] = np.arange(len(given)) + 1
         return cells
+
+    def _in_one_unit(self, table: Table, cells: Cells) -> None:
+        """A quantity with no standard unit may have changed its own. It keeps its first here.
+
+        Values that cannot be converted to that are another series.
+        """
+        (names, series), (units, unit) = codes(table, "series"), codes(table, "unit")
+        keys = series.astype(np.int64) * (len(units) + 1) + unit + 1
+        _, firsts, case = np.unique(keys, return_index=True, return_inverse=True)
+        places = np.zeros(len(firsts), int)
+        for first in np.sort(firsts):
+            name = names[series[first]]
+            if name not in QUANTITIES and unit[first] >= 0:
+                own = units[unit[first]]
+                if not (convert := between(own, self._units.setdefault(name, own))):
+                    self._units[name := f"{name} in {own}"] = own
+                elif convert != SAME:
+                    at = case == case[first]
+                    cells["value"][at] = convert.apply(cells["value"][at], np.rint)
+            self.series += [name] * (name not in self.series)
+            places[case[first]] = self.series.index(name)
+        cells["series"] = places[case]
 
     def batch(self, cells: Cells) -> Batch[Reading]:
         """The values of one time make one reading, but each lab sample keeps its own."""
