@@ -4,7 +4,7 @@ import pytest
 
 from minewater.core.inputs import Command
 from minewater.processors.alarms.commands import objection
-from tests.support.timeline import DAY, FLOW_SITE, SOURCE_SITE, seconds, water
+from tests.support.timeline import DAY, FLOW_SITE, SOURCE_SITE, make_engine, seconds, water
 
 
 def site(keys="above = 50", rule="r", station="sump", signal="flow_m3s"):
@@ -245,3 +245,14 @@ def test_a_result_that_is_amended_back_after_a_reset_raises_again(timeline):
     line.read(40, SO4=70)
     line.read(10, received=50, SO4=720)
     assert [state for state, _ in line.alarms("r")] == ["raised", "cleared", "raised"]
+
+
+def test_inputs_that_wait_through_a_change_of_rule_neither_crash_it_nor_clear_it(timeline):
+    """After a crash they are applied under the new site file, before its start."""
+    rule = '[stations.sump]\n[[rules]]\nid = "r"\n'
+    both = '{signal = "flow_m3s", above = 50}, {signal = "EC", above = 1500, for = "2m"}'
+    line = timeline(f"{rule}any = [{both}]")
+    line.read(0, flow_m3s=60, EC=2000)
+    line.engine = make_engine(f'{rule}all = [{both}, {{signal = "pH", below = 5}}]')
+    line.tick(60)
+    assert "r" in line.standing()

@@ -110,7 +110,9 @@ class Trigger:
         order = [(test, step) for test in steps for step in steps[test]]
         for test, step in sorted(order, key=lambda pair: (pair[1].time, pair[1].state != first)):
             raised ^= {test}
-            if whole.raised_at is not None and not self._holds(raised, True):
+            # A rule that has just been changed may stand though its conditions do not hold it.
+            ends = step.state == "cleared" and not self._holds(raised, True)
+            if whole.raised_at is not None and ends:
                 yield Turn(
                     "cleared", _clear(whole, step.time), _cleared_by(test, watches, step, evidence)
                 )
