@@ -1,12 +1,13 @@
 """minewater and its peers, each run on the fleet's readings as a user would run it."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from typing import NamedTuple
 import confluent_kafka
 
 from benchmarks import workload
+from minewater.daemon.store.compaction import RECENT_BYTES
+from minewater.daemon.store.schema import DATABASE
 from tests.support.daemon import DaemonProcess, usage
 from tests.support.waiting import until
 
@@ -24,6 +27,7 @@ WARM_UP_ROUNDS = 110  # the detectors have then learned each station
 class Pace(NamedTuple):
     rate: float  # readings/s
     cpu_us: float  # a reading, in all of its threads and processes
+    later_us: float = 0.0  # the same, of work that waited until the readings had stopped
 
 
 class Load:
@@ -71,8 +75,32 @@ def post(running, records, each=MANY):
         until(lambda body=body: running.post(body)[0] == 200)
     applied(running, records)
     rate = len(records) / (time.perf_counter() - started)
-    running.settle()  # what it has left to do counts as work, though not as delay
     return Pace(rate, 1e6 * (usage(running.process.pid).cpu_s - before.cpu_s) / len(records))
+
+
+def finish(running):
+    """Wait until the sinks have everything, and the record is in Parquet. Return the CPU seconds."""
+    before, state = usage(running.process.pid), running.site.parent / "state" / DATABASE
+
+    def is_done():
+        cpu_s = usage(running.process.pid).cpu_s
+        time.sleep(0.5)
+        if usage(running.process.pid).cpu_s - cpu_s > 0.05:
+            return False
+        with closing(sqlite3.connect(state)) as db, suppress(sqlite3.OperationalError):
+            if db.execute("SELECT total(size) FROM recent").fetchone()[0] >= RECENT_BYTES:
+                return False  # a release with no record has no such table
+        return not any(sink["waiting"] for sink in running.get("/api/page/health")["sinks"])
+
+    until(is_done, 900)
+    return usage(running.process.pid).cpu_s - before.cpu_s
+
+
+def timed_posts(running, warm_up, timed):
+    """Also the CPU µs a reading of the work that can wait: compaction, and InfluxDB's backlog."""
+    post(running, warm_up)
+    finish(running)
+    return post(running, timed)._replace(later_us=1e6 * finish(running) / len(timed))
 
 
 def post_singly(running, records, loggers=4):
@@ -109,14 +137,15 @@ def on_kafka(cluster, folder, fleet, warm_up, timed, each, workers=1):
         until(lambda: len(attending() - {""}) == workers and "" not in attending())
         produce(cluster.broker, topic, warm_up, MANY)
         applied(running, warm_up)
+        finish(running)
         before = list(map(usage, pids))
         started = produce(cluster.broker, topic, timed, each)
         applied(running, timed)
         rate, after = len(timed) / (time.perf_counter() - started), list(map(usage, pids))
-        running.settle()
+        later_us = 1e6 * finish(running) / len(timed)
         assert running.metric("readings_total") == len(warm_up) + len(timed)
     *workers_s, console_s = (a.cpu_s - b.cpu_s for a, b in zip(after, before, strict=True))
-    pace = Pace(rate, 1e6 * (sum(workers_s) + console_s) / len(timed))
+    pace = Pace(rate, 1e6 * (sum(workers_s) + console_s) / len(timed), later_us)
     return pace, 1e6 * console_s / len(timed), max(one.resident_mib for one in after)
 
 

@@ -12,12 +12,14 @@ import numpy as np
 from benchmarks import latency, replay, runs, workload
 from benchmarks.peers import steps
 from benchmarks.workload import show
+from minewater.daemon.memory import COLLECT_EVERY_S
 from tests.support.daemon import MINEWATER, usage
 from tests.support.kafka import Broker, Cluster
 from tests.support.receiver import Receiver
 from tests.support.services import Influx
 
-TIMED_ROUNDS = 400  # long enough to hold checkpoints and a compaction of the record
+TIMED_ROUNDS = 400
+STEADY_ROUNDS = 1800  # the first half fills SQLite's part of the record
 SINGLY = 165_000  # readings, where each is a message
 HOLD_TENSORFLOW = "import tensorflow; print(flush=True); input()"
 
@@ -29,6 +31,8 @@ def compare(what, ours, theirs, unit, digits=0):
 def race(what, ours, theirs):
     compare(what, ours.rate, theirs.rate, "readings/s")
     compare("  CPU a reading", ours.cpu_us, theirs.cpu_us, "µs", 1)
+    totals = (pace.cpu_us + pace.later_us for pace in (ours, theirs))
+    compare("  with the work that waited", *totals, "µs", 1)
 
 
 def least_s(call, repeats=3):
@@ -83,20 +87,34 @@ def embedded(folder, load, warm_up, timed, quix, usual):
         Receiver() as hook,
         runs.daemon(folder, load.fleet, latency.PROBE + hook.toml()) as running,
     ):
-        runs.post(running, warm_up)
-        pace = runs.post(running, timed)
+        pace = runs.timed_posts(running, warm_up, timed)
         race("Embedded, against Quix Streams", pace, quix)
         race("Embedded, against the Faust agent", pace, usual)
         mib = usage(running.process.pid).resident_mib
         compare("Memory, against TensorFlow imported", mib, tensorflow_mib, "MiB")
+        time.sleep(COLLECT_EVERY_S)
+        show(
+            "  once it has handed back free pages",
+            f"{usage(running.process.pid).resident_mib:.0f} MiB",
+        )
         small_rate = runs.post(running, load.take(50), 100).rate
         show("Posts of 100 readings", f"{small_rate:,.0f} readings/s")
         for each, full in ((100, small_rate), (runs.MANY, pace.rate)):
+            runs.finish(running)
             _, slow_s = latency.to_webhook_s(
                 running, hook, load.take(4 * full / runs.MANY), full / 2, each
             )
             what = f"To a webhook, p99, {each} a post at {full / 2:,.0f}/s, against Keras"
             compare(what, 1e3 * slow_s, 1e3 * keras_s, "ms")
+        steady = load.take(STEADY_ROUNDS)
+        runs.finish(running)
+        runs.post(running, steady[: len(steady) // 2])
+        race(
+            "Embedded, once compaction can wait no more",
+            runs.post(running, steady[len(steady) // 2 :]),
+            quix,
+        )
+        runs.finish(running)
         show("Posts of one reading", f"{runs.post_singly(running, load.take(5)):,.0f} readings/s")
 
         def restart():
@@ -114,8 +132,7 @@ def embedded(folder, load, warm_up, timed, quix, usual):
 def variants(folder, fleet, warm_up, timed, usual):
     def pace(tables="", env=None):
         with runs.daemon(folder, fleet, tables, env=env) as running:
-            runs.post(running, warm_up)
-            return runs.post(running, timed)
+            return runs.timed_posts(running, warm_up, timed)
 
     released = {"PYTHONPATH": str(replay.check_out(replay.RELEASED, folder))}
     race("Embedded, against the released commit", usual, pace(env=released))
@@ -130,7 +147,7 @@ def growth(folder, usual):
         runs.post(running, load.fleet.weather())
         for _ in range(runs.WARM_UP_ROUNDS // 10):
             runs.post(running, load.take(10))
-        many = runs.post(running, load.take(TIMED_ROUNDS / 10))
+        many = runs.timed_posts(running, load.take(1), load.take(TIMED_ROUNDS / 10))
         mib = usage(running.process.pid).resident_mib
     compare("Ten times the stations", 1e6 / many.rate, 1e6 / usual.rate, "µs a reading", 1)
     compare("  CPU a reading", many.cpu_us, usual.cpu_us, "µs", 1)

@@ -11,16 +11,19 @@ from pathlib import Path
 
 import pytest
 
+from minewater.core.batch import batch_of
 from minewater.core.readings import Reading
 from minewater.core.times import DAY_S, HOUR_S
 from minewater.daemon.keeper import Keeper
-from minewater.daemon.store import damage, parquet
+from minewater.daemon.store import compaction, damage, parquet
 from minewater.daemon.store.backup import back_up, restore
+from minewater.daemon.store.compaction import Compactor
 from minewater.daemon.store.database import Store
 from minewater.daemon.store.disk import Disk
 from minewater.daemon.store.history import read_history
 from minewater.daemon.store.outbox import INFLUXDB, Addressee
-from minewater.daemon.store.schema import DATABASE
+from minewater.daemon.store.schema import DATABASE, opened
+from minewater.processors.engine import Outcome
 from tests.support.record import LATER, add, compact, history, in_pandas, rows
 from tests.support.timeline import make_site
 from tests.support.waiting import free_port, until
@@ -232,3 +235,17 @@ def test_the_daemon_tells_of_a_filling_disk_and_of_what_influxdb_will_never_get(
     until(lambda: {("disk-filling", "raised"), ("backlog", "raised")} <= set(receiver.steps()))
     assert any("full in about 3 weeks" in alarm["message"] for alarm in receiver.alarms)
     until(lambda: not history(tmp_path / "state"))
+
+
+def test_compaction_waits_out_a_flood_but_only_up_to_a_limit(tmp_path, monkeypatch):
+    def turns(now):
+        with opened(tmp_path) as db:
+            return Compactor(tmp_path, db).turn(now) is not None
+
+    with closing(Store(tmp_path, {})) as store:
+        store.checkpoint(Outcome(events=batch_of([Reading("a", 0.0, {"Ca": 1.0})])), LATER)
+        monkeypatch.setattr(compaction, "RECENT_BYTES", 1)
+        monkeypatch.setattr(compaction, "FLOOD_BYTES", 1)
+        assert (turns(LATER), turns(LATER + 2)) == (False, True)
+        monkeypatch.setattr(compaction, "MOST_WAITING_BYTES", 1)
+        assert turns(LATER)

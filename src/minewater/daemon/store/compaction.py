@@ -33,6 +33,8 @@ from minewater.daemon.store.schema import opened, snapshot
 
 # SQLite's part is compacted at any of these. Every read of the record goes through all of it.
 RECENT_BYTES, RECENT_COMMITS, RECENT_S = 2**21, 1000, HOUR_S
+# While this much comes in a second, compaction leaves the cores to the engine, up to a limit.
+FLOOD_BYTES, MOST_WAITING_BYTES = 2**22, 2**28
 LOT_CELLS = 2_000_000
 # So many stations share files: a small site has few files, and a large one reads few for a station.
 SHARD_STATIONS = 16
@@ -58,6 +60,10 @@ class Compactor:
 
     def turn(self, now: float, expired: float = -math.inf, slack_s: float = 0) -> Change | None:
         """Do what is most needed. A file may be `slack_s` past `expired` before it is rewritten."""
+        query = "SELECT total(size), total(size * (stored BETWEEN ?1 - 1 AND ?1)) FROM recent"
+        ((waiting, just_come),) = self._db.execute(query, (now,))
+        if just_come >= FLOOD_BYTES and waiting < MOST_WAITING_BYTES:
+            return None
         files = [File(*row) for row in self._db.execute("SELECT * FROM parts ORDER BY first_seq")]
         self._replaced = [file.name for file in files if file.last_stored < expired]
         for file in (f for f in files if f.first_stored + slack_s < expired <= f.last_stored):
