@@ -82,6 +82,9 @@ class Daemon:
     async def submit(self, inputs: Sequence[Input], receipt: Receipt | None = None) -> None:
         await self._runtime.submit(inputs, receipt)
 
+    async def keep_seep(self, seep: dict[str, object]) -> int:
+        return await self._disk.run(lambda store: store.add_seep(seep))
+
     async def report_site_fault(self, fault: str) -> None:
         self.site_fault = fault
         if fault or SITE_FILE in self.overview.state(SITE_STATION).standing:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minewater.core.quantities import Value, is_signal
+from minewater.core.quantities import THIN, Value, is_about_identity, is_signal
 from minewater.core.times import DAY_S
 from minewater.daemon.migrations.database import has_old_journal
 from minewater.daemon.store.cells import Table, among, changes, codes, events_of, numbers, seconds
@@ -23,7 +23,7 @@ BUCKETS = 240
 MOST_SERIES = 64
 MOST_KEPT = 24
 QUICK_S, KEEP_TIMES = 0.2, 20  # an answer that took longer is used for so many times as long
-SOURCE_SIGNALS = ("source.probability.", "source.share.", "source.intrusion")
+SOURCE_SIGNALS = ("source.probability.", "source.group.", "source.share.", "source.intrusion")
 FLOW_SIGNALS = DAY_SIGNALS[:4]  # the day's flow, its band, and freshet
 
 Points = NDArray[np.float64]  # rows of time, value, and QARTOD flag or 0
@@ -64,6 +64,7 @@ def trend(folder: Path, station: str, since: float, now: float, only: str | None
         (names, series), times = codes(table, "series"), seconds(table, "time")
         values, flags, shown = numbers(table, "value"), numbers(table, "flag"), times >= since
         values = np.where(among(table, "bound", ["<"]), np.minimum(values, values / 2), values)
+        guessed = _guesses(table, times)
         order = np.argsort(series.astype(np.int16 if len(names) < 2**15 else int), kind="stable")
         for own in np.split(order, np.flatnonzero(changes(series[order]))[1:]):
             if (name := names[series[own[0]]]) in FLOW_SIGNALS:
@@ -74,6 +75,7 @@ def trend(folder: Path, station: str, since: float, now: float, only: str | None
                         )
             room = name in points or len(points) < MOST_SERIES
             drawn = name.startswith(SOURCE_SIGNALS) if is_signal(name) else room
+            own = own[~guessed[own]] if is_about_identity(name) else own
             if drawn and len(own := own[shown[own]]):
                 points[name].append(_thinned(np.c_[times[own], values[own], flags[own]], bucket_s))
         samples |= {} if only else _samples(table, times, shown, bucket_s)
@@ -92,6 +94,13 @@ def trend(folder: Path, station: str, since: float, now: float, only: str | None
         "flow_days": [days[day] for day in sorted(days) if days[day][1] is not None],
         "piper_paths": [part.round(4).tolist() for part in paths],
     }
+
+
+def _guesses(table: Table, times: NDArray[Any]) -> NDArray[np.bool_]:
+    """The cells at the times of thin answers, if there are better ones that they would hide."""
+    thin = times[among(table, "series", [THIN])]
+    better = among(table, "series", ["source.unknown"]).sum() > len(thin)
+    return np.isin(times, thin if better else [])
 
 
 def _thinned(points: Points, bucket_s: float) -> Points:

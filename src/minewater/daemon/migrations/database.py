@@ -110,6 +110,8 @@ INSERT INTO cursors SELECT 'influxdb-alarms',
     max((SELECT coalesce(max(seq), 0) FROM alarms) - sum(size), 0), min(stored)
     FROM outbox WHERE sink = 'influxdb' AND lane = 'alarms' GROUP BY sink;
 DELETE FROM outbox WHERE sink = 'influxdb';
+-- Samples that people entered by hand, with their answers, as JSON. They are kept for good.
+CREATE TABLE seeps (seq INTEGER PRIMARY KEY, seep TEXT NOT NULL);
 """,
 )
 FORMAT = len(_MIGRATIONS)

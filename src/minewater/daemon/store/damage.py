@@ -50,6 +50,7 @@ _TABLES: dict[str, Callable[[bytes], object]] = {
     **dict.fromkeys(("bookmarks", "sinks", "calls", "files", "cursors", "replaced"), _is_whole),
     **dict.fromkeys(("steps", "alarms"), decode_alarm),
     "outbox": decode_events,
+    "seeps": _is_whole,
     "recent": packing.decode,
     "old_journal": decode_inputs,
     **dict.fromkeys(("seen", "journal", "growth"), _is_whole),

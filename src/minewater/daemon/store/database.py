@@ -7,6 +7,8 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from minewater.core import packing
 from minewater.core.batch import Batch, batch_of
 from minewater.core.errors import Damaged
@@ -128,6 +130,12 @@ class Store:
             self._db.executemany("REPLACE INTO bookmarks VALUES (?, ?, ?, ?, ?, ?)", rows)
             self._save(outcome.states)
             self._record(outcome, now)
+
+    def add_seep(self, seep: dict[str, object]) -> int:
+        """Return its number."""
+        with self._transaction() as db:
+            text = msgspec.json.encode(seep).decode()
+            return db.execute("INSERT INTO seeps (seep) VALUES (?)", (text,)).lastrowid or 0
 
     def leave_kafka(self) -> None:
         with self._db:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from minewater.core.events import LEVELS, Alarm
+from minewater.core.quantities import THIN
 from minewater.core.times import format_duration
 from minewater.daemon.overview import Overview, likeliest
 from minewater.daemon.sinks import chinese
@@ -93,7 +94,8 @@ def worded(alarm: Alarm, language: str) -> dict[str, str]:
 
 
 def _intruder(state: StationState) -> str:
-    return likeliest(state, "intruder") if "intrusion" in state.standing else ""
+    named = "intrusion" in state.standing and THIN not in state.signals
+    return likeliest(state, "intruder") if named else ""
 
 
 def _claim_on_attention(alarm: dict[str, Any]) -> tuple[object, ...]:

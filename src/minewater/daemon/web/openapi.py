@@ -8,6 +8,7 @@ import msgspec
 from minewater.core.events import LEVELS, AlarmState
 from minewater.core.inputs import Verb
 from minewater.daemon.web.commands import Request
+from minewater.daemon.web.seeps import Seep
 
 Json = dict[str, Any]
 
@@ -80,6 +81,7 @@ SCHEMAS = {
     ),
     "Shelf": _record(station=TEXT, rule=TEXT, **SHELF),
     "Command": msgspec.json.schema(Request)["$defs"]["Request"],
+    "Seep": msgspec.json.schema(Seep)["$defs"]["Seep"],
     "Health": _record({"checked": TIME, "partitions": _array(ANY)}, status=TEXT, lag_s=NUMBER),
     "Error": _record(error=TEXT),
 }
@@ -94,7 +96,7 @@ PARAMETERS = {
     "station": "A station's name.",
     "span": "One of the `spans` of `/api/page/site`.",
     "only": "The one quantity that is wanted.",
-    "before": "The `seq` of a step.",
+    "before": "The `seq` of a step or a seep.",
     "quantity": "A quantity in any spelling, or a signal. It may be repeated, as may `station`.",
     "from": "A date or a time, which is included. With no offset it is site time.",
     "to": "A date, which is included, or a time, which is not.",
@@ -195,6 +197,18 @@ def _for_programs() -> Json:
             _errors(400, 404, 409, 503) | {200: ANY},
             path="verb",
             body={"application/json": {"schema": _named("Command")}},
+        ),
+        "POST /api/commands/identify": _route(
+            "Name the source of a sample from a new seep, and keep the answer.",
+            "operate",
+            _errors(400, 404) | {200: _record(source=TEXT, groups=ANY, piper_svg=TEXT)},
+            body={"application/json": {"schema": _named("Seep")}},
+        ),
+        "GET /api/seeps": _route(
+            "Those samples and their answers: the newest 50, each with its `seq`.",
+            "view",
+            _errors(400, 503) | {200: _record(seeps=_array(ANY), more=FLAG)},
+            "before",
         ),
         "GET /api/stations": _route("The latest values.", "view", {200: _array(_named("Station"))}),
         "GET /api/alarms": _route(

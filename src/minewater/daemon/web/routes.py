@@ -27,6 +27,7 @@ from minewater.daemon.web.page import Page
 from minewater.daemon.web.port import keep_listening
 from minewater.daemon.web.record import RecordRoutes
 from minewater.daemon.web.replies import HEADERS, Host, as_json
+from minewater.daemon.web.seeps import SeepRoutes
 from minewater.daemon.web.views import Views, read_seq
 from minewater.site.file import reloaded
 
@@ -52,6 +53,7 @@ class Routes:
                 web.post("/write", self._lines),
                 web.post("/api/history/end", self._end_history),
                 web.post(COMMANDS + "reload", self._reload),
+                *SeepRoutes(host).routes(),
                 web.post(COMMANDS + "{verb}", self._command),
                 web.get("/api/stations", self._stations),
                 web.get("/api/alarms", self._alarms),

@@ -69,6 +69,8 @@ class Views:
     async def site(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon
         offsets = await asyncio.to_thread(zone_offsets, daemon.overview.zone)
+        models = daemon.overview.rulebook.catalog.source
+        firsts = {model: name for name, model in reversed(models.items())}
         return as_json(
             {
                 "name": daemon.site.about.name,
@@ -82,6 +84,10 @@ class Views:
                     {"rule": rule.id, "level": rule.level, "stations": rule.stations}
                     for rule in daemon.site.rules
                     if rule.observation
+                ],
+                "source_models": [
+                    {"station": name, "extras": own.extras, "mines": own.spec.mines * own.uses_mine}
+                    for own, name in firsts.items()
                 ],
                 "spans": list(SPANS_S),
                 "units": {
@@ -189,6 +195,7 @@ def _in_full(overview: Overview, name: str) -> dict[str, Any]:
     return overview.as_shown(overview.station(name, state)) | {
         "limits": limits,
         "sources": source.spec.sources if source else [],
+        "groups": [n for n, own in source.groups.items() if len(own) > 1] if source else [],
         "has_flow_model": settings.flow_model is not None,
         "span": next((span for span in SPANS_S if least_s <= SPANS_S[span] <= MONTH_S), "30d"),
     }

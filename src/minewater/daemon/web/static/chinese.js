@@ -28,8 +28,8 @@ export const CHINESE = {
   "{} shelved": "{} 条已搁置",
   "{} cleared unseen": "{} 条已解除但未确认",
   "Stations never heard from: {}": "从未收到数据的测点：{} 个",
-  "Keys: 1–4 views · A acknowledge · S silence · O observation · / find":
-    "快捷键：1–4 切换页面 · A 确认 · S 消音 · O 上报观察 · / 查找",
+  "Keys: 1–5 views · A acknowledge · S silence · O observation · / find":
+    "快捷键：1–5 切换页面 · A 确认 · S 消音 · O 上报观察 · / 查找",
 
   // Times
   "{} ago": "{}前",
@@ -122,6 +122,40 @@ export const CHINESE = {
   spike: "尖峰",
   rate: "变化过快",
   stuck: "数值不变",
+
+  // A water's source, and new seeps
+  Group: "水源组",
+  group: "组",
+  " or ": " 或 ",
+  "cannot tell": "无法判别",
+  "too little measured to tell": "指标太少，无法判别",
+  "Chemistry alone": "仅按水化学",
+  "New water": "新来水比例",
+  "New seep": "新出水点",
+  "Where it was taken": "取样地点",
+  "Use the model of": "所用模型（按测点）",
+  Mine: "矿井",
+  "Results. Leave out what was not measured.": "化验结果，未测项目留空。",
+  Place: "位置",
+  "Place, for the record only": "位置（仅作记录）",
+  "Depth, m": "埋深 m",
+  "Elevation, m": "标高 m",
+  Latitude: "纬度",
+  Longitude: "经度",
+  "x, m": "x 坐标 m",
+  "y, m": "y 坐标 m",
+  Identify: "判别水源",
+  "Clear the form": "清空",
+  Candidates: "候选水源",
+  "Nearest samples": "最相似的水样",
+  Distance: "距离",
+  "This sample": "本水样",
+  "It lacks {}.": "缺少 {}。",
+  "As entered, in standard units": "录入值（标准单位）",
+  "Nobody has been told.": "尚未通知任何人。",
+  "On record": "已存档",
+  "This answer could not be kept on record.": "本次结果未能存档。",
+  "No station has a source model.": "没有测点配置水源模型。",
 
   // The journal and health
   Rule: "规则",

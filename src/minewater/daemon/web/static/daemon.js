@@ -35,6 +35,8 @@ async function parsed(reply) {
 export const get = (view, query = {}, patienceMs = 10_000) =>
   call(`api/page/${view}?${new URLSearchParams(query)}`, {}, patienceMs).then(parsed);
 
+export const seeps = (before) => call(`api/seeps?before=${before}`, {}, 10_000).then(parsed);
+
 export const command = (verb, body) =>
   call(`api/commands/${verb}`, { method: "POST", body: JSON.stringify(body) }, 10_000).then(parsed);
 

@@ -8,7 +8,7 @@ import { duration, siteTime } from "./format.js";
 import * as horn from "./horn.js";
 import { language, switchLanguage, t } from "./words.js";
 
-export const TABS = { "": "Overview", alarms: "Alarms", journal: "Journal", health: "Health" };
+export const TABS = { "": "Overview", alarms: "Alarms", journal: "Journal", health: "Health", seep: "New seep" };
 
 export function drawFrame(current) {
   document.documentElement.lang = language;

@@ -9,10 +9,13 @@ import { healthView } from "./health.js";
 import * as horn from "./horn.js";
 import { journalView } from "./journal.js";
 import { overview } from "./overview.js";
+import { seepView } from "./seep.js";
 import { stationView } from "./station.js";
 import { language, t } from "./words.js";
 
-const VIEWS = { "": overview, alarms: alarmsView, station: stationView, journal: journalView, health: healthView };
+const VIEWS = {
+  "": overview, alarms: alarmsView, station: stationView, journal: journalView, health: healthView, seep: seepView,
+};
 const LOAD_EVERY_MS = 1000;
 const root = document.getElementById("view");
 
@@ -58,7 +61,7 @@ async function load(own) {
 /** A view that fails says so, and never stops the alarms above it. */
 function drawView() {
   const notice = (error) => h("p.banner.warning", h("b", t("THIS VIEW IS NOT UP TO DATE")), " ", error.message);
-  const keys = t("Keys: 1–4 views · A acknowledge · S silence · O observation · / find");
+  const keys = t("Keys: 1–5 views · A acknowledge · S silence · O observation · / find");
   try {
     show(root, open.error && !lost() && notice(open.error), open.view.draw(), h("footer", keys));
     open.view.drawn?.(root);

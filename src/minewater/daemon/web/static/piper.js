@@ -14,7 +14,7 @@ const SHAPES = [
   "m-1-2.8h2v5.6h-2z",
 ];
 
-export function piperFigure(figure, paths) {
+export function piperFigure(figure, paths, latest = "Latest") {
   const place = ([x, y]) => [100 * x, 100 * (figure.top - y)].map((units) => units.toFixed(1));
   const line = (points) => `M${points.map(place).join("L")}`;
   const marks = (index, places) =>
@@ -38,8 +38,8 @@ export function piperFigure(figure, paths) {
       h("h3", t("Piper diagram"), " ", h("small", "% meq")),
       h("span.legend",
         figure.sources.map((source, index) => key(marks(index, ["0,0"]), source)),
-        key(svg("path", { class: "course", d: "M-5 0H5" }), t("This station")),
-        key(svg("circle", { class: "latest", r: 2.4 }), t("Latest")))),
+        latest === "Latest" && key(svg("path", { class: "course", d: "M-5 0H5" }), t("This station")),
+        key(svg("circle", { class: "latest", r: 2.4 }), t(latest)))),
     svg("svg", { viewBox: "-8 4 236 210", role: "img", "aria-label": t("Piper diagram") },
       svg("path", { class: "grid", d: figure.grid.map(line).join("") }),
       svg("path", { class: "outline", d: figure.outlines.map(line).join("") }),

@@ -72,7 +72,11 @@ function sourcePlots(station, trends) {
   const probabilities = of("probability").map((line) => ({
     ...line, ...broken(line.times, line.values, trends.bucket_s), width: 2.2,
   }));
-  const limits = station.limits.filter((limit) => limit.signal.startsWith("source.probability."));
+  const limits = station.limits.filter((limit) => /^source\.(probability|group)\./.test(limit.signal));
+  for (const name of station.groups) {
+    const own = entry(trends.series, `source.group.${name}`);
+    if (own) probabilities.push({ label: `${name} (${t("group")})`, colour: INK, ...broken(own.times, own.values, trends.bucket_s) });
+  }
   const { times = [], values } = trends.series["source.intrusion"] ?? {};
   const spans = times.flatMap((time, place) => (values[place] ? [[time, times[place + 1] ?? trends.now]] : []));
   const shaded = { label: t("Intrusion"), spans };

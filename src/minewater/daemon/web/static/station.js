@@ -4,11 +4,12 @@ import { alarmRow, shelfList } from "./alarms.js";
 import { Charts, figure } from "./charts.js";
 import { ask, observe } from "./commands.js";
 import { get, mine } from "./daemon.js";
-import { h, table } from "./dom.js";
-import { percent, siteTime, spanName } from "./format.js";
+import { h } from "./dom.js";
+import { siteTime, spanName } from "./format.js";
 import { piperFigure } from "./piper.js";
 import { plotsOf } from "./plots.js";
-import { bySource, inOrder, isSignal, valueRow, verdicts } from "./values.js";
+import { inOrder, isSignal, valueRow, verdicts } from "./values.js";
+import { waterOf, waterTable } from "./water.js";
 import { t } from "./words.js";
 
 export function stationView(name, refresh) {
@@ -62,13 +63,8 @@ export function stationView(name, refresh) {
 }
 
 function water(station) {
-  const sources = bySource(station, "probability");
-  const signal = (kind, source) => station.values[`source.${kind}.${source}`];
-  const cell = (share) => h("td.figure", share === undefined ? "–" : percent(share));
-  const rows = sources.map(([source, probability]) =>
-    h("tr", h("th", source), cell(probability), cell(signal("share", source)), cell(signal("intruder", source))));
-  const headings = ["Source", "Probability", "Share", "Mixing in"].map((heading) => t(heading));
-  return rows.length > 0 && h("section.card.water", { "data-key": "water" }, table(headings, rows));
+  const rows = waterTable(waterOf(station));
+  return rows && h("section.card.water", { "data-key": "water" }, rows);
 }
 
 function latest(station) {

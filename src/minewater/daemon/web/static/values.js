@@ -2,7 +2,8 @@
 
 import { mine } from "./daemon.js";
 import { h } from "./dom.js";
-import { ago, number, percent, seconds, unitOf } from "./format.js";
+import { ago, number, seconds, unitOf } from "./format.js";
+import { line, sourceLines, waterOf } from "./water.js";
 import { entry, quantityName, t } from "./words.js";
 
 const LEADING = ["flow_m3s", "level_m", "EC", "water_temp_c", "turbidity_ntu", "pH"];
@@ -34,17 +35,8 @@ export function valueRow(station, name, withAge, brief) {
     withAge(name) && h("td.age", ago(seconds(station.times[name]))));
 }
 
-/** Pairs of a source and its signal of that kind, highest first. */
-export function bySource(station, kind) {
-  const prefix = `source.${kind}.`;
-  return Object.entries(station.values)
-    .filter(([name]) => name.startsWith(prefix))
-    .map(([name, value]) => [name.slice(prefix.length), value])
-    .sort((one, other) => other[1] - one[1]);
-}
-
 /** The week ahead runs from the day after its stamp, and must not pass for new once that is old. */
-function outlook(station, line) {
+function outlook(station) {
   const high = station.values[HIGHEST];
   if (high === undefined) return null;
   const made = station.times[HIGHEST];
@@ -59,13 +51,10 @@ export const assumesUsualWeather = (station) => !(station.values["flow.forecast_
 
 /** A line or two on what the models say. */
 export function verdicts(station) {
-  const [[likeliest], [intruder]] = ["probability", "intruder"].map((kind) => bySource(station, kind));
-  const line = (label, text) => h("p.verdict", h("span", t(label)), h("b", text));
-  const odds = ([source, probability]) => `${source} ${percent(probability)}`;
+  const sampled = seconds(station.times["source.unknown"]);
   return [
-    likeliest && line("Source", station.values["source.unknown"] ? t("unknown") : odds(likeliest)),
-    intruder && line("Mixing in", odds(intruder)),
-    outlook(station, line),
+    sourceLines(waterOf(station), sampled < seconds(station.time) && ago(sampled)),
+    outlook(station),
     station.values.freshet === 1 && line("Season", t("Freshet")),
   ];
 }

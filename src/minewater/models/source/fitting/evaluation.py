@@ -8,6 +8,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from minewater.core.errors import UserError
 from minewater.core.samples import Sample
+from minewater.models.source.fitting.thresholds import calls
 from minewater.models.source.model import SourceModel
 from minewater.models.source.verdicts import verdicts
 
@@ -36,6 +37,8 @@ def evaluate(model: SourceModel, samples: Sequence[Sample], mine: str | None) ->
     truths = [spelt.get(sample.source.casefold(), sample.source) for sample in samples]
     lines = verdicts(model, samples, [sample.mine or mine for sample in samples])
     pairs = list(zip(truths, lines, strict=True))
+    said = model.identify([s.values for s in samples], [s.mine or mine for s in samples])
+    labels = [model.spec.sources.index(n) if n in model.spec.sources else -1 for n in truths]
     return {
         "samples": len(samples),
         "accuracy": float(np.mean([truth == line["source"] for truth, line in pairs])),
@@ -45,4 +48,8 @@ def evaluate(model: SourceModel, samples: Sequence[Sample], mine: str | None) ->
             not x["missing"] and not x["nearest"][0]["distance"] for x in lines
         ),
         "sources": by_source(truths, [line["source"] for line in lines]),
+        "groups": {
+            name: calls(said.probabilities, said.chemistry, np.isin(labels, members), members)
+            for name, members in model.groups.items()
+        },
     }

@@ -40,6 +40,7 @@ class Trained(NamedTuple):
     sections: list[report.Section]  # each is worked out only when it is called
     accuracies: dict[str, float]  # of each classifier by itself
     held_out: HeldOut
+    lesson: Lesson
 
     def report(self) -> str:
         """One self-contained HTML page."""
@@ -136,7 +137,7 @@ def train_source(
         *report.method_sections(members, waters, accuracies, seed),
         ("Screening", partial(report.describe_screening, waters, names, found, drop_flagged, seed)),
     ]
-    return Trained(model, verdict, sections, accuracies, held)
+    return Trained(model, verdict, sections, accuracies, held, lesson)
 
 
 def _checked(samples: Sequence[Sample], clues: list[ClueSpec]) -> tuple[Waters, list[str]]:
