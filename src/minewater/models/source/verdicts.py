@@ -50,6 +50,9 @@ def verdicts(
         candidates = model.candidates(
             answers.probabilities[row], answers.candidate_probability[row]
         )
+        alone = _without_place(model, answers.chemistry[row], candidates[0])
+        if alone and alone["source"] not in candidates:
+            candidates.append(alone["source"])
         measured = major_ions(sample.values)
         lines.append(
             {
@@ -64,7 +67,7 @@ def verdicts(
                 "candidates": candidates,
                 "tied": not leaders[row],
                 "thin": bool(answers.thin[row]),
-                "chemistry": _without_place(model, answers.chemistry[row], candidates[0]),
+                "chemistry": alone,
                 "unknown": bool(answers.unknown[row]),
                 "missing": [ion for ion in model.spec.ions if ion not in measured],
                 "flags": list(answers.flags[row]),

@@ -128,7 +128,7 @@ export const CHINESE = {
   group: "组",
   " or ": " 或 ",
   "cannot tell": "无法判别",
-  "too little measured to tell": "指标太少，无法判别",
+  "too few ions": "离子指标不足",
   "Chemistry alone": "仅按水化学",
   "New water": "新来水比例",
   "New seep": "新出水点",

@@ -80,6 +80,7 @@ function sourcePlots(station, trends) {
   const { times = [], values } = trends.series["source.intrusion"] ?? {};
   const spans = times.flatMap((time, place) => (values[place] ? [[time, times[place + 1] ?? trends.now]] : []));
   const shaded = { label: t("Intrusion"), spans };
+  if (!of("share").length) delete common.size; // none was identifiable, so there is no pair to fill a row
   return [
     { ...common, key: "probability", title: t("Source probability"), lines: probabilities, limits, shaded },
     { ...common, key: "mixture", title: t("Mixture"), lines: stacked(of("share"), trends.bucket_s) },

@@ -78,7 +78,8 @@ export function seepView(_, refresh) {
     h("tr", { "data-key": seep.seq },
       h("td.when", stamp(seep.time)),
       h("td", h("button", { onclick: () => open(seep) }, seep.name)),
-      h("td.long", h("b", naming(seep))),
+      h("td.long", h("b", naming(seep)),
+        seep.chemistry?.differs && ` · ${t("Chemistry alone")}: ${naming({ ...seep, ...seep.chemistry })}`),
       h("td", seep.rules.map((rule) => [badge(rule.level, false), " "])),
       h("td.long", seep.by, seep.note && `: ${seep.note}`));
 

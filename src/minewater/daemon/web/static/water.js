@@ -38,7 +38,7 @@ function leaders(odds) {
 }
 
 export const naming = (water) =>
-  water.unknown ? t("unknown") : water.thin ? t("too little measured to tell") : leaders(water.probabilities);
+  water.unknown ? t("unknown") : water.thin ? t("too few ions") : leaders(water.probabilities);
 
 const withInterval = ({ share, low, high }) =>
   [percent(share), " ", high > low && h("small", `(${Math.round(100 * low)}–${Math.round(100 * high)})`)];
