@@ -5,17 +5,14 @@ Name some of SECTIONS to run only those.
 
 import csv
 import sys
-from collections import defaultdict
-from datetime import datetime
-from itertools import pairwise
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
 from benchmarks import intrusion_trial, share_trial
-from collections import Counter
-from functools import cache
 from benchmarks.workload import show
 from minewater.core.place import PLACE
 from minewater.formats.samples import read_samples
@@ -84,7 +81,7 @@ def held_out():
             pairs = list(intrusion_trial.pairs(held, TRIALS_A_FOLD, random, "one_mine" in options))
             trials[name] += [intrusion_trial.run(model, *p, random, **options) for p in pairs]
         for pair in intrusion_trial.pairs(held, TRIALS_A_FOLD, random):
-            shares += share_trial.run(model, *pair, random)
+            shares.append(share_trial.run(model, *pair, random))
 
     for name, rows in answers.items():
         text = "right {:.0%}, sure {:.0%}, covered {:.0%} by {:.1f} candidates, unknown {:.1%}"
@@ -113,7 +110,9 @@ def accuracy(names=None):
         show(f"{name} ({score.samples})", f"{text}; covered {score.coverage:.0%}")
         for clue in score.clues:
             fate = "kept" if clue.kept else "left out"
-            show(f"  {clue.name} ({clue.samples})", f"{clue.before:.1%} to {clue.after:.1%}, {fate}")
+            show(
+                f"  {clue.name} ({clue.samples})", f"{clue.before:.1%} to {clue.after:.1%}, {fate}"
+            )
     coverage, counts = zip(*covered, strict=True)
     show("candidates, over all samples", f"{np.average(coverage, weights=counts):.1%}")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from benchmarks import intrusion_trial
+from benchmarks import intrusion_trial, share_trial
 from benchmarks.source_scores import ACID_DRAINAGE, SEAWATER, thinned
 from minewater.core.errors import UserError
 from minewater.core.samples import Sample
@@ -107,6 +107,7 @@ def test_auto_on_pingdingshan_with_its_report(data, tmp_path):
         "Canonical correlation",
         "Gini importance",
         "Pooling",
+        "limestone is cambrian_limestone, taiyuan_limestone",
         "55 of 477",
     ):
         assert heading in report
@@ -154,6 +155,14 @@ def test_the_intrusion_trial(held_out):
     assert false_raises <= 0.02
     assert share <= 0.07
     assert named >= 0.45  # one quarter of the points; docs/source.md has the figure for all
+
+
+def test_the_share_of_an_intruder_that_the_model_has_not_seen(held_out):
+    model, held = held_out
+    random = np.random.default_rng(0)
+    trials = [share_trial.run(model, *p, random) for p in intrusion_trial.pairs(held, 60, random)]
+    shown, error, holds = share_trial.summary(*np.concatenate([n for n, _ in trials if n]).T)
+    assert shown > 0.5 and error <= 0.055 and holds >= 0.85
 
 
 @pytest.mark.parametrize("named", [True, False])

@@ -35,7 +35,7 @@ def placed_samples(count=30, seed=0):
 
 def half_and_half():
     """Goaf water by its chemistry, but not surely."""
-    return simulator.water({"goaf": 0.45, "limestone": 0.55}, Random(0), 0)
+    return simulator.water({"goaf": 0.41, "limestone": 0.59}, Random(0), 0)
 
 
 def placed_model(tmp_path_factory):

@@ -18,6 +18,7 @@ from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.inputs import days_of, gauge_of, weather_of
 from minewater.models.source import model as source_models
 from minewater.models.source import verdicts
+from minewater.models.source.groups import Groups, check_groups
 
 MOST_LEAD_DAYS = 365
 _DAY = pa.schema(
@@ -95,9 +96,16 @@ class FlowModel:
         return pa.Table.from_pylist([{"date": day, **own._asdict()} for day, own in dated], _DAY)
 
 
-def load_source_model(folder: PathName) -> SourceModel:
-    """Load what `minewater source train` wrote. A model is data, so this runs no code of its."""
-    return SourceModel(source_models.SourceModel.load(Path(folder)))
+def load_source_model(folder: PathName, groups: Groups | None = None) -> SourceModel:
+    """Load what `minewater source train` wrote. A model is data, so this runs no code of its.
+
+    `groups` names sources to sum, as `[source_groups]` does.
+    """
+    model = source_models.SourceModel.load(Path(folder))
+    if groups:
+        check_groups(groups, model.spec.sources)
+        model.use_groups(groups)
+    return SourceModel(model)
 
 
 def load_flow_model(folder: PathName) -> FlowModel:

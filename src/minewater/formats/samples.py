@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from minewater.core.errors import UserError
-from minewater.core.place import place_faults
+from minewater.core.place import place_column, place_faults
+from minewater.core.quantities import Value
 from minewater.core.samples import Sample
 from minewater.core.values import parse_values
 from minewater.formats.json_readings import is_json
@@ -38,14 +39,14 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
     else:
         tables = {"": Table(text, hints)}
 
-    samples = []
+    samples, unitless = [], dict[str, str]()
     for table in tables.values():
         rows, faults = _rows(table, notes)
         if len(tables) > 1 and not any(row.values for row in rows):
             continue  # a cover sheet
         for row in rows:
             values, reasons, _ = parse_values(row.values)
-            misplaced = place_faults(values)
+            misplaced = place_faults(values := _with_place(values, unitless))
             values = {name: value for name, value in values.items() if name not in misplaced}
             reasons = misplaced | reasons
             faults += [(row.line, why) for why in (row.faults | reasons).values()]
@@ -56,7 +57,25 @@ def read_samples(path: Path, hints: Hints | None = None) -> tuple[list[Sample], 
         notes += [f"{table.text.name}, line {line}: {why}" for line, why in sorted(faults)]
     if not samples:
         raise UserError("; ".join([f"{path} has no rows to read under its header", *notes[:5]]))
+    notes += (
+        f"{path}: {name} has no unit, so it is no place. If in metres, add --column {name}={key}"
+        for name, key in unitless.items()
+    )
     return samples, notes
+
+
+def _with_place(values: dict[str, Value], unitless: dict[str, str]) -> dict[str, Value]:
+    """With a place's columns under their keys. One that lacks a unit is noted, and left."""
+    found = {}
+    for name, value in values.items():
+        key, factor = place_column(name)
+        if key in values:
+            found[name] = value
+        elif factor is None:
+            found[name], unitless[name] = value, key
+        else:
+            found[key] = value if isinstance(value, str) else value * factor
+    return found
 
 
 def _rows(table: Table, notes: list[str]) -> tuple[list[Row], list[Fault]]:

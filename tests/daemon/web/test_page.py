@@ -95,6 +95,21 @@ def live(one, path="/"):
     return page
 
 
+def test_a_lab_sheet_from_a_new_seep_is_answered_and_can_be_opened_again(mine, screen):
+    page = live(screen(mine), "/#/seep")
+    for name, value in (water("goaf") | {"name": MARKUP, "by": "Li", "Ca": "2 90"}).items():
+        page.fill(f'[name="{name}"]', str(value))
+    page.get_by_role("button", name="Identify").click()
+    expect(page.locator(".seep .error")).to_contain_text("not a number")
+    page.fill("[name=Ca]", "290")
+    page.get_by_role("button", name="Identify").click()
+    expect(page.locator(".answer .verdict").first).to_have_text("Sourcegoaf >99%")
+    page.reload()
+    page.get_by_role("button", name=MARKUP).click()
+    expect(page.locator(".answer h3")).to_contain_text(MARKUP)
+    expect(page.locator(".piper > svg .latest")).to_have_count(3)
+
+
 def test_an_alarm_appears_within_a_second(daemon, screen):
     """The best of five, since a shared machine may stall through any one."""
 

@@ -113,7 +113,8 @@ def identify(body: bytes, overview: Overview, now: float) -> tuple[dict[str, Any
 def _values(seep: Seep) -> dict[str, Value]:
     """The person is there to put a slip right, so one bad value refuses all."""
     place = {key: value for key in PLACE if (value := getattr(seep, key)) is not None}
-    values, faults, _ = parse_values(seep.values | place, seep.units)
+    given = {name: value for name, value in seep.values.items() if value is not None}
+    values, faults, _ = parse_values(given | place, seep.units)
     if faults := faults or place_faults(values):
         raise Denied(400, "; ".join(faults.values()))
     return values
@@ -137,7 +138,7 @@ def _passed(line: dict[str, Any], station: str, overview: Overview) -> list[dict
     values = {"source.unknown": float(line["unknown"])}
     for answer in () if line["thin"] else filter(None, (line, line["chemistry"])):
         for kind, key in ("probability", "probabilities"), ("group", "groups"):
-            for name, value in answer[key].items():
+            for name, value in (answer[key] or {}).items():
                 signal = f"source.{kind}.{name}"
                 values[signal] = max(value, values.get(signal, 0.0))
     book = overview.rulebook

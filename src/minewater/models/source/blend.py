@@ -18,6 +18,7 @@ ENOUGH = PANELS.index("most ions")
 NEIGHBOURS = "neighbours"  # the library's own vote, which needs no particular factor
 DOUBT = 0.01  # no single classifier may rule a source out
 SURE = 0.9
+OVERRULES = 0.8  # how sure the water must be to prevail over its place
 LEAD = 0.1  # by which a source must pass the next to be called the most likely
 
 
@@ -61,7 +62,9 @@ class Blend(Struct):
             if families[name] == OF_PLACE:
                 alone = np.where(np.isfinite(own), answer, alone)
             answer = self.add_clue(answer, own, weights)
-        overrules = (alone.max(axis=1) >= SURE) & (alone.argmax(axis=1) != answer.argmax(axis=1))
+        overrules = (alone.max(axis=1) >= OVERRULES) & (
+            alone.argmax(axis=1) != answer.argmax(axis=1)
+        )
         return np.where(overrules[:, None], alone, answer), alone
 
 

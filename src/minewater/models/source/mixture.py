@@ -14,7 +14,7 @@ from minewater.models.trees import Trees
 
 FACTORS = (*MAJOR_IONS, *SHARES[:-1], "hardness")
 WIDEST_USEFUL_INTERVAL = 0.5
-TAIL = 0.04  # a little under 5%, as a new water is further from the known ones than they are apart
+TAIL = 0.025  # a 95% interval by the library holds about 90% of waters that are not in it
 
 
 class MixtureSpec(Struct):
@@ -49,7 +49,8 @@ class Mixture:
 
 def new_water_share(likelihood: Floats) -> Floats:
     """The median and 90% interval, from each row's likelihood of each of INTRUDER_SHARES."""
-    weights = likelihood / likelihood.sum(axis=1, keepdims=True)
+    weights = likelihood * INTRUDER_SHARES  # any share is as likely, and the steps grow
+    weights /= weights.sum(axis=1, keepdims=True)
     logs, reached = np.log(INTRUDER_SHARES), weights.cumsum(axis=1)
     levels = np.array([0.5, TAIL, 1 - TAIL])
     step = (reached[:, None] < levels[:, None]).sum(axis=2)

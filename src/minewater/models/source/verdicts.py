@@ -61,9 +61,7 @@ def verdicts(
                 "probabilities": dict(
                     zip(sources, answers.probabilities[row].tolist(), strict=True)
                 ),
-                "groups": dict(
-                    zip(model.groups, grouped[row, len(sources) :].tolist(), strict=True)
-                ),
+                "groups": _groups(model, grouped[row].tolist()),
                 "candidates": candidates,
                 "tied": not leaders[row],
                 "thin": bool(answers.thin[row]),
@@ -83,6 +81,11 @@ def verdicts(
     return lines
 
 
+def _groups(model: SourceModel, values: list[float]) -> dict[str, float] | None:
+    """None if it has no groups: Parquet cannot hold a struct with no fields."""
+    return dict(zip(model.groups, values[len(model.spec.sources) :], strict=True)) or None
+
+
 def _without_place(model: SourceModel, odds: Floats, best: str) -> dict[str, Any] | None:
     if isnan(odds[0]):
         return None
@@ -90,7 +93,7 @@ def _without_place(model: SourceModel, odds: Floats, best: str) -> dict[str, Any
     return {
         "source": sources[odds.argmax()],
         "probabilities": dict(zip(sources, values, strict=False)),
-        "groups": dict(zip(model.groups, values[len(sources) :], strict=True)),
+        "groups": _groups(model, values),
         "differs": sources[odds.argmax()] != best,
     }
 
@@ -126,7 +129,9 @@ def describe(line: dict[str, Any]) -> str:
     if (alone := line["chemistry"]) and alone["differs"]:
         odds = alone["probabilities"][alone["source"]]
         parts.insert(1, f"BY ITS CHEMISTRY ALONE, {alone['source']} {odds:.0%}")
-    parts += (f"group {name} {odds:.0%}" for name, odds in line["groups"].items() if odds >= 0.1)
+    parts += (
+        f"group {name} {odds:.0%}" for name, odds in (line["groups"] or {}).items() if odds >= 0.1
+    )
     if line["missing"]:
         parts.append(f"lacks {', '.join(line['missing'])}")
     mixture = [
