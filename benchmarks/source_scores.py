@@ -137,7 +137,7 @@ def places():
         for form, samples in forms.items():
             said = model.identify(samples)
             right = said.probabilities.argmax(axis=1) == truth
-            raises = np.fmax(said.probabilities, said.chemistry)[range(len(held)), truth] > 0.5
+            raises = np.fmax(said.probabilities, said.rivals())[range(len(held)), truth] > 0.5
             text = "right {:.0%}, sure {:.0%}, its own rule at 0.5 raises {:.0%}"
             figures = right.mean(), said.probabilities.max(axis=1).mean(), raises.mean()
             show(f"{name}, {len(held)} set aside, {form}", text.format(*figures))

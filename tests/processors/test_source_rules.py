@@ -165,7 +165,15 @@ def test_water_where_it_does_not_belong_raises_and_a_place_alone_does_not(site):
     assert line.standing("shallow") == set()
     line.read(1, station="deep", **water("goaf"))
     assert likeliest(line.states["deep"], "probability") == "goaf"
-    assert line.standing("deep") == {"goaf"}
+    assert "goaf" in line.standing("deep")
+
+
+def test_an_answer_that_the_chemistry_overrules_is_still_shown_and_judged(site):
+    line = Timeline(site.replace("0.7", "0.45"))
+    line.read(0, station="deep", **half_and_half(goaf=0.45))
+    said = shown(line, "deep")
+    assert said["probability.goaf"] > 0.8 and said["placed.deep_limestone"] > 0.45
+    assert line.standing("deep") == {"goaf", "deep_limestone"}
 
 
 def test_a_rule_raises_on_the_chemistry_though_the_place_outweighs_it(site):

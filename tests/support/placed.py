@@ -33,9 +33,9 @@ def placed_samples(count=30, seed=0):
     return samples
 
 
-def half_and_half():
+def half_and_half(goaf=0.41):
     """Goaf water by its chemistry, but not surely."""
-    return simulator.water({"goaf": 0.41, "limestone": 0.59}, Random(0), 0)
+    return simulator.water({"goaf": goaf, "limestone": 1 - goaf}, Random(0), 0)
 
 
 def placed_model(tmp_path_factory):

@@ -136,7 +136,7 @@ def _model_for(seep: Seep, overview: Overview) -> tuple[str, SourceModel, str]:
 def _passed(line: dict[str, Any], station: str, overview: Overview) -> list[dict[str, str]]:
     """The site's rules on one source or group that this water would raise at a station."""
     values = {"source.unknown": float(line["unknown"])}
-    for answer in () if line["thin"] else filter(None, (line, line["chemistry"])):
+    for answer in () if line["thin"] else filter(None, (line, line["chemistry"], line["placed"])):
         for kind, key in ("probability", "probabilities"), ("group", "groups"):
             for name, value in (answer[key] or {}).items():
                 signal = f"source.{kind}.{name}"

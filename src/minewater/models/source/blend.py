@@ -48,8 +48,9 @@ class Blend(Struct):
 
     def with_clues(
         self, by_ions: Floats, said: Mapping[str, Floats], families: Mapping[str, str]
-    ) -> tuple[Floats, Floats]:
-        """The best answer, and that of the water alone where a place was used, or else NaN.
+    ) -> tuple[Floats, Floats, Floats]:
+        """The best answer; that of the water alone, where a place was used; and that with the
+        place, where it was overruled. The last two are otherwise NaN.
 
         An inrush is water where it does not belong, so water that is sure of itself overrules.
         """
@@ -65,7 +66,8 @@ class Blend(Struct):
         overrules = (alone.max(axis=1) >= OVERRULES) & (
             alone.argmax(axis=1) != answer.argmax(axis=1)
         )
-        return np.where(overrules[:, None], alone, answer), alone
+        overrules = overrules[:, None]
+        return np.where(overrules, alone, answer), alone, np.where(overrules, answer, np.nan)
 
 
 def has_leader(probabilities: Floats) -> NDArray[np.bool_]:

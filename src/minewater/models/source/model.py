@@ -82,6 +82,11 @@ class Answers(NamedTuple):
     flags: list[tuple[str, ...]]
     thin: NDArray[np.bool_]  # no ions, or one or two that leave it unsure
     chemistry: Floats  # the probabilities without the place. NaN if no place was used
+    placed: Floats  # those with it. NaN unless the chemistry overruled them
+
+    def rivals(self) -> Floats:
+        """Whichever of those two does not lead."""
+        return np.where(np.isnan(self.placed), self.chemistry, self.placed)
 
 
 class Intrusions(NamedTuple):
@@ -132,7 +137,7 @@ class SourceModel:
         self.signals = (
             *self.named("probability"),
             *(f"source.group.{name}" for name in self.groups),
-            *self.named("chemistry") * self.uses_place,
+            *(self.named("chemistry") + self.named("placed")) * self.uses_place,
             *(name for kind in ("share", "share_low", "share_high") for name in self.named(kind)),
             *("source.unknown", "source.thin", "source.flagged", "source.intrusion"),
             *("source.intruder_share", "source.intruder_share_low", "source.intruder_share_high"),
@@ -168,27 +173,29 @@ class SourceModel:
     ) -> Answers:
         """`extras` has a column for each of `self.extras`."""
         probabilities, blends = self._classify(table, mines)
-        chemistry, by_ions = np.full(probabilities.shape, np.nan), probabilities.max(axis=1)
+        by_ions, both = probabilities.max(axis=1), np.full((2, *probabilities.shape), np.nan)
+        chemistry, placed = both
         if self._clues and extras is not None:
             said = {name: clue.probabilities(extras) for name, clue in self._clues.items()}
             for number in np.unique(blends).tolist():
                 rows = blends == number
-                probabilities[rows], chemistry[rows] = self.spec.blends[number].with_clues(
+                blend = self.spec.blends[number]
+                probabilities[rows], chemistry[rows], placed[rows] = blend.with_clues(
                     probabilities[rows], {n: own[rows] for n, own in said.items()}, self._families
                 )
-            chemistry = chemistry.round(6)
+            both.round(6, out=both)
         bars = np.array([(b.candidate_probability, b.unknown_distance) for b in self.spec.blends])
         bar, unknown_distance = bars[blends].T
         if self._clues:
-            placed = np.array([b.placed_candidate_probability for b in self.spec.blends])[blends]
-            bar = np.where(np.isnan(chemistry[:, 0]), bar, placed)
+            own = np.array([b.placed_candidate_probability for b in self.spec.blends])[blends]
+            bar = np.where(np.isnan(chemistry[:, 0]), bar, own)
 
         panel = blends % len(PANELS)
         enough, shares = panel >= ENOUGH, np.full((3, *probabilities.shape), np.nan)
         shares[:, enough] = self._mixture.shares(table[enough], self.spec.mixture.margin)
         thin = ~enough & ((panel == 0) | (by_ions < SURE))
         unknown = self.library.distances(table) > unknown_distance
-        facts = bar, unknown, Shares(*shares), flags(table), thin, chemistry
+        facts = bar, unknown, Shares(*shares), flags(table), thin, chemistry, placed
         return Answers(probabilities.round(6), *facts)
 
     def candidates(self, probabilities: Floats, bar: float) -> list[str]:

@@ -50,9 +50,12 @@ def verdicts(
         candidates = model.candidates(
             answers.probabilities[row], answers.candidate_probability[row]
         )
-        alone = _without_place(model, answers.chemistry[row], candidates[0])
-        if alone and alone["source"] not in candidates:
-            candidates.append(alone["source"])
+        alone, placed = (
+            _other_answer(model, own[row], candidates[0])
+            for own in (answers.chemistry, answers.placed)
+        )
+        if (other := placed or alone) and other["source"] not in candidates:
+            candidates.append(other["source"])
         measured = major_ions(sample.values)
         lines.append(
             {
@@ -66,6 +69,7 @@ def verdicts(
                 "tied": not leaders[row],
                 "thin": bool(answers.thin[row]),
                 "chemistry": alone,
+                "placed": placed,
                 "unknown": bool(answers.unknown[row]),
                 "missing": [ion for ion in model.spec.ions if ion not in measured],
                 "flags": list(answers.flags[row]),
@@ -86,7 +90,7 @@ def _groups(model: SourceModel, values: list[float]) -> dict[str, float] | None:
     return dict(zip(model.groups, values[len(model.spec.sources) :], strict=True)) or None
 
 
-def _without_place(model: SourceModel, odds: Floats, best: str) -> dict[str, Any] | None:
+def _other_answer(model: SourceModel, odds: Floats, best: str) -> dict[str, Any] | None:
     if isnan(odds[0]):
         return None
     sources, values = model.spec.sources, model.with_groups(odds[None])[0].tolist()
@@ -126,9 +130,10 @@ def describe(line: dict[str, Any]) -> str:
         parts[0] += (
             " (too little was measured to tell)" if line["thin"] else " (none clearly leads)"
         )
-    if (alone := line["chemistry"]) and alone["differs"]:
-        odds = alone["probabilities"][alone["source"]]
-        parts.insert(1, f"BY ITS CHEMISTRY ALONE, {alone['source']} {odds:.0%}")
+    for key, words in ("chemistry", "BY ITS CHEMISTRY ALONE"), ("placed", "ITS PLACE SUGGESTS"):
+        if (other := line[key]) and other["differs"]:
+            name = other["source"]
+            parts.insert(1, f"{words} {name} {other['probabilities'][name]:.0%}")
     parts += (
         f"group {name} {odds:.0%}" for name, odds in (line["groups"] or {}).items() if odds >= 0.1
     )

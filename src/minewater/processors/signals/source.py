@@ -98,7 +98,8 @@ class Source(Stage):
     def _judge_either(self, frame: Frame, model: SourceModel, answers: Answers) -> None:
         """A rule judges the worse of the answers with the place and without it."""
         first, count = model.signals.index(model.named("chemistry")[0]), len(model.spec.sources)
-        alone = model.with_groups(answers.for_rules[:, first : first + count])
+        alone, placed = np.hsplit(answers.for_rules[:, first : first + 2 * count], 2)
+        rival = model.with_groups(np.where(np.isnan(placed), alone, placed))
         ruled = (self.book.ruled_series[station] for station, _ in frame.kinds)
         falling = (
             {
@@ -110,8 +111,8 @@ class Source(Stage):
         )
         lower = np.array([[name in own for name in model.signals[:first]] for own in falling])
         lower = lower[frame.kind_of[frame.stations[answers.rows]]]
-        placed = answers.for_rules[:, :first]
-        placed[:] = np.where(lower, np.fmin(placed, alone), np.fmax(placed, alone))
+        best = answers.for_rules[:, :first]
+        best[:] = np.where(lower, np.fmin(best, rival), np.fmax(best, rival))
 
     def _merge(self, frame: Frame, rows: Ints, wanted: Ints) -> Samples:
         batch, room = frame.batch, np.zeros(len(frame.batch.stations), np.int64)
@@ -144,7 +145,10 @@ def _answer(
 ) -> Answers:
     said = model.identify_factors(factors_of(samples.analytes), mines.tolist(), extras)
     flagged, away = np.fromiter(map(bool, said.flags), bool, len(rows)), water["away"]
-    identity = [model.with_groups(said.probabilities), *[said.chemistry] * model.uses_place]
+    identity = [
+        model.with_groups(said.probabilities),
+        *[said.chemistry, said.placed] * model.uses_place,
+    ]
     marks = said.unknown, np.where(said.thin, 1.0, nan), flagged, away
     unknowns = np.full((len(rows), 3 + len(model.spec.sources)), nan)
     values = np.column_stack([*identity, *said.shares, *marks, unknowns])
@@ -191,9 +195,12 @@ def as_judged(
         return signals
     odds = [
         [signals.get(name, (0.0, nan))[1] for name in model.named(kind)]
-        for kind in ("probability", "chemistry")
+        for kind in ("probability", "chemistry", "placed")
     ]
-    time, worst = signals[model.signals[0]][0], np.fmax(*model.with_groups(np.array(odds))).tolist()
+    time, worst = (
+        signals[model.signals[0]][0],
+        np.fmax.reduce(model.with_groups(np.array(odds))).tolist(),
+    )
     return signals | {name: (time, own) for name, own in zip(model.signals, worst, strict=False)}
 
 

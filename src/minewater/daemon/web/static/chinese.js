@@ -130,6 +130,7 @@ export const CHINESE = {
   "cannot tell": "无法判别",
   "too few ions": "离子指标不足",
   "Chemistry alone": "仅按水化学",
+  "With its place": "结合位置",
   "New water": "新来水比例",
   "New seep": "新出水点",
   "Where it was taken": "取样地点",

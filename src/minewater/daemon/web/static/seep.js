@@ -7,7 +7,7 @@ import { h, table } from "./dom.js";
 import { number, stamp, unitOf } from "./format.js";
 import { recall, remember } from "./memory.js";
 import { piperFigure } from "./piper.js";
-import { naming, sourceLines, waterTable } from "./water.js";
+import { naming, rivalOf, sourceLines, waterTable } from "./water.js";
 import { entry, quantityName, t } from "./words.js";
 
 const IONS = ["Na+K", "Na", "K", "Ca", "Mg", "Cl", "SO4", "HCO3", "CO3", "pH", "TDS", "EC"];
@@ -78,8 +78,7 @@ export function seepView(_, refresh) {
     h("tr", { "data-key": seep.seq },
       h("td.when", stamp(seep.time)),
       h("td", h("button", { onclick: () => open(seep) }, seep.name)),
-      h("td.long", h("b", naming(seep)),
-        seep.chemistry?.differs && ` · ${t("Chemistry alone")}: ${naming({ ...seep, ...seep.chemistry })}`),
+      h("td.long", h("b", naming(seep)), dissent(seep)),
       h("td", seep.rules.map((rule) => [badge(rule.level, false), " "])),
       h("td.long", seep.by, seep.note && `: ${seep.note}`));
 
@@ -102,6 +101,11 @@ export function seepView(_, refresh) {
       ],
     ],
   };
+}
+
+function dissent(seep) {
+  const [label, other] = rivalOf(seep);
+  return other?.differs && ` · ${t(label)}: ${naming({ ...seep, ...other })}`;
 }
 
 function answer(seep, piper) {

@@ -18,11 +18,12 @@ export function waterOf({ values }) {
     return Object.fromEntries(own.map(([name, value]) => [name.slice(prefix.length), value]));
   };
   const interval = (name, more = "") => ({ share: values[name + more], low: values[`${name}_low${more}`], high: values[`${name}_high${more}`] });
-  const chemistry = of("chemistry");
+  const other = (kind) => ranked(of(kind)).length > 0 && { probabilities: of(kind) };
   return {
     probabilities: of("probability"),
     groups: of("group"),
-    chemistry: ranked(chemistry).length > 0 && { probabilities: chemistry },
+    chemistry: other("chemistry"),
+    placed: other("placed"),
     shares: Object.fromEntries(Object.keys(of("share")).map((name) => [name, interval("source.share", `.${name}`)])),
     intruders: of("intruder"),
     newWater: "source.intruder_share" in values && interval("source.intruder_share"),
@@ -40,6 +41,9 @@ function leaders(odds) {
 export const naming = (water) =>
   water.unknown ? t("unknown") : water.thin ? t("too few ions") : leaders(water.probabilities);
 
+/** Of the answers with the place and without it, the one that does not lead. */
+export const rivalOf = (water) => (water.placed ? ["With its place", water.placed] : ["Chemistry alone", water.chemistry]);
+
 const withInterval = ({ share, low, high }) =>
   [percent(share), " ", high > low && h("small", `(${Math.round(100 * low)}–${Math.round(100 * high)})`)];
 
@@ -49,11 +53,11 @@ export function sourceLines(water, age) {
   if (!best) return [];
   const named = !water.unknown && !water.thin;
   const [group] = ranked(water.groups);
-  const [alone] = ranked(water.chemistry?.probabilities);
+  const [label, other] = rivalOf(water);
   return [
     line("Source", naming(water), age && [" ", h("small", age)]),
     named && group?.[1] > Math.max(0.5, best[1] + LEAD) && line("Group", stated(group)),
-    named && alone && alone[0] !== best[0] && line("Chemistry alone", leaders(water.chemistry.probabilities)),
+    named && other && ranked(other.probabilities)[0][0] !== best[0] && line(label, leaders(other.probabilities)),
     ranked(water.intruders).length > 0 && line("Mixing in", water.thin ? t("cannot tell") : leaders(water.intruders)),
     water.newWater && line("New water", withInterval(water.newWater)),
   ];
@@ -61,9 +65,10 @@ export function sourceLines(water, age) {
 
 /** A column is left out if it would be empty. */
 export function waterTable(water) {
+  const [label, other] = rivalOf(water);
   const columns = [
     ["Probability", water.probabilities, percent, water.groups],
-    ["Chemistry alone", water.chemistry?.probabilities, percent, water.chemistry?.groups],
+    [label, other?.probabilities, percent, other?.groups],
     ["Share", water.shares, withInterval],
     ["Mixing in", water.intruders, percent],
   ].filter(([, values]) => Object.keys(values ?? {}).length > 0);

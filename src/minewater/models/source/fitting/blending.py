@@ -79,7 +79,7 @@ def choose_clues(
         for name in sorted(tried, key=lambda name: -tried[name].nats_a_point):
             if tried[name].nats >= CLUE_NATS:
                 blend.clues[name] = tried[name].weights
-    answer, alone = blend.with_clues(by_ions, said, families)
+    answer, alone, _ = blend.with_clues(by_ions, said, families)
     if (placed := np.isfinite(alone[:, 0])).any():
         blend.placed_candidate_probability = _bar(answer[placed], truth.labels[placed])
 

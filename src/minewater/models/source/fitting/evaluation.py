@@ -49,7 +49,7 @@ def evaluate(model: SourceModel, samples: Sequence[Sample], mine: str | None) ->
         ),
         "sources": by_source(truths, [line["source"] for line in lines]),
         "groups": {
-            name: calls(said.probabilities, said.chemistry, np.isin(labels, members), members)
+            name: calls(said.probabilities, said.rivals(), np.isin(labels, members), members)
             for name, members in model.groups.items()
         },
     }

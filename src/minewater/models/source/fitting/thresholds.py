@@ -18,10 +18,10 @@ THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def calls(
-    probabilities: Floats, chemistry: Floats, belongs: NDArray[np.bool_], members: list[int]
+    probabilities: Floats, rivals: Floats, belongs: NDArray[np.bool_], members: list[int]
 ) -> list[dict[str, float]]:
     """As a rule judges: by the higher of the answers with the place and without."""
-    value = np.fmax(probabilities[:, members].sum(axis=1), chemistry[:, members].sum(axis=1))
+    value = np.fmax(probabilities[:, members].sum(axis=1), rivals[:, members].sum(axis=1))
     return [
         {
             "above": limit,
@@ -46,9 +46,7 @@ def describe_thresholds(spec: SourceSpec, waters: Waters, held: HeldOut) -> list
     def rows(signals: dict[str, list[int]]) -> list[tuple[object, ...]]:
         found: list[tuple[object, ...]] = []
         for name, members in signals.items():
-            own = calls(
-                held.probabilities, held.chemistry, np.isin(waters.labels, members), members
-            )
+            own = calls(held.probabilities, held.rivals, np.isin(waters.labels, members), members)
             for key, word, total in ("hits", "hits", "samples"), ("false_calls", "false", "others"):
                 found.append((name, f"{word}, of {own[0][total]}", *(row[key] for row in own)))
         return found

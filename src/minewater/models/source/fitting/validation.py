@@ -64,7 +64,7 @@ class HeldOut(NamedTuple):
 
     probabilities: Floats
     bars: Floats  # that a candidate must reach
-    chemistry: Floats  # NaN if no place was used
+    rivals: Floats  # the other of the answers with the place and without. NaN if it has none
     by_ions: Floats
     by_clue: dict[str, Floats]  # with that one clue added to the ions. NaN if it has none
 
@@ -146,7 +146,7 @@ class Validation:
 
     def held_out(self, by_mine: bool = True) -> HeldOut:
         waters, which = self._waters, by_mine and self._by_mine
-        best, alone, by_ions, *by_clue = np.empty(
+        best, rivals, by_ions, *by_clue = np.empty(
             (3 + len(self._clues), len(waters), len(waters.sources))
         )
         bars = np.empty(len(waters))
@@ -154,9 +154,10 @@ class Validation:
             rows, trial = self._fold == number, self._inner[which][number]
             blend = self._blend(trial, waters.take(~rows), COMPLETE)
             by_ions[rows] = blend.combine(answers, rows.sum())
-            best[rows], alone[rows] = blend.with_clues(by_ions[rows], answers, self._families)
+            best[rows], alone, placed = blend.with_clues(by_ions[rows], answers, self._families)
+            rivals[rows] = np.where(np.isnan(placed), alone, placed)
             either = blend.candidate_probability, blend.placed_candidate_probability
-            bars[rows] = np.where(np.isnan(alone[rows, 0]), *either)
+            bars[rows] = np.where(np.isnan(alone[:, 0]), *either)
             inner, truth = trial.answers, trial.truth
             for name, own in zip(self._families, by_clue, strict=True):
                 worth = weigh_clue(
@@ -164,7 +165,7 @@ class Validation:
                 )
                 added = blend.add_clue(by_ions[rows], answers[name], worth.weights)
                 own[rows] = np.where(np.isnan(answers[name]), np.nan, added)
-        return HeldOut(best, bars, alone, by_ions, dict(zip(self._families, by_clue, strict=True)))
+        return HeldOut(best, bars, rivals, by_ions, dict(zip(self._families, by_clue, strict=True)))
 
     def _blend(
         self, trial: Trial, waters: Waters, panel: int, allowed: Container[str] | None = None
