@@ -12,9 +12,9 @@ from minewater.core.readings import Reading
 from minewater.core.times import day_start, site_day
 from minewater.daemon.host import Host
 from minewater.demo.story import OPENING, script
-from minewater.site.file import Station
 from minewater.site.last_good import SiteFile
 from minewater.site.rules import Rule
+from minewater.site.stations import Station
 
 END = day_start(OPENING.toordinal() + 60, UTC)  # far enough into the story for an intrusion
 STEPS_A_POST = 40

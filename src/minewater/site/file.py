@@ -11,8 +11,7 @@ from msgspec import Meta, field, inspect
 
 from minewater.core.errors import UserError, quote
 from minewater.core.events import SITE_STATION
-from minewater.core.place import PLACE, place_faults
-from minewater.core.quantities import check_name, quantity_name
+from minewater.core.quantities import check_name
 from minewater.core.series.display import Display, display
 from minewater.core.series.registry import fractions_of, measured_as
 from minewater.core.times import parse_duration, parse_zone
@@ -23,6 +22,7 @@ from minewater.site.feeds import Feeds
 from minewater.site.limits import standardised
 from minewater.site.rules import Role, Rule
 from minewater.site.settings import Days, Duration, Table, is_loopback, split_address, suggest
+from minewater.site.stations import Station
 
 SASL_MECHANISMS = ("SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN")
 
@@ -60,51 +60,6 @@ class Http(Table):
     @property
     def address(self) -> tuple[str, int]:
         return split_address("listen", self.listen)
-
-
-def _check_interval(expect_every: Duration | None) -> None:
-    if expect_every and expect_every.seconds <= 0:
-        raise ValueError("`expect_every` must be longer than zero")
-
-
-class Sensor(Table):
-    range: tuple[float, float] | None = None  # what it can measure
-    expect_every: Duration | None = None
-
-    def __post_init__(self) -> None:
-        if self.range and not self.range[0] < self.range[1]:
-            raise ValueError("write `range` as [lowest, highest]")
-        _check_interval(self.expect_every)
-
-
-class Station(Table):
-    source_model: Path | None = None
-    mine: str | None = None
-    depth_m: float | None = None
-    elevation_m: float | None = None
-    latitude: float | None = None
-    longitude: float | None = None
-    x_m: float | None = None
-    y_m: float | None = None
-    flow_model: Path | None = None
-    weather: str | None = None
-    expect_every: Duration | None = None
-    measures: list[str] = []  # if given, all that it can send
-    sensors: dict[str, Sensor] = {}
-
-    def __post_init__(self) -> None:
-        self.sensors = {quantity_name(name): sensor for name, sensor in self.sensors.items()}
-        if self.measures:
-            self.measures = [*map(quantity_name, self.measures), *self.sensors]
-        if (self.flow_model is None) != (self.weather is None):
-            raise ValueError("`flow_model` and `weather` go together: give both")
-        _check_interval(self.expect_every)
-        for fault in place_faults(self.place).values():
-            raise ValueError(fault)
-
-    @property
-    def place(self) -> dict[str, float]:
-        return {key: value for key in PLACE if (value := getattr(self, key)) is not None}
 
 
 class Kafka(Table):

@@ -1,0 +1,52 @@
+"""A station and its sensors, as the site file states them."""
+
+from pathlib import Path
+
+from minewater.core.place import PLACE, place_faults
+from minewater.core.quantities import quantity_name
+from minewater.site.settings import Duration, Table
+
+
+def _check_interval(expect_every: Duration | None) -> None:
+    if expect_every and expect_every.seconds <= 0:
+        raise ValueError("`expect_every` must be longer than zero")
+
+
+class Sensor(Table):
+    range: tuple[float, float] | None = None  # what it can measure
+    expect_every: Duration | None = None
+
+    def __post_init__(self) -> None:
+        if self.range and not self.range[0] < self.range[1]:
+            raise ValueError("write `range` as [lowest, highest]")
+        _check_interval(self.expect_every)
+
+
+class Station(Table):
+    source_model: Path | None = None
+    mine: str | None = None
+    depth_m: float | None = None
+    elevation_m: float | None = None
+    latitude: float | None = None
+    longitude: float | None = None
+    x_m: float | None = None
+    y_m: float | None = None
+    flow_model: Path | None = None
+    weather: str | None = None
+    expect_every: Duration | None = None
+    measures: list[str] = []  # if given, all that it can send
+    sensors: dict[str, Sensor] = {}
+
+    def __post_init__(self) -> None:
+        self.sensors = {quantity_name(name): sensor for name, sensor in self.sensors.items()}
+        if self.measures:
+            self.measures = [*map(quantity_name, self.measures), *self.sensors]
+        if (self.flow_model is None) != (self.weather is None):
+            raise ValueError("`flow_model` and `weather` go together: give both")
+        _check_interval(self.expect_every)
+        for fault in place_faults(self.place).values():
+            raise ValueError(fault)
+
+    @property
+    def place(self) -> dict[str, float]:
+        return {key: value for key in PLACE if (value := getattr(self, key)) is not None}
