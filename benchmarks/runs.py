@@ -79,7 +79,7 @@ def post(running, records, each=MANY):
 
 
 def finish(running):
-    """Wait until the sinks have everything, and the record is in Parquet. Return the CPU seconds."""
+    """Wait until the sinks have everything and the record is in Parquet. Return CPU seconds."""
     before, state = usage(running.process.pid), running.site.parent / "state" / DATABASE
 
     def is_done():
