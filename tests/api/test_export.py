@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 import minewater
+from minewater.core.events import Signals
 from minewater.core.readings import Reading
 from minewater.core.times import local_time
 from minewater.daemon.export import files
@@ -242,8 +243,8 @@ def test_the_route_gives_the_same_readings_to_a_viewer(running, export):
     )
     assert get("to=2020-01-01") == (200, [])
     assert get("", {})[0] == get("", FEED)[0] == 401
-    faults = "station=x", "quantity=x", "every=x", "from=x", "stations=sump"
-    assert [get(query)[0] for query in faults] == [404, 404, 400, 400, 400]
+    faults = "station=x", "quantity=x", "every=x", "from=x", "stations=sump", "flags=1"
+    assert [get(query)[0] for query in faults] == [404, 404, 400, 400, 400, 400]
 
 
 def test_alarm_steps_can_be_searched(running):
@@ -303,3 +304,14 @@ def test_a_quantity_whose_unit_has_changed_is_given_in_one_unit(tmp_path):
             add(store, Reading("sump", hour * 3600.0, {"dye": value}, units={"dye": unit}))
     (day,) = minewater.history(path, every="1d").to_pylist()
     assert (day["dye"], day["dye_unit"], day["dye in m"]) == (2000, "ug/L", 7)
+
+
+def test_signals_join_their_sample_unless_their_time_has_two(tmp_path):
+    (path := tmp_path / "site.toml").write_text('[site]\nname = "T"\n[stations.sump]\n')
+    with closing(Store(load_site(path).about.state_dir, {})) as store:
+        for time, name in (0.0, "A"), (60.0, "B"), (60.0, "C"):
+            sample = Reading("sump", time, {"Se": 1.0}, sample_id=name)
+            add(store, sample, Signals("sump", time, {"change": 0.0}))
+    rows = minewater.history(path, signals=True).to_pylist()
+    found = [(row["sample_id"], row["change"]) for row in rows]
+    assert found == [("A", 0), (None, 0), ("B", None), ("C", None)]

@@ -181,3 +181,9 @@ def test_a_field_duplicate_stands_beside_its_sample_and_each_is_amended_alone(
             assert [row[3] for row in in_pandas(tmp_path)] == current
         assert [row[3] for row in history(tmp_path)] == current
     assert [row[3] for row in history(tmp_path, earlier=True)] == [9, 1, 2, 3, 4, 2]
+
+
+def test_a_sonde_s_word_that_water_is_unusual_leaves_a_sample_s_answer(store, tmp_path):
+    add(store, Signals("a", 0, {"source.probability.goaf": 0.9, "source.intrusion": 0.0}))
+    add(store, Signals("a", 0, {"source.intrusion": 0.0, "source.unusual": 1.0}))
+    assert [row[3] for row in history(tmp_path)] == [0.9, 0, 1]

@@ -47,6 +47,11 @@ class Names:
             cells["flags"] = np.array([*map(_flags, texts), 0])[checks]
         samples, sample = codes(table, "sample_id")
         self._samples, cells["sample"] = ["", *samples], sample + 1
+        # Signals join the sample of their time, if there is only one.
+        starts = np.flatnonzero(begins := changes(cells["time"]))
+        most = np.maximum.reduceat(cells["sample"], starts)
+        least = np.minimum.reduceat(np.where(is_signal, len(samples), cells["sample"]), starts)
+        cells["sample"][is_signal] = (most * (most == least))[begins.cumsum()[is_signal] - 1]
         results, result = codes(table, "reported")
         units, unit = codes(table, "reported_unit")
         units, given = [*units, ""], np.flatnonzero(result >= 0)

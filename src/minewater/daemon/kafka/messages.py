@@ -15,7 +15,7 @@ from minewater.core.events import Alarm, Event
 from minewater.core.inputs import Input
 from minewater.daemon.migrations.inputs import with_standard_names
 from minewater.daemon.migrations.kafka import upgraded
-from minewater.daemon.migrations.states import state_of
+from minewater.daemon.migrations.states import decode_state
 from minewater.processors.state import StationState, encode_state
 
 FORMAT = 4
@@ -88,7 +88,7 @@ def encoded(states: Mapping[str, StationState]) -> dict[str, Raw]:
 
 def decoded(states: Mapping[str, Raw]) -> dict[str, StationState]:
     try:
-        return {name: state_of(state) for name, state in states.items()}
+        return {name: decode_state(state) for name, state in states.items()}
     except msgspec.DecodeError as error:
         raise ValueError(f"a station's state is damaged: {error}") from None
 

@@ -79,9 +79,6 @@ def decode_states(stored: bytes) -> dict[str, StationState]:
     return {n: decode_state(own) for n, own in msgpack.decode(stored, type=dict[str, Raw]).items()}
 
 
-state_of = decode_state
-
-
 def _upgrade(state: StationState, old: _Old) -> None:
     if old.rejections:
         told_at = alarm.time if (alarm := state.standing.get("rejected")) else None

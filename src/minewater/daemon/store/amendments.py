@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minewater.core.batch import numbered
-from minewater.core.quantities import is_about_intrusion, model_of
+from minewater.core.quantities import UNUSUAL, is_about_intrusion, model_of
 from minewater.daemon.store.cells import Table, changes, codes, numbers
 
 NEWEST, EARLIER, REPEAT = range(3)
@@ -57,4 +57,4 @@ def _part(series: str) -> tuple[str, bool]:
     A sonde can speak of an intrusion alone, and that leaves a lab sample's answer standing.
     """
     model = model_of(series)
-    return (f"\n{model}" if model else series), is_about_intrusion(series)
+    return (f"\n{model}" if model else series), is_about_intrusion(series) or series == UNUSUAL

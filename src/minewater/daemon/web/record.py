@@ -58,7 +58,7 @@ class RecordRoutes:
             list(filter(None, request.query.getall(key, []))) for key in ("station", "quantity")
         )
         start, end, every = map(given.get, ("from", "to", "every"))
-        signals, flags = (given.get(key) == "true" for key in ("signals", "flags"))
+        signals, flags = (_is_on(given, key) for key in ("signals", "flags"))
         site = self._host.daemon.site
         query = Query(site, stations, quantities, start, end, every, signals, flags)
         response = web.StreamResponse(headers=HEADERS | {"Content-Type": "application/json"})
@@ -115,6 +115,12 @@ def _parameters(request: web.Request, known: tuple[str, ...]) -> dict[str, str]:
     for key in request.query.keys() - set(known):
         raise Denied(400, f"there is no parameter {quote(key)}: use {', '.join(known)}")
     return {key: value for key, value in request.query.items() if value}
+
+
+def _is_on(given: dict[str, str], key: str) -> bool:
+    if (word := given.get(key, "false").lower()) not in ("true", "false"):
+        raise Denied(400, f"give `{key}` as true or false")
+    return word == "true"
 
 
 def _json_parts(query: Query, check: Callable[[], None]) -> Generator[bytes, None, None]:
