@@ -106,6 +106,10 @@ class Batch(Sequence[T]):
         arrays = self.values[cells], self.bounds[cells], self.flags[cells]
         return Batch(stations, panels, extras, own, *arrays, others=others)
 
+    def having(self, **parts: Any) -> "Batch[Any]":
+        """The same, but for some of its parts."""
+        return Batch(**{name: own for name, own in vars(self).items() if name != "starts"} | parts)
+
     def row(self, number: int) -> Any:
         """A row as a Reading or as Signals."""
         start, end = self.starts[number : number + 2].tolist()

@@ -17,9 +17,7 @@ from minewater.core.errors import quote
 from minewater.core.inputs import Input
 from minewater.core.quantities import Value
 from minewater.core.readings import CLOCK_SKEW_S, Cause, Details, Reading, Rejected, too_early
-from minewater.core.times import (
-    parse_time,
-)
+from minewater.core.times import parse_time
 from minewater.core.values import parse_values, plain_range, standard_name
 
 MAX_VALUES = 256

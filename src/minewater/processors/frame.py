@@ -95,7 +95,7 @@ class Frame:
         self._columns["names"] = self.by_station(lambda _, names: names)  # one copy for all
         self.slot_counts = np.array([len(names) for _, names in self.kinds], int)[self.kind_of]
         self._use(batch)
-        self.slots = self.by_cell(_slots)  # -1 for a name that the station has not sent
+        self.slots = self.by_cell(lambda _, names, own: places(own, names))  # -1 if it has none
         self.late = np.zeros(len(batch.values), bool)  # older than its quantity's latest
         self.measured_before = np.empty(0)  # the time of each latest value, before the batch
 
@@ -196,10 +196,6 @@ def runs(source: NDArray[Any], firsts: Ints, counts: Ints) -> NDArray[Any]:
 
 def _edges(sizes: Iterable[int]) -> Ints:
     return np.array([*accumulate(sizes, initial=0)], np.int64)
-
-
-def _slots(_: str, names: Panel, panel: Panel) -> list[int]:
-    return places(panel, names)
 
 
 @lru_cache(maxsize=MOST_PLANS)

@@ -31,10 +31,8 @@ def replay(engine: Engine, batches: Iterable[Batch[Reading]]) -> Iterator[Batch[
             if ticks and np.isnan(now):
                 ticks[0] = ticks[0][0], Start(ticks[0][1].received)
             rows["received"], now = np.nan_to_num(clock[np.cumsum(timed)]), clock[-1]
-            names, cells = (
-                (batch.stations, batch.panels, batch.extras),
-                (batch.values, batch.bounds),
+            outcome = engine.apply_guarded(
+                states, batch.having(rows=rows, flags=None, others=ticks)
             )
-            outcome = engine.apply_guarded(states, Batch(*names, rows, *cells, None, ticks))
             states |= outcome.states
             yield outcome.events

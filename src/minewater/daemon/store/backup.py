@@ -129,7 +129,7 @@ def _copy_state(folder: Path, twin: Path) -> list[str]:
     If compaction takes one away first, try a later moment: only the newest files are left to copy.
     """
     gone: set[str] = set()
-    faults: dict[str, str] = {}
+    notes = []
     for _ in range(COPY_TRIES):
         (twin / DATABASE).unlink(missing_ok=True)
         with damage_reported(folder), closing(connect(folder, "ro")) as db:
@@ -152,8 +152,8 @@ def _copy_state(folder: Path, twin: Path) -> list[str]:
         try:
             parquet.read(twin, name)
         except (Damaged, FileNotFoundError) as error:
-            faults[name] = f"{parquet.RECORD}/{name} has gone" if name in missing else str(error)
-    return [f"Part of the record is damaged, in the backup too: {why}." for why in faults.values()]
+            notes.append(f"Part of the record is damaged, in the backup too: {error}.")
+    return notes
 
 
 def _copy_part(folder: Path, twin: Path, name: str) -> bool:

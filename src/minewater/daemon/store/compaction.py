@@ -149,10 +149,8 @@ class Compactor:
     def _read(self, name: str) -> Table:
         try:
             return parquet.read(self._folder, name)
-        except Damaged as error:
+        except (Damaged, FileNotFoundError) as error:
             raise Unreadable(name, str(error)) from None
-        except FileNotFoundError:
-            raise Unreadable(name, f"{RECORD}/{name} has gone") from None
 
     def _rewrite(self, files: list[File], table: Table) -> None:
         self._replaced += [file.name for file in files]
@@ -186,7 +184,7 @@ def settle(folder: Path) -> list[str]:
         drafts = list((folder / RECORD / DRAFTS).glob("*"))
         for draft in drafts:
             name = draft.name.replace("-", "/", 1)
-            if db.execute("SELECT 1 FROM parts WHERE name = ?", (name,)).fetchall():
+            if parquet.is_listed(db, name):
                 (folder / RECORD / name).parent.mkdir(exist_ok=True)
                 draft.replace(folder / RECORD / name)
             else:
@@ -209,6 +207,5 @@ def unreadable(folder: Path, day: int, stopped: Callable[[], bool]) -> Iterator[
                 else:
                     parquet.opened(folder, name).close()
             except (Damaged, FileNotFoundError) as error:
-                if db.execute("SELECT 1 FROM parts WHERE name = ?", (name,)).fetchall():
-                    gone = isinstance(error, FileNotFoundError)
-                    yield Unreadable(name, f"{RECORD}/{name} has gone" if gone else str(error))
+                if parquet.is_listed(db, name):
+                    yield Unreadable(name, str(error))

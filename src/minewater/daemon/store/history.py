@@ -16,7 +16,7 @@ import pyarrow as pa
 from minewater.core.errors import Damaged
 from minewater.daemon.store import amendments, parquet
 from minewater.daemon.store.cells import Table, among, joined, microseconds, numbers, only
-from minewater.daemon.store.parquet import EARLIER, RECORD, VALUES, Span
+from minewater.daemon.store.parquet import EARLIER, VALUES, Span
 from minewater.daemon.store.recent import COMPACTED, Rows, cursor, in_lots, uncompacted
 from minewater.daemon.store.schema import opened, snapshot
 
@@ -157,17 +157,12 @@ class Reader:
         """None if the file has just been replaced."""
         try:
             return parquet.read(folder, name, sorted(set(row_groups)))
-        except FileNotFoundError:
-            if not self.db.execute("SELECT 1 FROM parts WHERE name = ?", (name,)).fetchall():
-                if folder == self.folder:
-                    return None
-                raise
-            why = f"{RECORD}/{name} has gone"
-        except Damaged as error:
-            why = str(error)
-        if name not in self._damaged:
-            self._damaged.add(name)
-            self.on_damage(f"some values are left out, because {why}")
+        except (Damaged, FileNotFoundError) as error:
+            if folder == self.folder and not parquet.is_listed(self.db, name):
+                return None
+            if name not in self._damaged:
+                self._damaged.add(name)
+                self.on_damage(f"some values are left out, because {error}")
         return joined([])
 
 

@@ -1,6 +1,7 @@
 """The record's Parquet files. None is ever changed: it is replaced by one of another name."""
 
 import os
+import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
@@ -107,12 +108,16 @@ def sync_folder(path: Path) -> None:
             os.close(handle)
 
 
+def is_listed(db: sqlite3.Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM parts WHERE name = ?", (name,)).fetchall())
+
+
 def opened(folder: Path, name: str) -> Any:
     """A file that the database lists, which may be moving into place just now."""
-    for path in (folder / RECORD / name, draft_of(folder, name)):
+    for path in (folder / RECORD / name, draft_of(folder, name), folder / RECORD / name):
         with suppress(FileNotFoundError):
             return pa.OSFile(str(path))
-    return pa.OSFile(str(folder / RECORD / name))
+    raise FileNotFoundError(f"{RECORD}/{name} has gone")
 
 
 def read(folder: Path, name: str, row_groups: list[int] | None = None) -> Table:

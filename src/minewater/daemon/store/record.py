@@ -58,8 +58,7 @@ class Record:
                 self._db.execute(query, (now, INFLUXDB_ALARMS, self._last("steps")))
             add_steps(self._db, ((None, alarm) for alarm in alarms))
             rest = [(at, one) for at, one in events.others if not isinstance(one, Alarm)]
-            names = events.stations, events.panels, events.extras
-            events = Batch(*names, events.rows, events.values, events.bounds, events.flags, rest)
+            events = events.having(others=rest)
         if events:
             seq, packed = self._last("recent") + max(len(events.rows), 1), packing.encode(events)
             row = seq, now, len(packed), packed
