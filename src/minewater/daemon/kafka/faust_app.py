@@ -75,9 +75,12 @@ class FaustApp:
         self._stream: Any = None
 
         async def recovered() -> None:
+            recovery = self._app.tables.recovery
+            if recovery.signal_recovery_start.is_set():
+                return  # Faust also calls this when a rebalance has cut recovery short
             self._joined = True
             with self._failure_kept():
-                await on_assigned({tp.partition for tp in self._app.assignor.assigned_actives()})
+                await on_assigned({tp.partition for tp in recovery.active_tps})
 
         async def engine(stream: Any) -> None:
             self._stream = stream
