@@ -256,3 +256,17 @@ def test_inputs_that_wait_through_a_change_of_rule_neither_crash_it_nor_clear_it
     line.engine = make_engine(f'{rule}all = [{both}, {{signal = "pH", below = 5}}]')
     line.tick(60)
     assert "r" in line.standing()
+
+
+def test_a_group_s_timer_does_not_fire_for_the_single_condition_that_replaces_it(timeline):
+    rule = '[stations.sump]\n[[rules]]\nid = "r"\n'
+    line = timeline(
+        f'{rule}all = [{{signal = "EC", above = 1500}}, {{signal = "flow_m3s", above = 50}}]'
+    )
+    line.read(0, flow_m3s=10)
+    line.read(60, EC=2000)
+    line.read(1, received=60, flow_m3s=60)
+    line.engine = make_engine(text := f'{rule}signal = "flow_m3s"\nabove = 50')
+    line.tick(600)
+    line.restart(601, text)
+    assert "r" in line.standing()

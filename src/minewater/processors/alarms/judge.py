@@ -112,6 +112,7 @@ class Judge:
                     (watch.raise_due, partial(self._outlasted, station, state, trigger, test))
                     for key, test in keys.items()
                     if (watch := state.watches.get(key)) and watch.raise_due
+                    if watch.signal or not test  # until a start, a changed rule has its old watches
                 )
         return timers
 
