@@ -13,6 +13,7 @@ from typing import TypeVar
 from minewater.core.errors import Damaged
 from minewater.core.inputs import Health, Input
 from minewater.core.times import DAY_S, HOUR_S
+from minewater.daemon import memory
 from minewater.daemon.store import compaction, damage, parquet
 from minewater.daemon.store.compaction import Compactor, Unreadable
 from minewater.daemon.store.database import Store
@@ -124,6 +125,7 @@ class Keeper:
             with opened(self._folder) as db:
                 if change := make(Compactor(self._folder, db)):
                     parquet.sync_drafts(self._folder)
+                    memory.hand_back()
                 return change
 
         await self._settle()  # after a kill

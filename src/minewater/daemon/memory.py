@@ -34,6 +34,10 @@ def release() -> None:
     collector counts objects and not bytes: it would search each batch in vain, and miss these.
     """
     gc.collect()
+    hand_back()
+
+
+def hand_back() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(ctypes.c_size_t(0))
 
