@@ -51,7 +51,7 @@ def describe_thresholds(spec: SourceSpec, waters: Waters, held: HeldOut) -> list
                 found.append((name, f"{word}, of {own[0][total]}", *(row[key] for row in own)))
         return found
 
-    groups, limits = spec.groups or alike(spec.sources), [f"above {n}" for n in THRESHOLDS]
+    groups, limits = spec.groups or alike(spec.sources), [f">{n}" for n in THRESHOLDS]
     blocks: list[Block] = [
         "How many held-out samples would raise a rule at each limit. Hits are of that source or "
         "group, and false calls are of any other."
