@@ -21,6 +21,8 @@ from minewater.daemon.kafka.messages import Snapshot, unpack
 
 SHORTEST_SESSION_S = 6.0  # the least that a broker allows by default
 QUEUED_ENVELOPES = 32
+# A partition that one fetch leaves out must wait for it. Faust fixes that wait at 1.5 s.
+FETCH_WAIT_MS = 100
 
 
 class _App(faust.App):  # type: ignore[misc]
@@ -80,6 +82,7 @@ class FaustApp:
                 return  # Faust also calls this when a rebalance has cut recovery short
             self._joined = True
             with self._failure_kept():
+                self._app.consumer._thread._consumer._fetcher._fetch_max_wait_ms = FETCH_WAIT_MS
                 await on_assigned({tp.partition for tp in recovery.active_tps})
 
         async def engine(stream: Any) -> None:
