@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from minewater.cli.common import json_option, print_events, site_argument
-from minewater.core.errors import inert
-from minewater.core.events import LEVELS
+from minewater.core.errors import UserError, inert, quote
+from minewater.core.events import LEVELS, SITE_STATION
 from minewater.core.times import parse_span
 
 COLUMNS = "time station rule state level message value unit role by note until action readings"
@@ -36,10 +36,16 @@ def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool, **a
     """
     from minewater.daemon.store.journal import Search, read_journal
     from minewater.site.last_good import running_site
+    from minewater.site.settings import suggest
 
     site = running_site(site_path)
     search = Search(*parse_span(asked.pop("start"), asked.pop("end"), site.zone), **asked)
-    events = read_journal(site.about.state_dir, alarms_only or as_csv or search != Search(), search)
+    folder, station = site.about.state_dir, search.station
+    known = station in (None, SITE_STATION, *site.stations)
+    if station and not (known or any(read_journal(folder, True, Search(station=station)))):
+        fix = suggest(station, list(site.stations)) or "see the site file"
+        raise UserError(f"the site has no station {quote(station)}: {fix}")
+    events = read_journal(folder, alarms_only or as_csv or search != Search(), search)
     if as_csv:
         _print_csv(event.to_json(site.zone) for event in events)
     else:

@@ -52,3 +52,7 @@ def test_each_option_narrows_the_search(site):
 
 def test_a_time_that_is_none_names_its_option(site):
     assert "`to`: the time 'May'" in cli("journal", site, "--to", "May", ok=False).stderr
+
+
+def test_a_misspelt_station_is_no_empty_journal(site):
+    assert "did you mean 'sump'" in cli("journal", site, "--station", "sumpp", ok=False).stderr
