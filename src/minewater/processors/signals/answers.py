@@ -50,6 +50,7 @@ class LatestSignals(Stage):
                 notes[station] = own.notes[note]
 
 
+@cache
 def _tabled(signals: Panel) -> Panel:
     """Flow's signals are for whole days, and are kept as events."""
     return tuple(name for name in signals if model_of(name) != "flow")
