@@ -5,6 +5,7 @@ A lab's answer replaces a thinner one, even though its sample is older.
 A gauging's verdict likewise stays up though the weather moves on.
 """
 
+from functools import cache
 from math import isnan, nan
 
 import numpy as np
