@@ -46,6 +46,8 @@ scores: .venv/dev
 	$(BIN)/python -m benchmarks.source_scores
 	$(BIN)/python -m benchmarks.flow_scores
 	$(BIN)/python -m benchmarks.sonde_scores
+	$(BIN)/python -m benchmarks.intrusion_scores
+	$(BIN)/python -m benchmarks.surge_scores
 
 demo-models: .venv/dev
 	$(BIN)/python -m minewater.demo.build_models

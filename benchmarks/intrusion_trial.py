@@ -66,6 +66,19 @@ def run(model, one, other, random, one_mine=False, **options):
     return Result(away[:QUIET].any(), shares[QUIET:][away[QUIET:]].min(initial=1.0), named)
 
 
+def noticed(pairs, random, **options):
+    """The detector alone, which needs no model."""
+    false, shares = 0, []
+    for pair in pairs:
+        own, values = zip(*stream(*pair, random, **options), strict=True)
+        away = detectors.intrusions(Reading("s", 1800.0 * n, v) for n, v in enumerate(values))[
+            "away"
+        ]
+        false += away[:QUIET].any()
+        shares.append(np.array(own)[QUIET:][away[QUIET:]].min(initial=1.0))
+    return {"stations raising falsely": false / len(pairs), "median share": np.median(shares)}
+
+
 def summary(results):
     """Stations that raise falsely, median share at detection, intruders named, and missed."""
     false_raises, shares, named = zip(*results, strict=True)

@@ -1,4 +1,4 @@
-"""Scores `change` and the quality checks on real sonde records and on simulated stations.
+"""Scores the `change` signal and the quality checks on real sonde records and simulated stations.
 
 Every record goes through the engine as `minewater replay` sends it, with default settings.
 Usage: python -m benchmarks.sonde_scores [DATA_FOLDER]
@@ -15,6 +15,7 @@ from dateutil.parser import parse
 from scipy.signal import lfilter
 
 from benchmarks import detectors
+from benchmarks.detectors import show
 from minewater.core.batch import batch_of
 from minewater.core.events import Alarm, Signals
 from minewater.core.quantities import NO_DATA_MARKS
@@ -47,12 +48,15 @@ def run(readings, rules=()):
 
 
 def raises(events):
-    alarms = (event for event in events if isinstance(event, Alarm))
-    return np.array([a.time for a in alarms if (a.rule, a.state) == ("change", "raised")])
+    """When the signal came on."""
+    signals = [e for e in events if isinstance(e, Signals) and "change" in e.values]
+    return np.array(
+        [signals[first].time for first, _ in spans([e.values["change"] for e in signals])]
+    )
 
 
 def standing(events):
-    return np.array([e.time for e in events if isinstance(e, Signals) and e.values["change"]])
+    return np.array([e.time for e in events if isinstance(e, Signals) and e.values.get("change")])
 
 
 def days(readings):
@@ -80,6 +84,7 @@ def gecco(folder):
         "false raises": false,
         "false a day": false / days(readings),
         "share of time standing": len(stood) / len(readings),
+        "alarms": len(detectors.stands([e for e in events if isinstance(e, Alarm)], "change")),
     }
 
 
@@ -90,9 +95,10 @@ def unlabelled(readings):
     return {"raises": count, "a day": count / days(readings), "share of time standing": share}
 
 
-def intrusion_raises(readings):
-    away = detectors.intrusions(readings)["away"].tolist()
-    return {"raises": len(spans(away)), "share of time standing": float(np.mean(away))}
+def canary(folder):
+    names = {f"B_{name}_VAL": name for name in ("CL2", "TURB", "TOC", "TEMP")}
+    names |= {"B_PH_VAL": "pH", "B_COND_VAL": "EC", "B_PRES_OP": "pressure"}
+    return load(folder / "canary_station_b.csv", "TimeStep", names)[1]
 
 
 def logan_flags(rows, readings):
@@ -135,8 +141,8 @@ def sensor_fault_scores(folder):
     rows, gecco = load(folder / "gecco.csv", "Time", {"Leit": "EC"})
     events = [r.time for row, r in zip(rows, gecco, strict=True) if row["EVENT"].upper() == "TRUE"]
     scores["GECCO"] = sensor_faults(gecco, events)
-    _, canary = load(folder / "canary_station_b.csv", "TimeStep", {"B_COND_VAL": "EC"})
-    scores["CANARY"] = sensor_faults(canary)
+    _, utility = load(folder / "canary_station_b.csv", "TimeStep", {"B_COND_VAL": "EC"})
+    scores["CANARY"] = sensor_faults(utility)
     for stream in "LB", "LF", "MR", "RB":
         _, readings = load(folder / "mud_river_daily.csv", "date", {f"{stream}_SC": "EC"})
         scores[f"Mud River {stream}"] = sensor_faults(readings)
@@ -196,22 +202,12 @@ def cost():
     return {"µs a reading": micros, "bytes of state": len(encode_state(state))}
 
 
-def show(title, figures):
-    cells = (f"{k} {v:.3g}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items())
-    print(f"{title}: {', '.join(cells)}", flush=True)
-
-
 def main(folder):
     show("change, GECCO", gecco(folder))
     rows, logan = load(folder / "logan_river.csv", "datetime", LOGAN)
     show("change, Logan River", unlabelled(logan))
     show("flags, Logan River", logan_flags(rows, logan))
-    show("intrusion, Logan River", intrusion_raises(logan))
-    names = {f"B_{name}_VAL": name for name in ("CL2", "TURB", "TOC", "TEMP")}
-    names |= {"B_PH_VAL": "pH", "B_COND_VAL": "EC", "B_PRES_OP": "pressure"}
-    _, canary = load(folder / "canary_station_b.csv", "TimeStep", names)
-    show("change, CANARY", unlabelled(canary))
-    show("intrusion, CANARY", intrusion_raises(canary))
+    show("change, CANARY", unlabelled(canary(folder)))
     for stream in "LB", "LF", "MR", "RB":
         names = {f"{stream}_SC": "EC", f"{stream}_Q": "runoff"}
         _, readings = load(folder / "mud_river_daily.csv", "date", names)

@@ -46,6 +46,7 @@ def told(tmp_path_factory):
 def test_these_alarms_raise_in_this_order_and_no_others(told):
     assert [(alarm.station, alarm.rule) for _, alarm in told.raised] == [
         ("sump-3", "intrusion"),
+        ("sump-3", "surge"),
         ("sump-3", "unknown-water"),  # half and half is like neither source
         ("sump-3", "limestone-water"),
         ("sump-3", "high-inflow"),
@@ -65,7 +66,7 @@ def test_the_first_alarm_is_true_and_early_and_the_story_takes_three_minutes(tol
 
 def test_the_terminal_tells_each_part_once(told):
     parts = ["quiet", "creep", "still sandstone, and the incoming water looks like limestone"]
-    parts += ["label change", "inflow", "melt", "ends the story"]
+    parts += ["beyond its usual range", "label change", "inflow", "melt", "ends the story"]
     assert [part for part, line in zip(parts, told.lines, strict=True) if part not in line] == []
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from benchmarks import sonde_scores
+from benchmarks import detectors, sonde_scores
 from benchmarks.sonde_scores import START, simulate
 from minewater.core.events import Signals
 from minewater.core.readings import Reading
@@ -182,3 +182,13 @@ def test_gecco_events_are_found_with_few_false_raises(data):
     assert scores["events"] == 31
     assert scores["found"] >= 25
     assert scores["false a day"] <= 1
+
+
+def test_departures_that_keep_coming_stay_a_signal_and_call_only_when_one_goes_far_further():
+    values = noise(40 * A_DAY)
+    for day, size in (*((day, 150) for day in range(5, 35, 5)), (37, 5000)):
+        values[day * A_DAY :][:24] += size
+    readings = [replace(reading, station="s") for reading in series(EC=values)]
+    raised = detectors.stands(detectors.alarms(detectors.engine_for(), readings), "change")[:, 0]
+    assert len(episodes(readings)) == 7
+    assert ((raised - START) // DAY_S).tolist() == [5, 37]

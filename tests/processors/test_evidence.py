@@ -75,7 +75,8 @@ class World:
         for alarm in self.line.events[before:]:
             if isinstance(alarm, Alarm) and alarm.state in ("cleared", "returned") and alarm.signal:
                 on_record_only = alarm.message.startswith(FOUND)
-                assert alarm.rule in (*may_clear, "change", "intrusion") or on_record_only, alarm
+                detectors = "change", "intrusion", "surge"  # their own tests say what ends them
+                assert alarm.rule in (*may_clear, *detectors) or on_record_only, alarm
 
     def flow(self):
         return self.random.choice([10, 30, 70, 200]) * (1 + self.random.random() / 10)

@@ -1,9 +1,14 @@
+from datetime import date
 from random import Random
 
 import pytest
 
+from benchmarks import detectors, intrusion_scores
 from minewater.core.inputs import AcceptNormal
+from minewater.core.readings import Reading
+from minewater.core.times import DAY_S, HOUR_S
 from minewater.demo import simulator
+from minewater.formats.samples import read_samples
 from tests.support.timeline import DAY, SOURCE_SITE, Timeline, seconds, water
 
 INTRUDER_RULE = '[[rules]]\nid = "intruder"\nsignal = "source.intruder.limestone"\nabove = 0.5\n'
@@ -120,3 +125,80 @@ def test_a_sample_that_fails_screening_is_flagged_and_still_alarms():
     (signals,) = line.signals()
     assert (signals.values["source.flagged"], "charge balance" in signals.note) == (1, True)
     assert "goaf" in line.standing()
+
+
+@pytest.mark.parametrize(
+    ("gap_s", "clean", "ramp"), [(7 * DAY_S, 8, 52), (7 * DAY_S, 12, 12), (HOUR_S, 24, 480)]
+)
+def test_a_ramp_is_found_though_the_station_is_new(gap_s, clean, ramp):
+    assert intrusion_scores.early_ramps(gap_s, clean, ramp, trials=5) == 5
+
+
+def test_a_drift_of_many_years_is_not_absorbed():
+    random, weeks = Random(0), range(52 * 12)
+    shares = (0.2 * max(week - 52, 0) / len(weeks) for week in weeks)
+    waters = (simulator.water({"sandstone": 1 - s, "limestone": s}, random, 0.03) for s in shares)
+    found = detectors.intrusions(Reading("s", 7 * DAY_S * n, own) for n, own in enumerate(waters))
+    assert found["away"][-1] and not found["away"][:52].any()
+
+
+def test_a_station_says_how_far_it_has_learned():
+    sump = Sump(every=7 * DAY, quiet_readings=10)
+    assert "still learning the usual water: 50% done" in sump.states["sump"].notes["source"]
+    sump.limestone(*[0] * 10)
+    assert "learning" not in sump.states["sump"].notes.get("source", "")
+
+
+@pytest.mark.parametrize("after_live", [False, True])
+def test_history_counts_whether_it_is_loaded_before_or_after_the_first_live_sample(after_live):
+    line, random = Timeline(SOURCE_SITE), Random(0)
+
+    def sample(week, share, **options):
+        mixed = simulator.water({"sandstone": 1 - share, "limestone": share}, random, 0.03)
+        line.read(week * 7 * DAY, **mixed, **options)
+
+    if after_live:
+        sample(30, 0.3)
+    for week in range(30):
+        sample(week, 0, history=True, received=30 * 7 * DAY + 1)
+    assert line.alarms("intrusion") == []
+    sample(31, 0.3)
+    assert "intrusion" in line.standing()
+    assert "learning" not in line.states["sump"].notes.get("source", "")
+
+
+def test_weaker_evidence_is_a_signal_and_calls_nobody_until_a_second_sample_confirms_it():
+    sump = Sump(every=7 * DAY, quiet_readings=30)
+    sump.limestone(0.08, 0, 0)
+    shown = [signals.values.get("source.unusual") for signals in sump.signals()[-4:]]
+    assert (shown, sump.alarms("intrusion")) == ([None, 1, 0, None], [])
+    sump.limestone(0.12, 0.12)
+    assert "intrusion" in sump.standing()
+
+
+def test_an_intrusion_that_came_and_went_does_not_hide_the_next():
+    sump = Sump(every=60, quiet_readings=300)
+    for _ in range(3):
+        sump.limestone(*[0.12] * 12, *[0] * 48)
+    assert [state for state, _ in sump.alarms("intrusion")] == ["raised", "cleared"] * 3
+
+
+@pytest.mark.parametrize("doubtful", [{"EC": 0}, {"EC": ">1500"}, {"EC": 200}, {"pH": 8}])
+def test_a_dry_pegged_wild_or_absent_probe_ends_no_intrusion(doubtful):
+    line, random = Timeline(SOURCE_SITE), Random(0)
+    for hour in range(110):
+        line.read(
+            60 * hour, EC=random.gauss(1400 if hour < 100 else 2800, 10), pH=8 + hour % 2 / 50
+        )
+    for hour in range(110, 120):
+        line.read(60 * hour, **doubtful)
+    assert line.told("intrusion") == ["raised"]
+
+
+def test_real_weekly_water_is_quiet_and_mixtures_laid_on_it_are_found(data):
+    samples = read_samples(data / "chemistry" / "pingdingshan.csv")[0]
+    stream, waters = intrusion_scores.hubbard_brook(data)["w6"], intrusion_scores.Waters(samples)
+    scores = intrusion_scores.summed([intrusion_scores.trial("w6", stream, waters, 100)])
+    assert scores["raises a year"] <= 1
+    assert scores["found"] >= 0.7  # of 100; docs/intrusion.md has the figure for all
+    assert intrusion_scores.first_raise_at_shaft_9(data) <= date(2019, 1, 28)

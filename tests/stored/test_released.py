@@ -66,8 +66,9 @@ def test_format_1_s_signals_and_memory_of_the_usual_water_are_carried_over(tmp_p
     assert len(stored) == 6
     for name, (first, newest, usual, *_, seeds) in stored.items():
         track = tracks[intrusion.SLOTS.index(name)]
-        assert (track["first"], track["newest"], track["usual"]) == (first, newest, usual)
-        assert track["readings"] > 0 and track["seeds"].tolist()[: len(seeds)] == seeds
+        assert (track["first"], track["newest"], track["middle"]) == (first, newest, usual)
+        assert track["readings"] > 0
+        assert track["seeded"] or track["products"][: len(seeds)] == pytest.approx(seeds)
 
 
 def test_a_format_2_site_goes_on_where_it_was_killed(reopen, receiver):

@@ -133,7 +133,8 @@ def observe(site_path: Path, **fields: Any) -> None:
     "--rule",
     default="intrusion",
     show_default=True,
-    help="Or unexplained-flow, silent, sensor-fault, rejected, weather-gap or a baseline rule.",
+    help="Or surge, unexplained-flow, silent, sensor-fault, rejected, weather-gap "
+    "or a baseline rule.",
 )
 def accept(site_path: Path, **fields: Any) -> None:
     """Accept a station's present state as its new normal, and end that alarm."""

@@ -18,9 +18,16 @@ if TYPE_CHECKING:
 @click.command("replay")
 @common.site_argument
 @click.argument("paths", metavar="FILE...", type=common.FILE, nargs=-1, required=True)
+@click.option(
+    "--accept-after",
+    metavar="DURATION",
+    help="Accept a lasting intrusion, surge or unexplained flow after so long, such as 7d.",
+)
 @common.json_option
 @common.file_options
-def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hints) -> None:
+def command(
+    site_path: Path, paths: tuple[Path, ...], accept_after: str | None, as_json: bool, hints: Hints
+) -> None:
     """Run history through the engine and sum up its alarms. Sends and stores nothing.
 
     With --json, print every event instead.
@@ -31,7 +38,7 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
     from minewater.core.batch import FORECAST, Batch
     from minewater.core.events import Alarm
     from minewater.core.readings import Reading, Rejected
-    from minewater.core.times import NEVER
+    from minewater.core.times import NEVER, parse_duration
     from minewater.formats.json_lines import json_lines
     from minewater.models.catalog import Catalog
     from minewater.processors.backtest import Backtest
@@ -39,6 +46,10 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
     from minewater.processors.replay import replay
     from minewater.site.file import load_site
 
+    try:
+        accept_after_s = NEVER if accept_after is None else parse_duration(accept_after)
+    except ValueError as error:
+        raise UserError(f"--accept-after: {error}") from None
     site = load_site(site_path)
     engine = Engine(site, Catalog.load(site))
     reasons = common.Warnings()
@@ -68,7 +79,7 @@ def command(site_path: Path, paths: tuple[Path, ...], as_json: bool, hints: Hint
                 yield batch
                 bar.update(len(batch))
 
-        for events in replay(engine, batches()):
+        for events in replay(engine, batches(), accept_after_s):
             if as_json:
                 write_json(json_lines(events, site.zone, readings=False))
             else:

@@ -11,6 +11,7 @@ from minewater.core.series.spellings import spelling
 # A number, or a bound as the lab or sensor gave it: "<0.5", ">2000".
 Value: TypeAlias = float | str
 
+RARE = "change.rare"
 UNUSUAL = "source.unusual"  # weaker evidence of an intrusion than calls for an alarm
 
 MAX_NAME_LENGTH = 100
@@ -27,21 +28,21 @@ NO_DATA_MARKS = frozenset({-6999.0, -7999.0}) | {
 
 def is_signal(name: str) -> bool:
     """Whether the name belongs to a model's output, which no feed may write."""
-    return name in ("freshet", "change") or name.startswith(("source.", "flow."))
+    return name in ("freshet", "change", RARE, "surge") or name.startswith(("source.", "flow."))
 
 
 def is_share(name: str) -> bool:
     """Whether it is a signal that lies from 0 to 1."""
-    return name in ("freshet", "change", "flow.gap") or name.startswith("source.")
+    return name in ("freshet", "change", RARE, "surge", "flow.gap") or name.startswith("source.")
 
 
 def model_of(name: str) -> str:
-    """ "source", "flow" or "change" for a signal, and "" for a measurement."""
+    """ "source", "flow", "change" or "surge" for a signal, and "" for a measurement."""
     return "flow" if name == "freshet" else name.partition(".")[0] if is_signal(name) else ""
 
 
 def is_about_intrusion(signal: str) -> bool:
-    return signal == "source.intrusion" or signal.startswith("source.intruder")
+    return signal in ("source.intrusion", UNUSUAL) or signal.startswith("source.intruder")
 
 
 def is_about_identity(signal: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from minewater.core.quantities import THIN, Value, is_about_identity, is_signal
+from minewater.core.quantities import THIN, UNUSUAL, Value, is_about_identity, is_signal
 from minewater.core.times import DAY_S
 from minewater.daemon.migrations.database import has_old_journal
 from minewater.daemon.store.cells import Table, among, changes, codes, events_of, numbers, seconds
@@ -24,6 +24,7 @@ MOST_SERIES = 64
 MOST_KEPT = 24
 QUICK_S, KEEP_TIMES = 0.2, 20  # an answer that took longer is used for so many times as long
 SOURCE_SIGNALS = ("source.probability.", "source.group.", "source.share.", "source.intrusion")
+SHADED = "change", "surge", UNUSUAL
 FLOW_SIGNALS = DAY_SIGNALS[:4]  # the day's flow, its band, and freshet
 
 Points = NDArray[np.float64]  # rows of time, value, and QARTOD flag or 0
@@ -74,7 +75,8 @@ def trend(folder: Path, station: str, since: float, now: float, only: str | None
                             value
                         )
             room = name in points or len(points) < MOST_SERIES
-            drawn = name.startswith(SOURCE_SIGNALS) if is_signal(name) else room
+            wanted = name.startswith(SOURCE_SIGNALS) or name in SHADED
+            drawn = wanted if is_signal(name) else room
             own = own[~guessed[own]] if is_about_identity(name) else own
             if drawn and len(own := own[shown[own]]):
                 points[name].append(_thinned(np.c_[times[own], values[own], flags[own]], bucket_s))

@@ -32,12 +32,14 @@ class Narrator:
             looks = f"looks like {intruder}" if intruder else "cannot be named yet"
             line = f"Intrusion alarm at sump-3, with {share:.0%} limestone water. The label is "
             yield "intrusion", f"{line}still {label}, and the incoming water {looks}."
+        if "surge" in sump.standing:
+            yield "surge", f"The flow at sump-3 has grown beyond its usual range, at {share:.0%}."
         if "limestone-water" in sump.standing:
             days = (now - self._true.get("intrusion", now)) / DAY_S
             line = f"Only now, at {share:.0%}, does the label change to limestone: {days:.0f} days"
             yield "label", f"{line} after the intrusion alarm. This alarm is critical, and sounds."
         if "high-inflow" in sump.standing:
-            yield "inflow", "The inflow at sump-3 passes its limit. A flow meter alone warns now."
+            yield "inflow", "The inflow at sump-3 passes its limit. A fixed limit alone warns now."
         if "freshet" in drain.standing:
             yield "freshet", "The spring melt reaches toe-drain. Open it to see the hydrograph."
         if "high-drainage" in drain.standing:

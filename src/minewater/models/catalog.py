@@ -5,7 +5,7 @@ from functools import cache
 from typing import Self
 
 from minewater.core.errors import UserError, quote
-from minewater.core.quantities import UNUSUAL, is_share, is_signal, model_of
+from minewater.core.quantities import RARE, UNUSUAL, is_share, is_signal, model_of
 from minewater.core.series.registry import fractions_of
 from minewater.models import stored
 from minewater.models.flow.model import FlowModel, load_flow_model
@@ -53,7 +53,7 @@ class Catalog:
         """The model outputs that a station can give."""
         source, flow = self.source.get(station), self.flow.get(station)
         of_source = (*source.signals, UNUSUAL) if source else ()
-        return ("change", *of_source, *(flow.signals if flow else ()))
+        return ("change", RARE, "surge", *of_source, *(flow.signals if flow else ()))
 
     def version(self, station: str, signals: list[str]) -> str:
         """That of the models behind those signals."""

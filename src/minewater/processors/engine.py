@@ -44,7 +44,8 @@ class Engine:
         self._stages = [stage(self.rulebook) for stage in STAGES]
         self._cadences = Cadences(self.rulebook)
         if bool(catalog.source) not in _compiled:  # now, and not when the first reading comes
-            self.apply({}, [Reading(next(iter(catalog.source or site.stations)), 0.0, {"EC": 1.0})])
+            station = next(iter(catalog.source or site.stations))
+            self.apply({}, [Reading(station, 0.0, {"EC": 1.0, "flow_m3s": 1.0})])
             _compiled.add(bool(catalog.source))
 
     def apply(self, before: dict[str, StationState], inputs: Sequence[Input]) -> Outcome:

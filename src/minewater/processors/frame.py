@@ -97,6 +97,8 @@ class Frame:
         self._use(batch)
         self.slots = self.by_cell(lambda _, names, own: places(own, names))  # -1 if it has none
         self.late = np.zeros(len(batch.values), bool)  # older than its quantity's latest
+        self.gaps_s = np.empty(0)  # how far apart each cell's quantity is usually measured
+        self.leans = np.empty((0, 2), np.int64)  # for each row, a bit a slot: up, and down
         self.measured_before = np.empty(0)  # the time of each latest value, before the batch
 
     def _use(self, batch: Batch[Input]) -> None:

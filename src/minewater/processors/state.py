@@ -204,7 +204,9 @@ class StationState(Struct, omit_defaults=True):
 
     def summary(self) -> "StationState":
         """All that people are shown, without what the detectors and models have learned."""
-        learned = dict.fromkeys(("change", "samples", "tracers", "water"), bytearray())
+        learned = dict.fromkeys(
+            ("pace", "change", "samples", "tracers", "water", "surge"), bytearray()
+        )
         tracks = replace(self.tracks, cadence=self.tracks.cadence[: CADENCE.itemsize], **learned)
         return replace(self, tracks=tracks, weather=None, gauge=None)
 

@@ -51,13 +51,15 @@ CADENCE = blank(
 
 class Tracks(Struct, omit_defaults=True, gc=False):
     names: Panel = ()  # the quantities that the station has sent. A name's place here is its slot
-    latest: bytearray = bytearray()  # this and the next two have a record for each slot
+    latest: bytearray = bytearray()  # this and the next three have a record for each slot
+    pace: bytearray = bytearray()
     quality: bytearray = bytearray()
     change: bytearray = bytearray()
     cadence: bytearray = bytearray()  # the station's own, and then one for each slot
     samples: bytearray = bytearray()
     tracers: bytearray = bytearray()  # a LATEST for each slot, if the source model reads any
     water: bytearray = bytearray()  # intrusion's
+    surge: bytearray = bytearray()
     signal_names: Panel = ()
     signals: bytearray = bytearray()  # a LATEST for each of those names
     source_note: str = ""

@@ -34,7 +34,13 @@ BUILT_IN: tuple[Rule, ...] = (
         id="change",
         level="advisory",
         action="The readings have left their usual behaviour. Look at the trends.",
-        signal="change",
+        signal="change.rare",
+        above=0.5,
+    ),
+    Rule(
+        id="surge",
+        action="Find where the water comes from, and check the pumps. Accept it if safe.",
+        signal="surge",
         above=0.5,
     ),
     Rule(

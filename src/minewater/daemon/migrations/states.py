@@ -12,9 +12,9 @@ from minewater.core.events import Signals
 from minewater.core.quantities import THIN, Value, is_about_intrusion, model_of
 from minewater.core.series.units import SAME
 from minewater.core.values import converted
-from minewater.daemon.migrations import names
+from minewater.daemon.migrations import detectors, names
 from minewater.models.source.chemistry import ANALYTES
-from minewater.processors.signals import departures, intrusion, quality, samples
+from minewater.processors.signals import samples
 from minewater.processors.state import Refusal, StationState
 from minewater.processors.tracks import APART, CADENCE, LATEST, TOGETHER, Tracks, rearranged
 
@@ -88,11 +88,9 @@ def _upgrade(state: StationState, old: _Old) -> None:
     sent = [*learned, *old.measured, *old.hearing.together, *old.hearing.apart]
     tracks = state.tracks = Tracks(tuple(filter(None, dict.fromkeys(sent))))
     tracks.latest = _latest(old.measured, tracks.names)
-    tracks.quality = rearranged(old.sensors.quality_tracks, quality.TRACK, learned, tracks.names)
-    tracks.change = rearranged(old.sensors.change_tracks, departures.TRACK, learned, tracks.names)
-    tracks.water = old.water
-    if old.tracks:
-        _water_of_format_1(tracks, msgpack.decode(old.tracks))
+    sensors = old.sensors
+    detectors.carry_sensors(state, learned, sensors.quality_tracks, sensors.change_tracks)
+    detectors.carry_water(tracks, old.water, msgpack.decode(old.tracks) if old.tracks else {})
     _samples(tracks, old)
     _cadences(state, old.cadence or _Cadence(), old.hearing)
     _signals(state, old)
@@ -133,15 +131,6 @@ def _cell(value: Value) -> tuple[float, int]:
 def _latest(values: dict[str, Any], order: tuple[str, ...]) -> bytearray:
     table = np.array([(time, *_cell(value)) for time, value in values.values()], LATEST.dtype)
     return rearranged(bytearray(table.tobytes()), LATEST, tuple(values), order)
-
-
-def _water_of_format_1(tracks: Tracks, stored: dict[str, list[Any]]) -> None:
-    """Each track was a list: its floats, with `readings` sixth, then `away` and `seeds`."""
-    table = tracks.table("water", intrusion.TRACK, len(intrusion.SLOTS))
-    for name, (*head, readings, variance, gap_s, last, away, seeds) in stored.items():
-        padded = [*seeds, *[0.0] * intrusion.SEED_READINGS][: intrusion.SEED_READINGS]
-        own = *head, variance, gap_s, last, padded, readings or len(seeds), away
-        table[intrusion.SLOTS.index(name)] = own
 
 
 def _samples(tracks: Tracks, old: _Old) -> None:

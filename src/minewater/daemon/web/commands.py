@@ -83,7 +83,7 @@ def _accept(command: AcceptNormal, overview: Overview) -> AcceptNormal:
             raise Denied(
                 409, "only a silent quantity that the site file does not name can be dropped"
             )
-    elif command.rule in (SENSOR_FAULT, "rejected", WEATHER_GAP):
+    elif command.rule in (SENSOR_FAULT, "rejected", "surge", WEATHER_GAP):
         state = overview.state(command.station)
         if command.rule not in state.standing:
             raise Denied(409, f"there is no alarm {quote(command.rule)} to accept at {name}")

@@ -22,7 +22,7 @@ from minewater.processors.alarms.lapses import Lapses
 from minewater.processors.alarms.operators import Operators
 from minewater.processors.alarms.reload import revise
 from minewater.processors.alarms.rulebook import no_signal_text
-from minewater.processors.signals import admission, answers, flow, intrusion, quality
+from minewater.processors.signals import admission, answers, flow, intrusion, quality, surge
 from minewater.processors.state import Lapse, States, StationState
 from minewater.site.built_in import SENSOR_FAULT, WEATHER_GAP
 
@@ -142,8 +142,11 @@ class StationAlarms:
             ended.append(command.rule)
         elif command.rule == "unexplained-flow":
             flow.accept(state)
+            surge.accept(state.tracks)  # it is the same water
         elif command.rule == "intrusion":
             intrusion.accept(state.tracks)
+        elif command.rule == "surge":
+            surge.accept(state.tracks)
         elif command.rule == WEATHER_GAP:
             lapses = flow.forget_forecast(self._states, self._book, station)
         answers.show_accepted(state, command.rule)
@@ -178,5 +181,7 @@ def _is_accepted(test: Test, rule_id: str, accepted: str) -> bool:
     if accepted == "intrusion":
         return is_about_intrusion(test.signal)
     if accepted == "unexplained-flow":
-        return test.signal == UNEXPLAINED
+        return test.signal in (UNEXPLAINED, "surge")
+    if accepted == "surge":
+        return test.signal == "surge"
     return accepted == rule_id and bool(test.condition.baseline)

@@ -94,6 +94,8 @@ def show_accepted(state: StationState, rule_id: str) -> None:
     for name, own in zip(
         state.tracks.signal_names, state.tracks.table("signals", LATEST), strict=True
     ):
+        if name == "surge" and rule_id in ("surge", "unexplained-flow"):
+            own["value"] = nan
         if rule_id == "intrusion" and is_about_intrusion(name) and own["time"] > LATEST["time"]:
             own["value"] = 0.0 if name == "source.intrusion" else nan
 

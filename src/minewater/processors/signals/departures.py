@@ -13,6 +13,7 @@ from numba import njit
 
 from minewater.core.batch import BELOW
 from minewater.core.times import DAY_S, HOUR_S, LONG_AGO, MINUTE_S
+from minewater.processors.signals.pace import LAB_GAP_S, OUTAGE
 from minewater.processors.tracks import Records, blank
 
 # Each span is a time and a count of values, and lasts whichever is longer.
@@ -28,7 +29,6 @@ MINUTES, HOURS, WIDEST, SLOWEST = range(VIEWS := 4)
 DAYS, HARMONICS = 7, 3
 CYCLE_MEMORY_S = 4 * DAY_S
 FAILED = 3  # in place of a bound: the value may show a departure, but teaches nothing
-LAB_GAP_S = 6 * HOUR_S  # values that usually come this far apart are each trusted alone
 
 # In yardsticks. What is past 1 adds up over three quantities: 2 alone, 1.5 twice, 1.33 thrice.
 AWAY, JOINS, BACK = 2.0, 1.5, 1.25
@@ -52,13 +52,20 @@ TRACK = blank(
         *((name, "f4") for name in ("score", "departures")),  # the score is signed
         *((name, "i4") for name in ("days", "values_today", "values_away")),
         ("shown", "i4"),  # 1 for up or -1 for down, while away and for the hold after
+        ("lean", "f4"),  # how far the last value alone is out: too little to judge by
+        # The rest is for `change.rare`.
+        ("bar_at", "f8"),
+        *((name, "f4") for name in ("bar", "furthest")),
+        ("rare", "?"),
     ]
 )
 Track: TypeAlias = Any  # one record of TRACK
 
 
 @njit(cache=True, error_model="numpy")
-def observe(tracks: Records, time: float, slots: Records, values: Records, bounds: Records) -> int:
+def observe(
+    tracks: Records, time: float, slots: Records, values: Records, bounds: Records, gaps_s: Records
+) -> int:
     """Update a station's tracks. Count those that have moved, or return -1 if no value was new."""
     angle = 2 * pi * (time % DAY_S) / DAY_S
     phase = cos(angle), sin(angle)
@@ -70,6 +77,7 @@ def observe(tracks: Records, time: float, slots: Records, values: Records, bound
         # A failed value may start a departure, but neither ends one nor is a first impression.
         passed_over = bounds[i] == FAILED and (t.shown or t.values < FIRST_LOOK[1])
         if not passed_over and (not t.values or time > t.time):
+            t.gap_s = gaps_s[i]
             _take(t, time, phase, values[i], bounds[i])
             new, stirred = True, stirred or abs(t.score) > JOINS
     if not new:
@@ -95,14 +103,17 @@ def _take(t: Track, time: float, phase: tuple[float, float], value: float, bound
         t.shown_at = t.held_until = t.former_until = LONG_AGO
         t.last = t.before_last = value
     gap_s = time - t.time
-    t.gap_s += (min(gap_s, 4 * t.gap_s or inf) - t.gap_s) / min(max(t.values, 1), 8)
     t.time, t.values = time, t.values + 1
-    gap_s = min(gap_s, 4 * t.gap_s)  # the first value after an outage is still only one value
+    gap_s = min(gap_s, OUTAGE * t.gap_s)  # the first value after an outage is still only one value
 
-    level = value
+    level, cycle = value, 0.0
     if t.gap_s < LAB_GAP_S:  # a median of three, because one wild value is a glitch
         level = max(min(value, t.last), min(max(value, t.last), t.before_last))
-        level -= _daily_cycle(t, phase, 0.0)
+        cycle = _daily_cycle(t, phase, 0.0)
+        level -= cycle
+    t.lean = (
+        (value - cycle - t.baseline[MINUTES]) / _least(t, t.yardstick[MINUTES]) if t.days else 0
+    )
     _compare(t, level, gap_s, bound != FAILED)
     step = abs(value - t.last)
     if step > 0:

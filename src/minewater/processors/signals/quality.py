@@ -32,7 +32,7 @@ REST_MEMORY = 30 * DAY_S, 100
 TRACK = blank(
     [
         *floats("time", "last", "before_last", "moved_at"),
-        *((name, "f4") for name in ("gap_s", "largest_step", "longest_rest_s")),
+        *((name, "f4") for name in ("largest_step", "longest_rest_s")),
         *((name, "i4") for name in ("steps", "repeats")),
         *((name, "i2") for name in ("seen", "flags")),
     ]
@@ -63,7 +63,7 @@ class Quality(Stage):
 
     def run(self, frame: Frame) -> None:
         old, tracks = frame.batch, frame.table("quality", TRACK, frame.slot_counts)
-        cells = frame.slots, old.values, old.bounds, frame.rested_s
+        cells = frame.slots, old.values, old.bounds, frame.gaps_s, frame.rested_s
         plans = frame.plans(self.plan, PLAN)
         flags = _check_rows(frame.rows, frame.times, frame.starts, *cells, tracks, plans)
         frame.batch = copy(old)
@@ -106,6 +106,7 @@ def _check_rows(
     slots: Ints,
     values: Floats,
     bounds: Records,
+    gaps_s: Floats,
     rested_s: Floats,
     tracks: Table,
     plans: Table,
@@ -118,13 +119,15 @@ def _check_rows(
                 spare[0] = t
                 t = spare[0]
             plan = plans.records[plans.firsts[row.station] + slots[cell]]
-            flags[cell] = _check(t, plan, times[n], values[cell], bounds[cell])
+            flags[cell] = _check(t, plan, times[n], values[cell], bounds[cell], gaps_s[cell])
             rested_s[cell] = t.time - t.moved_at
     return flags
 
 
 @njit(cache=True, error_model="numpy")
-def _check(t: Track, plan: Records, time: float, value: float, bound: int) -> int:
+def _check(
+    t: Track, plan: Records, time: float, value: float, bound: int, usual_gap_s: float
+) -> int:
     flags = 0
     if bound == ABOVE:
         flags = FAIL
@@ -140,7 +143,7 @@ def _check(t: Track, plan: Records, time: float, value: float, bound: int) -> in
         t.repeats += 1
         flags |= _stuck(t, time, plan.may_count) << FLAG_BITS * STUCK
     else:
-        flags |= _step(t, time, value)
+        flags |= _step(t, time, value, usual_gap_s)
     t.seen = max(t.seen, FRACTIONAL if value != np.floor(value) else WHOLE)
     t.time, t.before_last, t.last, t.flags = time, t.last, value, flags
     return flags
@@ -158,10 +161,10 @@ def _stuck(t: Track, time: float, may_count: int) -> int:
 
 
 @njit(cache=True, error_model="numpy")
-def _step(t: Track, time: float, value: float) -> int:
+def _step(t: Track, time: float, value: float, usual_gap_s: float) -> int:
     """Check a value that differs from the last, and learn from it."""
     gap_s, step = time - t.time, abs(value - t.last)
-    gaps = max(1.0, gap_s / t.gap_s) if t.steps else 1.0
+    gaps = max(1.0, gap_s / usual_gap_s) if t.steps else 1.0
     limit = JUMP * t.largest_step if t.steps >= LEARNING_STEPS else inf
     # The fall from a spike is not a second fault.
     returned = t.flags >> FLAG_BITS * SPIKE & SUSPECT and abs(value - t.before_last) <= limit
@@ -179,10 +182,9 @@ def _step(t: Track, time: float, value: float) -> int:
     if t.flags >> FLAG_BITS * STUCK:
         t.longest_rest_s *= 2
     elif t.last != 0:  # an outage is no rest
-        rest_s = min(rest_s, (t.repeats + 1) * (t.gap_s or gap_s))
+        rest_s = min(rest_s, (t.repeats + 1) * usual_gap_s)
         t.longest_rest_s = max(t.longest_rest_s, rest_s)
     if t.last and value:  # what only goes on and off has no steps to learn from
         t.steps = min(t.steps + 1, LEARNING_STEPS)
-    t.gap_s += (min(gap_s, 4 * t.gap_s or inf) - t.gap_s) / max(t.steps, 1)
     t.moved_at, t.repeats = time, 0
     return int(SUSPECT * spike << FLAG_BITS * SPIKE | SUSPECT * rate << FLAG_BITS * RATE)

@@ -9,7 +9,7 @@ import { t } from "./words.js";
 export const LEVELS = ["critical", "warning", "advisory"];
 const SITE = "(site)";
 const ROWS = 100;
-const ACCEPTABLE = ["intrusion", "unexplained-flow"];
+const ACCEPTABLE = ["intrusion", "surge", "unexplained-flow"];
 
 export const stationName = (name) => (name === SITE ? t("Whole site") : name);
 export const stationPath = (name) => `#/station/${encodeURIComponent(name)}`;

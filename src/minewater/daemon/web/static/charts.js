@@ -4,16 +4,18 @@ import { h, svg } from "./dom.js";
 import { number, siteTime } from "./format.js";
 import { t } from "./words.js";
 
-const SHADE = "#e3dfd8";
+const shadeColour = ({ weak }) => (weak ? "#ece9e2" : "#d6cfc2");
 const BAND_ALPHA = "38";
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const rem = () => parseFloat(style("font-size"));
 const font = () => `${Math.round(0.78 * rem())}px ${style("font-family")}`;
 
 export function figure(plot) {
-  const keyed = plot.lines.length > 1 || plot.shaded;
-  const shade = plot.shaded?.spans.length > 0 && { label: plot.shaded.label, colour: SHADE, area: true };
-  const legend = keyed && [...plot.lines, shade].filter(Boolean).map(legendEntry);
+  const shades = plot.shades
+    .filter(({ spans }) => spans.length)
+    .map((own) => ({ label: own.label, colour: shadeColour(own), area: true }));
+  const keyed = plot.lines.length > 1 || plot.lines[0].label !== plot.title;
+  const legend = [...(keyed ? plot.lines : []), ...shades].map(legendEntry);
   return h("figure.card", { class: plot.size, "data-key": plot.key },
     h("figcaption", h("h3", plot.title, " ", h("small", plot.unit)), h("span.legend", legend)),
     h("div.chart", { "data-keep": true, "data-plot": plot.key, role: "img", "aria-label": plot.title }));
@@ -118,9 +120,11 @@ function shade(canvas, plot) {
   const { ctx, bbox } = canvas;
   const x = (time) => Math.round(canvas.valToPos(Math.max(time, plot.from), "x", true));
   ctx.save();
-  ctx.fillStyle = SHADE;
-  for (const [start, end] of plot.shaded?.spans ?? []) {
-    ctx.fillRect(x(start), bbox.top, x(end) - x(start), bbox.height);
+  for (const own of plot.shades) {
+    ctx.fillStyle = shadeColour(own);
+    for (const [start, end] of own.spans) {
+      ctx.fillRect(x(start), bbox.top, Math.max(x(end) - x(start), 2), bbox.height);
+    }
   }
   ctx.fillStyle = style("--soft");
   if (plot.now) ctx.fillRect(x(plot.now), bbox.top, devicePixelRatio, bbox.height);

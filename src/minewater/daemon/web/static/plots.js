@@ -8,6 +8,7 @@ const DAY_S = 86400;
 const INK = "#2b333b";
 const MODEL = "#5f7f95";
 const SUSPECT = 3;
+const CHEMISTRY = ["Na+K", "Na", "Ca", "Mg", "Cl", "SO4", "HCO3", "pH", "EC", "TDS"];
 // Muted, as strong colour means an alarm. Each source also has its own dash, and its own shape.
 const HUES = ["#7d6b5d", "#2f6f7a", "#a3abb2", "#7b7fa8", "#6f8a66", "#b5a386", "#44505c"];
 const DASHES = [[2, 3], [], [8, 4], [10, 3, 2, 3], [4, 4], [14, 4], [1, 5]];
@@ -15,7 +16,7 @@ const DASHES = [[2, 3], [], [8, 4], [10, 3, 2, 3], [4, 4], [14, 4], [1, 5]];
 export const sourceStyle = (index) => ({ colour: HUES[index % 7], dash: DASHES[index % 7] });
 
 export function plotsOf(station, trends) {
-  const frame = { from: trends.since, to: trends.now, limits: [], lines: [] };
+  const frame = { from: trends.since, to: trends.now, limits: [], lines: [], shades: [] };
   const limitsOn = (...signals) => station.limits.filter((limit) => signals.includes(limit.signal));
   const plots = [
     station.has_flow_model && hydrograph(station, trends, limitsOn),
@@ -28,9 +29,28 @@ export function plotsOf(station, trends) {
         unit: unitOf(name, station),
         limits: limitsOn(name),
         lines: measured(trends, name, quantityName(name)),
+        shades: shadesOf(name, trends),
       })),
   ];
   return plots.filter((plot) => plot?.lines?.length).map((plot) => ({ ...frame, ...plot }));
+}
+
+/** While a signal was 1. Weaker evidence has the lighter shade. */
+function shade(trends, signal, label, weak = false) {
+  const { times = [], values } = trends.series[signal] ?? {};
+  const spans = times.flatMap((time, place) => (values[place] ? [[time, times[place + 1] ?? trends.now]] : []));
+  return { label: t(label), spans, weak };
+}
+
+const ofWater = (trends) => [
+  shade(trends, "source.unusual", "Unusual water", true),
+  shade(trends, "source.intrusion", "Intrusion"),
+];
+
+function shadesOf(name, trends) {
+  if (CHEMISTRY.includes(name) && trends.series["source.intrusion"]) return ofWater(trends);
+  const change = shade(trends, "change", "Change at this station", true);
+  return name === "flow_m3s" ? [change, shade(trends, "surge", "Surge")] : [change];
 }
 
 /** A line never crosses a silence, or the chart would show readings that nobody took. */
@@ -77,12 +97,9 @@ function sourcePlots(station, trends) {
     const own = entry(trends.series, `source.group.${name}`);
     if (own) probabilities.push({ label: `${name} (${t("group")})`, colour: INK, ...broken(own.times, own.values, trends.bucket_s) });
   }
-  const { times = [], values } = trends.series["source.intrusion"] ?? {};
-  const spans = times.flatMap((time, place) => (values[place] ? [[time, times[place + 1] ?? trends.now]] : []));
-  const shaded = { label: t("Intrusion"), spans };
   if (!of("share").length) delete common.size; // none was identifiable, so there is no pair to fill a row
   return [
-    { ...common, key: "probability", title: t("Source probability"), lines: probabilities, limits, shaded },
+    { ...common, key: "probability", title: t("Source probability"), lines: probabilities, limits, shades: ofWater(trends) },
     { ...common, key: "mixture", title: t("Mixture"), lines: stacked(of("share"), trends.bucket_s) },
   ];
 }
@@ -126,7 +143,10 @@ function hydrograph(station, trends, limitsOn) {
     to: Math.max(trends.now, ahead.at(-1)?.[0] ?? 0),
     now: trends.now,
     limits: limitsOn("flow_m3s", "flow.predicted", "flow.forecast.high"),
-    shaded: { label: t("Freshet"), spans: past.filter((day) => day[4]).map(([time]) => [time, time + DAY_S]) },
+    shades: [
+      { label: t("Freshet"), weak: true, spans: past.filter((day) => day[4]).map(([time]) => [time, time + DAY_S]) },
+      shade(trends, "surge", "Surge"),
+    ],
     lines: [...(modelled || []), ...measured(trends, "flow_m3s", t("Gauge"), { dots: 6 })],
   };
 }

@@ -11,7 +11,7 @@ const FAIL = 4;
 const HIGHEST = "flow.forecast.high";
 const OUTLOOK_LASTS_S = 4 * 86400; // as long as `weather-gap` waits
 
-export const isSignal = (name) => /^(source\.|flow\.|freshet$|change$)/.test(name);
+export const isSignal = (name) => /^(source\.|flow\.|freshet$|change(\.rare)?$|surge$)/.test(name);
 
 /** What an operator looks at first comes first. */
 export function inOrder(names) {
