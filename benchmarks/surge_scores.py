@@ -1,5 +1,6 @@
 """Scores `surge`, and how often the `change` alarm raises, with default settings.
 
+Records that are "set aside" had no part in the first design. The defaults were revised after.
 Usage: python -m benchmarks.surge_scores [DATA_FOLDER]
 """
 

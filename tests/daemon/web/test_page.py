@@ -5,12 +5,14 @@ import resource
 import signal
 import time
 from datetime import UTC, datetime
+from random import Random
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
 from minewater.core.times import format_time, parse_zone
+from minewater.demo import simulator
 from tests.support.browser import PHONE, Screen, chromium
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, reading
 from tests.support.timeline import water
@@ -316,3 +318,22 @@ def test_a_kiosk_can_still_give_the_view_token_as_a_password(guarded, screen):
     one.url = guarded.url.replace("//", f"//wall:{guarded.tokens['view']}@")
     expect(live(one, "/?basic").get_by_role("link", name="sump").first).to_be_visible()
     one.url, one.requests = guarded.url, [url.replace(one.url, guarded.url) for url in one.requests]
+
+
+def test_trends_are_shaded_for_weak_evidence_and_for_alarms(daemon, screen):
+    running = daemon(f'[stations.sump]\nsource_model = "{MODELS}/source"')
+    random, now, readings = Random(0), time.time(), []
+    for step in range(-480, 0):  # ten days, and limestone water in the last fifteen hours
+        share = max(step + 30, 0) / 150
+        values = simulator.water({"sandstone": 1 - share, "limestone": share}, random, 0.02)
+        values["flow_m3s"] = 0.02 * (1 + 5 * share) * random.gauss(1, 0.02)
+        stamp = datetime.fromtimestamp(now + 1800 * step, UTC).isoformat()
+        readings.append({"station": "sump", "time": stamp, "values": values})
+    assert running.post(readings)[0] == 200
+    page = live(screen(running), "/#/station/sump")
+    expect(page.locator('figure[data-key="measured Ca"] .legend')).to_have_text(
+        "Unusual waterIntrusion"
+    )
+    expect(page.locator('figure[data-key="measured flow_m3s"] .legend')).to_have_text(
+        "Change at this stationSurge"
+    )

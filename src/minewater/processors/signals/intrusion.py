@@ -1,7 +1,7 @@
 """Notices other water mixing in, by testing a station's chemistry against its own past.
 
 A classifier changes its label only when most of the water has changed. This needs no labels.
-`usual_water.py` follows each quantity, and `sample_shift.py` judges them together.
+`usual_water.py` follows each quantity, and `sample_shift.py` judges them all together.
 """
 
 from math import exp, isnan, log, nan

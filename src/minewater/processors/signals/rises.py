@@ -21,7 +21,7 @@ LEAST_RISE = 0.08, 0.25, 0.16, 0.25, 0.35
 LEAST_LONE_JUMP = 0.25
 MARGIN, STIRRED_MARGIN = 1.25, 0.9  # times the largest usual rise
 # Each surge raises the margin, which then fades, so that no water can call for ever.
-WARINESS, WARINESS_S = 0.35, 200 * DAY_S
+WARINESS, WARINESS_S = 0.5, 200 * DAY_S
 MOST_TAUGHT = 1.5  # bars, by one rise, once the first week is over
 # Each is a time and a count of values, and lasts whichever is longer.
 BASELINE = (HOUR_S, 3.0), (2 * DAY_S, 8.0), (120 * DAY_S, 20.0)  # from MINUTES on
@@ -140,7 +140,7 @@ def _close(t: Track, view: int) -> None:
     if t.open_peak[view] > t.peak[view]:
         most = MOST_TAUGHT * _bar(t, view)
         if _is_young(t):  # a pump must be learned quickly, and its first start is no trend
-            most = 0.0 if view == WEEKS else inf
+            most = 0.0 if view == WEEKS and t.gap_s < LAB_GAP_S else inf
         t.peak[view] = min(t.open_peak[view], most)
     t.open_peak[view] = 0
 

@@ -16,10 +16,9 @@ from minewater.processors.tracks import Ints, Records
 
 IONS = 7  # the first tracks. The others are of pH and salinity
 UNUSUAL = 0.6, 0.6, 0.6, 0.35  # of the bar, in each view
-BAR_A_ROOT = 0.85  # what the bar gains with the square root of how many quantities are judged
 ALONE = 0.4  # what counts of an unconfirmed shift in one ion, as mixing moves several
 BESIDE_IONS = 1.5  # pH and salinity then add little, and have slips of their own
-SHRINKAGE, SHRINKAGE_READINGS = 0.14, 20  # of correlations, towards none
+SHRINKAGE, SHRINKAGE_READINGS = 0.1, 20  # of correlations, towards none
 CORRELATIONS = 675 * DAY_S, 230.0
 BACK_SHARE, BACK_SPREADS = 0.4, 3.0  # it is back within the lesser of these
 
@@ -68,7 +67,7 @@ def _distance(tracks: Records, slots: Ints, count: int, view: int, work: Floats)
     for i in range(count):
         work[scores, i] = _score(tracks[slots[i]], slots[i], count, view)
         squares += work[scores, i] ** 2
-    if squares < 4:  # nearly always. No correlation could carry it past the bar
+    if squares < 3.5:  # nearly always. No correlation could carry it past the bar
         return 0.0
     squares = most = second = 0.0
     for score in work[scores, :count]:
@@ -89,7 +88,7 @@ def _distance(tracks: Records, slots: Ints, count: int, view: int, work: Floats)
         work[i, i] = sqrt(max(variance, SHRINKAGE))
         work[whitened, i] = rest / work[i, i]
         squares += work[whitened, i] ** 2
-    return sqrt(squares) / (BAR + BAR_A_ROOT * (sqrt(count) - 1))
+    return sqrt(squares) / (BAR + sqrt(count) - 1)
 
 
 @njit(cache=True, error_model="numpy")

@@ -30,7 +30,7 @@ EXPLAINED = np.dtype([("row", "i8"), ("station", "i8"), *floats("day", "flow_m3s
 
 
 class Surge(Stage):
-    """A station that gauges has a record of `rises.TRACK`, and perhaps another for its past."""
+    """A station that gauges has a record of `rises.TRACK`, and perhaps one more for its past."""
 
     @staticmethod
     def writes(catalog: Catalog, station: str) -> Panel:

@@ -22,7 +22,7 @@ LEAST_WEIGHT = 0.2, 0.0, 0.0  # of one value, however fast they come
 MARGIN = 1.0, 1.7, 2.2, 4.2  # slow views take few independent looks, and one sample may be a slip
 PEAK_SPREADS = 3.5, 2.2, 2.2  # no spread is less than the largest past shift, over this
 BAR = 4.5  # spreads, times the margin, at which one quantity alone is an intrusion
-ACCEPTED = 2.5  # how many bars an accepted shift may teach. Any other may teach one
+ACCEPTED = 1.7  # how many bars an accepted shift may teach. Any other may teach one
 MOST_TAUGHT = 8.0  # spreads, by one value, to a baseline or a variance
 STEEPEST = 4.4  # spreads that a slow view moves in its smoothing time, so a spike stays out of it
 
@@ -132,7 +132,7 @@ def spread(t: Track, view: int, up: bool) -> float:
 def _noise(t: Track, view: int, up: bool) -> float:
     """Wider while young, when each direction also borrows from the other."""
     own, other, count = t.variance[view, int(up)], t.variance[view, int(not up)], t.readings
-    variance = (own + (other - own) * 12 / (24 + count)) * (1 + 6 / count)
+    variance = (own + (other - own) * 12 / (24 + count)) * (1 + 8 / count)
     if t.gap_s >= LAB_GAP_S:
         least, unknown = LEAST_LAB_SPREAD, NEW_LAB_SPREAD**2 / count
     else:

@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { number, siteTime } from "./format.js";
 import { t } from "./words.js";
 
-const shadeColour = ({ weak }) => (weak ? "#ece9e2" : "#d6cfc2");
+const shadeColour = ({ weak }) => (weak ? "#e8e3d6" : "#d0c6b2");
 const BAND_ALPHA = "38";
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const rem = () => parseFloat(style("font-size"));
