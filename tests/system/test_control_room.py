@@ -62,7 +62,7 @@ def test_an_inrush_with_no_ions_is_raised_escalated_acknowledged_and_stood_down(
     readings = list(simulated_inrush(time.time() - 421 * 60))
     running.post(readings[:310])
     until(lambda: told() == [("raised", "control-room"), ("escalated", "mine-manager")], 90)
-    until(lambda: {alarm["rule"] for alarm in receiver.alarms} == {"change", "inrush"})
+    until(lambda: {alarm["rule"] for alarm in receiver.alarms} == {"surge", "inrush"})
 
     run_cli("ack", running.site, "sump", "inrush", "--by", "李伟", "--note", "=everyone is out")
     until(lambda: [alarm["acknowledged_by"] for alarm in listed()] == ["李伟"])
