@@ -6,7 +6,8 @@ from minewater.core.errors import UserError
 from minewater.core.inputs import AcceptNormal
 from tests.support.timeline import DAY, Timeline, make_engine, seconds
 
-SUMP = '[stations.sump]\n[builtin.change]\nenabled = false\n[[rules]]\nid = "r"\n'
+QUIET = "[builtin.change]\nenabled = false\n[builtin.surge]\nenabled = false\n"
+SUMP = f'[stations.sump]\n{QUIET}[[rules]]\nid = "r"\n'
 FLOW = SUMP + 'signal = "flow_m3s"\n'
 RISE = FLOW + 'rate_over = "10m"\nabove = 20\nclear = 5'
 DOUBLE = FLOW + 'baseline = "1d"\nabove = 2\nclear = 1.5'

@@ -42,7 +42,7 @@ def test_a_feed_that_leaves_out_dry_days_gives_what_one_that_sends_zero_does(tim
     )
     assert lines[1].states["drain"].signals == lines[0].states["drain"].signals
     assert lines[1].alarms() == lines[0].alarms()
-    assert lines[1].standing("drain") == {"unexplained-flow", "change"}
+    assert lines[1].standing("drain") == {"unexplained-flow", "change", "surge"}
 
 
 def test_a_feed_that_stops_raises_by_the_wall_clock_and_only_new_weather_clears_it(timeline):
@@ -119,9 +119,8 @@ def by_hour(day, factor):
 
 
 def test_a_failed_gauge_or_a_day_with_a_hole_clears_no_leak(timeline):
-    line = timeline(
-        FLOW_SITE + "sensors.flow_m3s.range = [0, 5]\n[builtin.change]\nenabled = false"
-    )
+    quiet = "[builtin.change]\nenabled = false\n[builtin.surge]\nenabled = false"
+    line = timeline(FLOW_SITE + "sensors.flow_m3s.range = [0, 5]\n" + quiet)
     line.post([*map(met, DAYS[200 : SEPTEMBER - 40]), *live(DAYS[SEPTEMBER - 40 : SEPTEMBER])])
     line.post(live(DAYS[SEPTEMBER:][:2], factor=4))
     line.post([met(DAYS[SEPTEMBER + 2]), *by_hour(DAYS[SEPTEMBER + 2], 4)])
