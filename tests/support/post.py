@@ -3,9 +3,9 @@
 import asyncio
 import itertools
 
+from minewater.core.batch import batch_of
 from minewater.core.events import Alarm
-from minewater.daemon.sinks import addressees, build_sinks
-from minewater.daemon.sinks.courier import Courier
+from minewater.daemon.sinks import addressees, build_sinks, courier_for
 from minewater.daemon.sinks.sink import Outlook
 from minewater.daemon.store.database import Store
 from minewater.daemon.store.disk import Disk
@@ -37,13 +37,14 @@ class Post:
         self.store = Store(folder, addressees(sinks))
         self.disk = Disk(self.store)
         self.couriers = [
-            Courier(sink, self.disk, lambda: self.outlook, lambda: self.now) for sink in sinks
+            courier_for(sink, folder, self.disk, lambda: self.outlook, lambda: self.now)
+            for sink in sinks
         ]
         self.courier = self.couriers[0]
         self.loop = asyncio.Runner()
 
     def notify(self, *alarms):
-        outcome = Outcome(states={}, events=list(alarms), notices=list(alarms))
+        outcome = Outcome(states={}, events=batch_of(alarms), notices=list(alarms))
         self.store.checkpoint(outcome, ZERO + self.now)
         for courier in self.couriers:
             courier.wake()

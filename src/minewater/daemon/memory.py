@@ -23,7 +23,7 @@ def tune_allocator() -> None:
     if _GLIBC:
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps what compaction has used
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
-        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)  # or each batch would shrink and regrow it
 
 

@@ -22,11 +22,11 @@ from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Runtime, Status, Unavailable
 from minewater.daemon.self_check import self_check
 from minewater.daemon.setup import Setup
-from minewater.daemon.sinks import addressees
-from minewater.daemon.sinks.courier import PATIENCE_S, Courier
+from minewater.daemon.sinks import addressees, courier_for
+from minewater.daemon.sinks.courier import PATIENCE_S
 from minewater.daemon.sinks.coverage import unrouted
 from minewater.daemon.sinks.disk_alarm import DiskAlarm
-from minewater.daemon.sinks.sink import Outlook, Sink
+from minewater.daemon.sinks.sink import Outlook
 from minewater.daemon.store import damage
 from minewater.daemon.store.database import Receipt, Store, check_present
 from minewater.daemon.store.disk import Disk
@@ -58,7 +58,9 @@ class Daemon:
         self._disk = Disk(Store(site.about.state_dir, addressees(sinks)))
         self._disk_alarm = DiskAlarm(site.about.name, site.about.state_dir, clock())
         self._keeper = Keeper(site, self._disk, clock, self.submit)
-        self._couriers = [self._courier(sink) for sink in sinks]
+        self._couriers = [
+            courier_for(sink, site.about.state_dir, self._disk, self._outlook) for sink in sinks
+        ]
         self._channels = [courier for courier in self._couriers if courier.sink.key != INFLUXDB]
         self._runtime: Runtime
         if site.kafka:
@@ -71,13 +73,6 @@ class Daemon:
         self.overview = Overview(Rulebook(site, catalog), lambda: self._runtime.states)
         self.overview.unstored = lambda: self._disk_alarm.standing
         self._metrics = Metrics(self.overview, self._couriers, self.feeds)
-
-    def _courier(self, sink: Sink) -> Courier:
-        if sink.key != INFLUXDB:
-            return Courier(sink, self._disk, self._outlook)
-        from minewater.daemon.sinks.influx_courier import InfluxCourier  # slow to import
-
-        return InfluxCourier(self.site.about.state_dir, sink, self._disk, self._outlook)
 
     async def submit(self, inputs: Sequence[Input], receipt: Receipt | None = None) -> None:
         await self._runtime.submit(inputs, receipt)

@@ -261,7 +261,7 @@ def test_a_daemon_that_is_faulted_hung_or_gone_never_looks_all_clear(daemon, scr
 
     running.rewrite(HIGH_INFLOW + "[stations.new]")
     assert http(f"{running.url}/api/commands/reload", {})[0] == 200
-    expect(page.get_by_role("link", name="new")).to_be_visible()
+    expect(page.get_by_role("link", name="new", exact=True)).to_be_visible()
     running.kill()
     says("NO CONNECTION")
 

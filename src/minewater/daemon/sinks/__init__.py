@@ -1,12 +1,14 @@
 """Where events go. A sink only tries; the courier owns order, grouping, pace and retries."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from minewater.core.errors import UserError
 from minewater.daemon.sinks.alertmanager import AlertmanagerChannel
 from minewater.daemon.sinks.apprise import AppriseChannel
 from minewater.daemon.sinks.channel import Channel
+from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.sinks.dingtalk import DingTalk
 from minewater.daemon.sinks.feishu import Feishu
 from minewater.daemon.sinks.pagerduty import PagerDutyChannel
@@ -15,7 +17,7 @@ from minewater.daemon.sinks.slack import Slack
 from minewater.daemon.sinks.teams import Teams
 from minewater.daemon.sinks.webhook import WebhookChannel
 from minewater.daemon.sinks.wecom import WeCom
-from minewater.daemon.store.outbox import Addressee
+from minewater.daemon.store.outbox import INFLUXDB, Addressee
 from minewater.site.file import Site
 
 # By the key of their tables in the site file.
@@ -59,3 +61,12 @@ def build_sinks(site: Site) -> list[Sink]:
 
 def addressees(sinks: list[Sink]) -> dict[str, Addressee]:
     return {sink.key: Addressee(sink.wants, sink.incident_per_call) for sink in sinks}
+
+
+def courier_for(sink: Sink, state_dir: Path, *arguments: Any) -> Courier:
+    """The other arguments are a Courier's."""
+    if sink.key != INFLUXDB:
+        return Courier(sink, *arguments)
+    from minewater.daemon.sinks.influx_courier import InfluxCourier  # slow to import
+
+    return InfluxCourier(state_dir, sink, *arguments)
