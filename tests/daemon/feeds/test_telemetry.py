@@ -1,11 +1,12 @@
 import gzip
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from influxdb_client import InfluxDBClient, Point
 from influxdb_client.client.write_api import SYNCHRONOUS
 
+from minewater.core.quantities import NO_DATA_MARKS
 from minewater.core.readings import Reading, Rejected
 from minewater.daemon.feeds.line_protocol import LineProtocolFeed
 from minewater.daemon.feeds.telemetry import Interpreter
@@ -113,6 +114,7 @@ def test_lines_are_read_one_by_one():
 
 @given(st.text(' ,="xy界', min_size=1), st.floats(0, 1e9), st.text(max_size=9))
 def test_what_influxdb_s_own_client_writes_is_read_back(name, value, label):
+    assume(value not in NO_DATA_MARKS)
     point = Point("m m").tag("station", "a b,c=d").field(f"q{name}q", value).time(int(ZERO) * 10**9)
     line = point.field("label", f"a{label}z").to_line_protocol()
     (reading,) = LINES.take(line.encode(), "ns", ZERO).inputs
