@@ -34,6 +34,7 @@ lint: .venv/dev
 
 bench: .venv/bench .services/kafka/ready
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.stages
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.record

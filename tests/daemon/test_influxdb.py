@@ -10,15 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from minewater.core.batch import batch_of
-from minewater.core.readings import Reading
+from minewater.core.readings import Reading, Rejected
 from minewater.daemon.sinks import build_sinks
 from minewater.daemon.sinks.influx_lines import value_lines
 from minewater.daemon.sinks.sink import Unreachable
 from minewater.daemon.store.database import Store
 from minewater.daemon.store.outbox import INFLUXDB, Addressee
 from minewater.daemon.store.recent import Commit, Rows
+from minewater.processors.engine import Outcome
 from tests.support.daemon import HIGH_INFLOW, reading
-from tests.support.post import step
+from tests.support.post import Post, step
 from tests.support.record import add, compact
 from tests.support.services import Influx
 from tests.support.timeline import ZERO, make_site
@@ -144,3 +145,11 @@ def test_every_number_is_written_to_its_last_bit(numbers):
     found = re.findall(r"readings,site=M,station=a\\ b x=(\S+) (\S+)\n", lines.text.decode())
     finite = [(one, -1000 * n) for n, one in enumerate(numbers, 1) if math.isfinite(one)]
     assert [(float(one), int(time)) for one, time in found] == finite
+
+
+def test_a_flood_of_rejections_leaves_no_value_waiting_behind_it(influx, tmp_path):
+    with closing(Post(tmp_path / "state", influx.toml())) as post:
+        for events in ([Rejected("value", "bad")] * 5000, [Reading("sump", 1.0, {"Ca": 1.0})]):
+            post.store.checkpoint(Outcome(events=batch_of(events)), 1.0)
+        post.wait(5)
+    assert influx.count("readings", "Ca") == 1

@@ -103,6 +103,7 @@ class InfluxCourier(Courier):
                         self._read_at = self._clock() + DISK_RETRY_S
                         return
                     lot = next(in_lots(commits(db, after), WRITE_CELLS), [])
+                    (newest,) = db.execute("SELECT max(seq) FROM recent").fetchone()
                 if after < compacted:
                     last = min(after + CATCH_UP_ROWS, compacted)
                     yield from (
@@ -112,9 +113,8 @@ class InfluxCourier(Courier):
                     yield None, sent
                 elif lot:
                     sent[INFLUXDB] = lot[-1].seq
-                    table = Rows(lot).cells()
-                    yield value_lines(site, table), sent
-                    if len(table) < WRITE_CELLS / 2 and len(lot) < 100:
+                    yield value_lines(site, Rows(lot).cells()), sent
+                    if lot[-1].seq == newest:
                         break
                 else:
                     break
