@@ -14,6 +14,7 @@ from http.client import HTTPException
 from itertools import islice
 from random import Random
 
+import pandas as pd
 import pytest
 
 from benchmarks import workload
@@ -26,7 +27,7 @@ from minewater.processors.engine import Engine
 from minewater.site.file import load_site
 from tests.support import stepped_clock
 from tests.support.daemon import MODELS, cli_json, reading, usage
-from tests.support.record import history, in_pandas
+from tests.support.record import history
 from tests.support.waiting import http, until
 
 LONG = os.environ.get("SOAK") == "long"
@@ -193,8 +194,9 @@ def test_nothing_is_lost_or_doubled_in_a_year(runtime, request, daemon, influx, 
     assert len(measured) == sum(len(record["values"]) for record in records)
     assert http(f"{running.url}/healthz")[0] == 200
     running.kill()
-    filed = in_pandas(state)
-    assert len({row[:3] for row in filed}) == len(filed) > len(measured)  # it has the signals too
+    filed = pd.read_parquet(state / "record" / "values", columns=["station", "time", "series"])
+    assert not filed.duplicated().any()
+    assert len(filed) > len(measured)  # it has the signals too
     assert len(list(state.glob("record/*/*"))) < 100 * -(-fleet.a_round // 16)
     print(f"\n{runtime}: {len(records):,} readings and {len(expected):,} alarm steps")
     print(f"After each round, MiB of memory: {memory_mib}; of SQLite: {disk_mib}")
