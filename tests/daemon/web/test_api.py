@@ -115,7 +115,8 @@ def test_a_daemon_that_answers_but_does_not_watch_has_a_fault(status, blinding):
 
 
 def test_every_phrase_has_its_chinese():
-    own = re.findall(r'^  (?:"(.+?)"|(\w+)):\s', (FILES / "chinese.js").read_text("utf-8"), re.M)
+    tables = "".join(path.read_text("utf-8") for path in FILES.glob("chinese/*.js"))
+    own = re.findall(r'^  (?:"(.+?)"|(\w+)):\s', tables, re.M)
     known = {quoted or bare for quoted, bare in own} | chinese.WORDS.keys()
     scripts = "".join(path.read_text("utf-8") for path in FILES.glob("*.js"))
     asked = set(re.findall(r'\b(?:t|field|line|turn|section)\("(.+?)"', scripts))

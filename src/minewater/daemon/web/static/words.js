@@ -1,8 +1,15 @@
-// The page is written in English. Chinese comes from chinese.js and from the daemon's messages.
+// The page is written in English. Chinese comes from chinese/ and from the daemon's messages.
 
-import { CHINESE } from "./chinese.js";
+import common from "./chinese/common.js";
+import desk from "./chinese/desk.js";
+import flow from "./chinese/flow.js";
+import permit from "./chinese/permit.js";
+import storage from "./chinese/storage.js";
+import trends from "./chinese/trends.js";
 import { mine } from "./daemon.js";
 import { recall, remember } from "./memory.js";
+
+const CHINESE = { ...common, ...desk, ...flow, ...permit, ...storage, ...trends };
 
 const asked = new URLSearchParams(location.search).get("lang") ?? recall("language");
 export let language = (asked ?? navigator.language).startsWith("zh") ? "zh" : "en";

@@ -1,0 +1,4 @@
+// The Chinese of the alarm desk and accounts.
+
+export default {
+};

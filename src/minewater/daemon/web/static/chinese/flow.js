@@ -1,0 +1,4 @@
+// The Chinese of flow outlooks.
+
+export default {
+};

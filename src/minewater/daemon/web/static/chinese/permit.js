@@ -1,0 +1,4 @@
+// The Chinese of permit limits.
+
+export default {
+};

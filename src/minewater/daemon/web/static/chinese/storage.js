@@ -1,0 +1,4 @@
+// The Chinese of storages.
+
+export default {
+};
