@@ -2,7 +2,7 @@
 
 import { mine } from "./daemon.js";
 import { h } from "./dom.js";
-import { ago, number, seconds, unitOf } from "./format.js";
+import { ago, atMost, number, seconds, unitOf } from "./format.js";
 import { line, sourceLines, waterOf } from "./water.js";
 import { entry, quantityName, t } from "./words.js";
 
@@ -44,7 +44,7 @@ function outlook(station) {
     return line("Outlook", t("expired: no weather since {}", made.slice(0, 10)));
   }
   const usual = assumesUsualWeather(station) ? t(", assuming usual weather") : "";
-  return line("Next 7 days", t("up to {} {}", Number(high.toPrecision(2)), unitOf("flow_m3s")) + usual);
+  return line("Next 7 days", t("up to {} {}", atMost(high), unitOf("flow_m3s")) + usual);
 }
 
 export const assumesUsualWeather = (station) => !(station.values["flow.forecast_days"] >= 7);

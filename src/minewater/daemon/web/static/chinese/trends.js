@@ -4,6 +4,7 @@ export default {
   "No readings in this period.": "该时段内没有读数。",
   "Reading the journal: back to {} so far…": "正在读取日志，已回溯至 {}…",
   Period: "时段",
+  "Whole record": "全部记录",
   "Latest values": "最新数值",
   "All signals": "全部信号",
   Source: "水源",
