@@ -56,6 +56,8 @@ class Reading(Struct, tag="reading", omit_defaults=True):
     units: dict[str, str] | None = None  # of values outside the registry, where they were stated
     reported: dict[str, Reported] | None = None
     sample_id: str = ""
+    issued: float | None = None  # of a forecast
+    ensemble: dict[str, list[float]] | None = None  # a forecast's members, for some of its values
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         when = (
