@@ -100,6 +100,18 @@ class Cause(Struct, omit_defaults=True):
         )
 
 
+class Onset(Struct, omit_defaults=True):
+    """How an alarm was raised."""
+
+    time: float
+    message: str
+    causes: tuple[Cause, ...] = ()
+
+    def to_json(self, zone: tzinfo) -> dict[str, Any]:
+        causes = [cause.to_json(zone) for cause in self.causes]
+        return {"time": format_time(self.time, zone), "message": self.message, "causes": causes}
+
+
 class Alarm(Struct, tag="alarm", omit_defaults=True):
     """One transition of one rule at one station."""
 
@@ -125,6 +137,8 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
     rule_version: str = ""
     model_version: str = ""
     serial: str = ""  # tells one observation from the others of its rule and station
+    worst: tuple[Cause, ...] = ()  # values since the raise that were worse than its causes
+    onset: Onset | None = None  # on a clear, whose own time, message and causes are the end's
 
     @property
     def key(self) -> str:
@@ -137,6 +151,8 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
         record["time"] = format_time(self.time, zone)
         record["until"] = self.until and format_time(self.until, zone)
         record["causes"] = [cause.to_json(zone) for cause in self.causes]
+        record["worst"] = [cause.to_json(zone) for cause in self.worst]
+        record["onset"] = self.onset and self.onset.to_json(zone)
         return record
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -24,9 +25,12 @@ class Denied(Exception):
         super().__init__(reason)
         self.status = status
 
+    def reply(self) -> web.Response:
+        return web.json_response({"error": str(self)}, status=self.status)
+
 
 class Access:
-    def __init__(self, settings: Http) -> None:
+    def __init__(self, settings: Http, folder: Path | None = None) -> None:
         self._tokens = {role: settings.secret(f"{role}_token") for role in ROLES}
         self.has_tokens = any(self._tokens.values())
         self.takes_commands = not self.has_tokens or self._tokens["operate"] is not None
@@ -38,6 +42,9 @@ class Access:
                     f"http: a token needs at least {MIN_TOKEN_LENGTH} characters: "
                     "make one with `openssl rand -hex 24`"
                 )
+
+    async def admit(self, request: web.Request, now: float) -> None:
+        self.check(request, now)
 
     def check(self, request: web.Request, now: float) -> None:
         """Raise Denied unless the request may go on."""

@@ -3,6 +3,7 @@
 from typing import Annotated, get_args
 
 import msgspec
+from aiohttp import web
 from msgspec import Meta, Struct
 
 from minewater.core.errors import quote
@@ -11,7 +12,8 @@ from minewater.core.inputs import AcceptNormal, Command, Verb
 from minewater.core.quantities import check_name
 from minewater.core.times import DAY_S, format_duration, parse_duration
 from minewater.daemon.overview import Overview
-from minewater.daemon.web.access import Denied
+from minewater.daemon.web.access import COMMANDS, Denied
+from minewater.daemon.web.replies import Host, as_json
 from minewater.processors.alarms.commands import answers, news_of, objection
 from minewater.site.built_in import SENSOR_FAULT, WEATHER_GAP
 
@@ -27,6 +29,19 @@ class Request(Struct, forbid_unknown_fields=True):
     duration: str | None = msgspec.field(name="for", default=None)
     level: Level | None = None
     id: str = ""
+
+
+class CommandRoutes:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post(COMMANDS + "{verb}", self._command)]
+
+    async def _command(self, request: web.Request) -> web.Response:
+        verb, body, daemon = request.match_info["verb"], await request.read(), self._host.daemon
+        await self._host.submit([read_command(verb, body, daemon.overview, daemon.clock())])
+        return as_json({})
 
 
 def read_command(verb: str, body: bytes, overview: Overview, now: float) -> Command | AcceptNormal:

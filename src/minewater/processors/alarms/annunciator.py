@@ -5,12 +5,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from minewater.core.events import LEVELS, Alarm, AlarmState, Event, Level, alarm_id, episode
+from minewater.core.events import LEVELS, Alarm, AlarmState, Event, Level, Onset, alarm_id, episode
 from minewater.core.series.registry import QUANTITIES, measured_as, unit_of
 from minewater.core.times import MINUTE_S, NEVER
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.trigger import Turn
 from minewater.processors.alarms.wording import explain
+from minewater.processors.alarms.worst import note_worst
 from minewater.processors.state import Handling, States, StationState
 from minewater.site.built_in import MAINTENANCE
 from minewater.site.rules import Rule
@@ -125,6 +126,8 @@ class Annunciator:
         worse = level is not None and is_worse(level, old.level)
         alarm = replace(old, level=level if worse else old.level, **facts)
         state.standing[key] = alarm
+        for cause in old.causes:
+            note_worst(state, key, cause)
         told, shelved = key not in state.held, shelved_until(state, alarm)
         event = self.step(
             station, key, "worsened" if worse else "recurred", time, tell=False, **facts
@@ -141,6 +144,7 @@ class Annunciator:
             return
         time = time if "causes" in facts else max(time, alarm.time)
         facts = {"value": None, "causes": (), "until": None} | facts
+        facts["onset"] = Onset(alarm.time, alarm.message, alarm.causes)
         event = self.step(station, key, "cleared", time, message=message, **facts)
         handling = state.handling.pop(key, Handling())
         del state.standing[key]
