@@ -14,6 +14,8 @@ Value: TypeAlias = float | str
 RARE = "change.rare"
 UNUSUAL = "source.unusual"  # weaker evidence of an intrusion than calls for an alarm
 
+MODELS = "source.", "flow.", "storage.", "limit."  # how the names of their signals begin
+
 MAX_NAME_LENGTH = 100
 THIN = "source.thin"  # given only with an answer whose evidence cannot separate sources
 # Loggers write these for "no data". Taken as numbers they would clear an alarm.
@@ -28,7 +30,7 @@ NO_DATA_MARKS = frozenset({-6999.0, -7999.0}) | {
 
 def is_signal(name: str) -> bool:
     """Whether the name belongs to a model's output, which no feed may write."""
-    return name in ("freshet", "change", RARE, "surge") or name.startswith(("source.", "flow."))
+    return name in ("freshet", "change", RARE, "surge") or name.startswith(MODELS)
 
 
 def is_share(name: str) -> bool:
@@ -37,7 +39,7 @@ def is_share(name: str) -> bool:
 
 
 def model_of(name: str) -> str:
-    """ "source", "flow", "change" or "surge" for a signal, and "" for a measurement."""
+    """Such as "source", "flow" or "change" for a signal, and "" for a measurement."""
     return "flow" if name == "freshet" else name.partition(".")[0] if is_signal(name) else ""
 
 

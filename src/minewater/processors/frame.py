@@ -18,6 +18,7 @@ from minewater.core.inputs import Input
 from minewater.core.readings import BELIEVED_AHEAD_S
 from minewater.models.catalog import Catalog
 from minewater.models.stored import Floats
+from minewater.processors.findings import Finding, Remark
 from minewater.processors.state import States
 from minewater.processors.tracks import Ints, Records, Tracks
 from minewater.site.file import Site
@@ -82,6 +83,8 @@ class Frame:
         self.states, self._book = states, book
         self.answers: list[Answers] = []
         self.flows: dict[int, FlowAnswers] = {}  # by row
+        self.findings: dict[int, list[Finding]] = {}  # by row
+        self.remarks: dict[int, dict[str, Remark]] = {}  # on its `answers`, by row and rule
         self.load(batch)
 
     def load(self, batch: Batch[Input]) -> None:

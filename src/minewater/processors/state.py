@@ -79,6 +79,7 @@ class Watch(Struct, omit_defaults=True, gc=False):
     seen_from: float = LONG_AGO  # earlier episodes are of a release that kept none
     seen_ahead: Sightings = ()  # values that were stamped ahead of their arrival
     on_time_since: float | None = None  # by the wall clock, of those values when they came again
+    renewed_at: float = LONG_AGO  # when a remark last called people again
 
 
 class Lag(Struct, frozen=True, array_like=True):

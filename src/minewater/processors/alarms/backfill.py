@@ -14,7 +14,10 @@ from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.spans import span_at, with_span
 from minewater.processors.alarms.trigger import Trigger, Turn
+from minewater.processors.alarms.wording import graded
+from minewater.processors.findings import Remark
 from minewater.processors.state import StationState, Watch
+from minewater.site.rules import Rule
 
 FOUND = "found in history: "
 
@@ -42,7 +45,7 @@ def judge(
     # A signal that has no old history was heard live, so its own watch knows when it breached.
     watches = state.watches | own if rule.all else own
     for turn in trigger.turns(watches, steps, evidence):
-        _record(station, state, trigger, turn, out)
+        _record(station, state, rule, turn, evidence.remarks.get(rule.id, Remark("")), out)
 
 
 def end(state: StationState, out: Annunciator) -> None:
@@ -51,9 +54,9 @@ def end(state: StationState, out: Annunciator) -> None:
 
 
 def _record(
-    station: str, state: StationState, trigger: Trigger, turn: Turn, out: Annunciator
+    station: str, state: StationState, rule: Rule, turn: Turn, remark: Remark, out: Annunciator
 ) -> None:
-    rule, facts = trigger.rule, out.facts(station, turn)
+    rule, facts = graded(rule, remark), out.facts(station, turn, remark.message)
     live, message = state.watches.setdefault(rule.id, Watch("")), FOUND + facts.pop("message")
     if turn.state == "cleared":
         _close(state, rule.id, turn.time, message, out)

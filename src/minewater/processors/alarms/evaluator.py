@@ -7,7 +7,9 @@ import numpy as np
 
 from minewater.core.batch import FORECAST, HISTORY, RETRIED, UNDATED
 from minewater.core.inputs import Input
+from minewater.core.quantities import model_of
 from minewater.core.readings import Reading
+from minewater.processors import output
 from minewater.processors.alarms import faults, silence, uneventful
 from minewater.processors.alarms.cadence import Arrivals, Cadences
 from minewater.processors.alarms.evidence import DOUBTS, Evidence
@@ -19,6 +21,7 @@ from minewater.processors.tracks import Ints
 
 # A series that has been eventful stays so for about this many of its station's readings.
 SIEVED_TOGETHER = 24
+SPEAK = "change", "surge"  # their notes are the messages of all rules on them
 
 
 class Evaluator(Scheduler):
@@ -36,7 +39,7 @@ class Evaluator(Scheduler):
         for own in frame.answers:
             if own.model in ("source", "change"):
                 self._parts[own.rows, int(own.model == "change")] = True
-            for at in np.flatnonzero(own.note_of).tolist() if own.model != "source" else ():
+            for at in np.flatnonzero(own.note_of).tolist() if own.model in SPEAK else ():
                 self._remarks[own.model, int(own.rows[at])] = own.notes[own.note_of[at]]
 
     def run(self) -> None:
@@ -56,6 +59,7 @@ class Evaluator(Scheduler):
                     or attended[stations[row]]
                     or is_unsure[row]
                     or row in frame.flows
+                    or row in frame.findings
                 ):
                     self._visit(row, is_unsure[row], eventful[row])
             self._arrivals.until(done := at)
@@ -71,10 +75,12 @@ class Evaluator(Scheduler):
         state = self._touch(station)
         history, kept = bool(marks & HISTORY), not marks & EARLY
         out.now, out.place = received, int(self._places[row]) + kept
+        remarks = self._frame.remarks.get(row, {})
 
         def judge(model: str, remark: str = "") -> None:
             values, doubts = eventful.get(model) or ({}, {})
-            alarms.judge(station, model, Evidence(time, values, received, history, doubts), remark)
+            evidence = Evidence(time, values, received, history, doubts, remarks=remarks)
+            alarms.judge(station, model, evidence, remark)
 
         if not marks & FORECAST:  # a forecast is no evidence about the present
             if kept and not marks & UNDATED:
@@ -85,13 +91,13 @@ class Evaluator(Scheduler):
                 self._check_sensors(row, station, state)
         has_source, has_change = self._parts[row].tolist()
         flows = self._frame.flows.get(row)
-        out.place = int(self._places[row + 1]) - (len(flows.days) if flows else 0)
+        out.place = int(self._places[row + 1]) - len(output.following(self._frame, row))
         if has_source:
             judge("source")
         if has_change:
             judge("change", self._remarks.get(("change", row), ""))
-        if "surge" in eventful:
-            judge("surge", self._remarks.get(("surge", row), ""))
+        for model in [model for model in eventful if model not in ("", "source", "change")]:
+            judge(model, self._remarks.get((model, row), ""))
         if flows:
             for signals, doubts, of_its_day in flows.days:
                 out.place += 1
@@ -99,6 +105,14 @@ class Evaluator(Scheduler):
                 facts = flow.for_rules(signals), received, history, doubts, not of_its_day
                 alarms.judge(signals.station, "flow", Evidence(signals.time, *facts))
             alarms.expect_weather(flows.lapses, history)
+        for part, signals, of_found, said, unseen in self._frame.findings.get(row, ()):
+            out.place += kept and bool(signals.values)
+            shown = self._touch(signals.station).answers
+            if kept and signals.time >= shown.get(part, signals).time:
+                shown[part] = signals
+            if values := {**signals.values, **unseen}:
+                evidence = Evidence(signals.time, values, received, history, of_found, remarks=said)
+                alarms.judge(signals.station, model_of(next(iter(values))), evidence)
         self._attended[number] = alarms.needs_each_reading(station, state)
 
     def _heard(self, row: int, station: str, state: StationState) -> None:

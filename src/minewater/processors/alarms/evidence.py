@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from minewater.core.events import Doubt
 from minewater.core.quantities import Value
+from minewater.processors.findings import Remark
 
 # As they are numbered in arrays. Of several, the later counts.
 DOUBTS: tuple[Doubt | None, ...] = None, "partial", "undated", "failed", "slow-clock", "fast-clock"
@@ -30,3 +31,4 @@ class Evidence(Struct, gc=False):
     history: bool = False
     doubts: Mapping[str, Doubt] = {}  # by name
     restated: bool = False  # a model's answer for one day, given again because another day changed
+    remarks: Mapping[str, Remark] = {}  # by rule

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from functools import partial
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from minewater.core.events import Doubt
 from minewater.core.quantities import Value, is_about_intrusion
-from minewater.core.times import LONG_AGO, latest_of
+from minewater.core.times import INSTANT_S, LONG_AGO, latest_of
 from minewater.processors.alarms import backfill, fractions, thresholds
-from minewater.processors.alarms.annunciator import Annunciator, Timer
+from minewater.processors.alarms.annunciator import Annunciator, Timer, is_worse
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.thresholds import Transition
 from minewater.processors.alarms.trigger import Trigger, Turn
+from minewater.processors.alarms.wording import graded
+from minewater.processors.findings import Remark
 from minewater.processors.signals import flow, source
 from minewater.processors.state import StationState, Watch
 from minewater.site.built_in import WEATHER_GAP
@@ -52,11 +56,36 @@ class Judge:
                 watch.raised_at is not None and not trigger.rule.signal
             ):
                 moved.setdefault(trigger, {})[test] = steps
+        remarks = dict(evidence.remarks)  # those that no turn has used
         for trigger, taken in moved.items() if moved else ():
             for turn in trigger.turns(watches, taken, views.get(trigger, evidence)):
-                self._turn(station, state, trigger, turn, evidence.history, remark)
+                if own_words := remarks.pop(trigger.rule.id, None):
+                    rule = graded(trigger.rule, own_words)
+                    self._out.turn(station, rule, turn, evidence.history, own_words.message)
+                else:
+                    self._turn(station, state, trigger, turn, evidence.history, remark)
+        for rule_id, own_words in remarks.items():
+            if (standing := self._book.at[station].get(rule_id)) and standing not in old:
+                self._restate(station, state, standing, own_words, evidence)
         for trigger, past in old.items() if old else ():
             backfill.judge(station, state, trigger, past, views.get(trigger, evidence), self._out)
+
+    def _restate(
+        self, station: str, state: StationState, trigger: Trigger, said: Remark, evidence: Evidence
+    ) -> None:
+        """Bring a standing alarm up to date, and call people again if it is worse."""
+        rule_id, time = trigger.rule.id, evidence.time
+        alarm, value = state.standing.get(rule_id), evidence.values.get(trigger.rule.signal)
+        if alarm is None or value is None or not thresholds.breaches(trigger.tests[0].own, value):
+            return
+        watch = state.watches[rule_id]
+        if said.is_news or (said.level and is_worse(said.level, alarm.level)):
+            watch.renewed_at = max(time, alarm.time, watch.renewed_at + INSTANT_S)
+            turn = Turn("raised", time, trigger.causes(state.watches))
+            facts = self._out.facts(station, turn, said.message) if turn.causes else {}
+            self._out.renew(station, rule_id, watch.renewed_at, said.level, **facts)
+        elif time >= latest_of(watch.newest):
+            state.standing[rule_id] = replace(alarm, message=said.message)
 
     def review(self, station: str, state: StationState, doubts: dict[str, Doubt]) -> None:
         """Judge the latest values by each condition that is new or has changed."""

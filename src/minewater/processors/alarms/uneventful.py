@@ -51,7 +51,9 @@ def ruled_by(triggers: list[Trigger]) -> Ruled:
     for trigger in triggers:
         names = {name for test in trigger.tests for name in test.reads}
         grouped |= set() if trigger.rule.signal else names
-        if any(model_of(name) == "flow" for name in names):  # its days do not come by this way
+        # Flow's days and a stage's findings do not come by this way.
+        apart = ("flow",) if trigger.rule.signal else ("flow", "storage", "limit")
+        if any(model_of(name) in apart for name in names):
             always |= names
         for test in trigger.tests:
             always.update(test.reads if test.shape or len(test.reads) > 1 else ())

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
-from minewater.core.events import Cause, Doubt
+from msgspec.structs import replace
+
+from minewater.core.events import LEVELS, Cause, Doubt
 from minewater.core.times import format_duration
+from minewater.processors.findings import Remark
+from minewater.site.rules import Rule
 
 DOUBTS: dict[Doubt | None, str] = {
     "failed": "the sensor may have failed",
@@ -14,6 +18,11 @@ DOUBTS: dict[Doubt | None, str] = {
     "no-forecast": "weather or its forecast is missing, so it assumes usual weather",
     "usual-weather": "it assumes usual weather",
 }
+
+
+def graded(rule: Rule, remark: Remark) -> Rule:
+    """The rule at the remark's level, if that is worse than its own."""
+    return replace(rule, level=max(rule.level, remark.level or rule.level, key=LEVELS.index))
 
 
 def explain(causes: Sequence[Cause], raised: bool) -> str:
