@@ -51,6 +51,8 @@ class Extra(Struct, omit_defaults=True):
     sample_id: str = ""
     units: dict[str, str] | None = None
     reported: dict[str, Reported] | None = None
+    issued: float | None = None
+    ensemble: dict[str, list[float]] | None = None
 
 
 class Batch(Sequence[T]):
@@ -167,6 +169,7 @@ class Batch(Sequence[T]):
         if extra:
             reading.units, reading.reported = own.units, own.reported
             reading.sample_id = own.sample_id
+            reading.issued, reading.ensemble = own.issued, own.ensemble
         return reading
 
 
@@ -206,9 +209,10 @@ def batch_of(items: Iterable[T]) -> Batch[T]:
     for item in items:
         if type(item) is Reading:
             marks.append(_MARKS_OF[msgspec.structs.astuple(item)[4 : 4 + len(_MARKS)]])
-            if item.units or item.reported or item.sample_id:
+            if item.units or item.reported or item.sample_id or item.issued or item.ensemble:
                 with_extra.append(len(own))
-                extras.append(Extra("", item.sample_id, item.units, item.reported))
+                details = item.sample_id, item.units, item.reported, item.issued, item.ensemble
+                extras.append(Extra("", *details))
         elif type(item) is Signals:
             marks.append(SIGNALS)
             if item.note:

@@ -43,6 +43,8 @@ SCHEMAS = {
     "Reading": _record(
         {
             "forecast": FLAG,
+            "issued": TEXT,
+            "ensemble": {"type": "object", "additionalProperties": {"type": "array"}},
             "units": _by_name(TEXT),
             "sample_id": TEXT,
             "reported": _by_name(_record({"unit": TEXT}, result=TEXT)),

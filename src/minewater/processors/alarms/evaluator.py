@@ -99,7 +99,7 @@ class Evaluator(Scheduler):
         for model in [model for model in eventful if model not in ("", "source", "change")]:
             judge(model, self._remarks.get((model, row), ""))
         if flows:
-            for signals, doubts, of_its_day in flows.days:
+            for signals, doubts, of_its_day, *_ in flows.days:
                 out.place += 1
                 answers.show_flow(self._touch(signals.station).answers, signals)
                 facts = flow.for_rules(signals), received, history, doubts, not of_its_day
