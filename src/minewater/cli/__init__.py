@@ -20,6 +20,7 @@ from minewater.cli import (
     send,
     source,
     test_alarm,
+    user,
     worker,
 )
 from minewater.cli.terminal import prepare_output, start_log
@@ -59,5 +60,5 @@ def main() -> None:
 MODULES = check, demo, flow, init, journal, read, replay, run, send, source, test_alarm, worker
 for module in MODULES:
     main.add_command(module.command)
-for operation in (export.command, *operate.COMMANDS, *backup.COMMANDS):
+for operation in (export.command, user.command, *operate.COMMANDS, *backup.COMMANDS):
     main.add_command(operation)

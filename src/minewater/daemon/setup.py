@@ -13,7 +13,7 @@ class Setup:
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.access = Access(site.http)
+        self.access = Access(site.http, site.about.state_dir)
         self.sinks = build_sinks(site)
         self.feeds = build_feeds(site)
         self.catalog = Catalog.load(site)

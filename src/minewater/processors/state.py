@@ -127,6 +127,7 @@ class Handling(Struct, omit_defaults=True, frozen=True):
     told_at: Since | None = None  # when its present role was told
     acknowledged_by: str = ""
     acknowledged_at: float | None = None
+    acknowledged_note: str = ""
     news_id: str = ""  # of the step at which it last recurred or worsened
     call_id: str = ""  # of the step that last called someone to it
     untold: bool = False  # the news is later than that call

@@ -48,6 +48,8 @@ class Http(Table):
     view_token_file: Path | None = None
     operate_token_env: str | None = None
     operate_token_file: Path | None = None
+    sign_on_header: str | None = None  # in which a proxy names the person
+    sign_on_from: list[str] = []  # that proxy's addresses
 
     def __post_init__(self) -> None:
         host, _ = self.address

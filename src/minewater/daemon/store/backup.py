@@ -20,6 +20,7 @@ import msgspec
 from minewater.core.errors import Damaged, UserError, quote
 from minewater.core.times import format_time
 from minewater.daemon.store import parquet
+from minewater.daemon.store.accounts import ACCOUNTS
 from minewater.daemon.store.damage import examine
 from minewater.daemon.store.schema import DATABASE, connect, damage_reported, opened
 from minewater.models.catalog import Catalog
@@ -117,6 +118,8 @@ def _gather(site: Site, site_path: Path, folder: Path) -> list[str]:
         for path in (path for pattern in MODEL_FILES for path in model.glob(pattern)):
             shutil.copyfile(path, twin / path.name)
     copy.about.state_dir.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError):  # sessions are left out, or a restore would revive them
+        shutil.copyfile(site.about.state_dir / ACCOUNTS, copy.about.state_dir / ACCOUNTS)
     notes = _copy_state(site.about.state_dir, copy.about.state_dir)
     return notes + [
         f"The backup's site file has {new} in place of {old}." for old, new in moved.items()

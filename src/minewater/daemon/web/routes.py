@@ -21,13 +21,15 @@ from minewater.daemon.runtime import Unavailable
 from minewater.daemon.store import journal
 from minewater.daemon.web import openapi
 from minewater.daemon.web.access import COMMANDS, Access, Denied
-from minewater.daemon.web.commands import read_command
+from minewater.daemon.web.commands import CommandRoutes
+from minewater.daemon.web.desk import DeskRoutes
 from minewater.daemon.web.greetings import Greetings
 from minewater.daemon.web.page import Page
 from minewater.daemon.web.port import keep_listening
 from minewater.daemon.web.record import RecordRoutes
 from minewater.daemon.web.replies import HEADERS, Host, as_json
 from minewater.daemon.web.seeps import SeepRoutes
+from minewater.daemon.web.sign_in import SignIn
 from minewater.daemon.web.views import Views, read_seq
 from minewater.site.file import reloaded
 
@@ -40,7 +42,7 @@ BAD_BODY = "the request's body was cut short or wrongly compressed"
 class Routes:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._page = Page(host)
+        self._page, self._sign_in = Page(host), SignIn(host)
         self._in_hand: dict[int, int] = {}  # bytes, by request
         # More threads would be no quicker, and each would keep the memory that it had used.
         self._parser = ThreadPoolExecutor(1, "posts")
@@ -54,7 +56,7 @@ class Routes:
                 web.post("/api/history/end", self._end_history),
                 web.post(COMMANDS + "reload", self._reload),
                 *SeepRoutes(host).routes(),
-                web.post(COMMANDS + "{verb}", self._command),
+                *CommandRoutes(host).routes(),
                 web.get("/api/stations", self._stations),
                 web.get("/api/alarms", self._alarms),
                 web.get("/api/shelves", self._shelves),
@@ -64,6 +66,8 @@ class Routes:
                 web.get("/api/openapi.json", self._description),
                 *record.routes(),
                 *Greetings(host).routes(),
+                *self._sign_in.routes(),
+                *DeskRoutes(host, self._page.edition).routes(),
                 *self._page.routes(),
                 *Views(host, self._page.edition).routes(),
             ]
@@ -77,9 +81,9 @@ class Routes:
             with self._room_for(request):
                 response = await handler(request)
         except Denied as denial:
-            response = as_json({"error": str(denial)}, denial.status)
+            response = denial.reply()
             if denial.status == 401:
-                response = self._page.challenge(request, response)
+                response = self._sign_in.challenge(request, response)
         except web.RequestPayloadError:
             response = as_json({"error": BAD_BODY}, 400)
         except Unavailable as error:
@@ -91,13 +95,14 @@ class Routes:
     async def _admit(self, request: web.Request, access: Access, now: float) -> None:
         """A reload may also show the token that it is about to bring in."""
         try:
-            access.check(request, now)
+            await access.admit(request, now)
         except Denied as denial:
             if request.path != COMMANDS + "reload":
                 raise
             try:
                 site = await asyncio.to_thread(self._host.site_file.peek)
-                Access(reloaded(self._host.daemon.site, site).http).check(request, now)
+                site = reloaded(self._host.daemon.site, site)
+                await Access(site.http, site.about.state_dir).admit(request, now)
             except (UserError, OSError):
                 raise denial from None
 
@@ -176,13 +181,6 @@ class Routes:
 
     async def _end_history(self, request: web.Request) -> web.Response:
         await self._host.submit([HistoryEnd(self._host.daemon.clock())])
-        return as_json({})
-
-    async def _command(self, request: web.Request) -> web.Response:
-        verb, body = request.match_info["verb"], await request.read()
-        await self._host.submit(
-            [read_command(verb, body, self._host.daemon.overview, self._host.daemon.clock())]
-        )
         return as_json({})
 
     async def _reload(self, request: web.Request) -> web.Response:

@@ -17,6 +17,7 @@ from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.thresholds import Transition
 from minewater.processors.alarms.trigger import Trigger, Turn
 from minewater.processors.alarms.wording import graded
+from minewater.processors.alarms.worst import note_worst
 from minewater.processors.findings import Remark
 from minewater.processors.signals import flow, source
 from minewater.processors.state import StationState, Watch
@@ -56,6 +57,10 @@ class Judge:
                 watch.raised_at is not None and not trigger.rule.signal
             ):
                 moved.setdefault(trigger, {})[test] = steps
+            standing = watch.raised_at is not None and trigger.rule.id in state.standing
+            if standing and own.time >= latest_of(watch.breach_since):
+                seen = test.cause(watch, own.time, value, None, own.doubts.get(test.signal))
+                note_worst(state, trigger.rule.id, seen)
         remarks = dict(evidence.remarks)  # those that no turn has used
         for trigger, taken in moved.items() if moved else ():
             for turn in trigger.turns(watches, taken, views.get(trigger, evidence)):
