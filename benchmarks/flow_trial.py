@@ -52,7 +52,7 @@ class River:
         for today in range(first, self.days[-1]):
             known.days[today] = self.weather.days.get(today, Day())
             known.forget(today - 7, 0)
-            ((_, signals),) = predictor.answer(known, self.daily, [today])
+            signals = predictor.answer(known, self.daily, [today])[0].further
             for lead, band in bands.items():
                 if 0 <= (row := today + lead - self.days[0]) < len(band):
                     band[row] = [
@@ -109,6 +109,6 @@ class River:
             today = onset - ahead_days
             past = {day: kept for day, kept in self.weather.days.items() if day <= today}
             known = WeatherRecord(past, self.weather.first_day, today)
-            ((_, signals),) = predictor.answer(known, GaugeRecord(), [today])
+            signals = predictor.answer(known, GaugeRecord(), [today])[0].further
             errors.append(signals.get("flow.freshet_in_days", np.inf) - ahead_days)
         return errors

@@ -56,19 +56,31 @@ class Run:
             return same
         return len(self._weather)
 
+    def branch(self, day: int, traces: NDArray[np.int64], weather: Floats) -> Floats:
+        """The buckets' outputs if some traces went on from the end of a day in other weather."""
+        catchment, end = self._catchment, day + 1 - self.first_day
+        start = end - end % CHECKPOINT_DAYS
+        state = self._checkpoints[start // CHECKPOINT_DAYS].copy()
+        self._through(start, self._weather[start:end], state)
+        sun = buckets.sunshine(day + 1 + np.arange(len(weather)), catchment.warmest_day)
+        weather = np.ascontiguousarray(weather)
+        return buckets.advance(catchment.parameters[traces], state[traces], weather, sun)
+
     def _advance(self, start: int, known: Floats) -> None:
-        catchment, rows = self._catchment, slice(start, start + len(known))
-        days = self.first_day + np.arange(rows.start, rows.stop)
+        rows, state = slice(start, start + len(known)), self._checkpoints[-1].copy()
+        columns = self._through(start, known, state)
+        self.table[rows], self.traces_m3s[rows] = columns.mean(axis=1), columns[:, :, FLOW]
+        if len(known) == CHECKPOINT_DAYS:
+            self._checkpoints.append(state)
+
+    def _through(self, start: int, known: Floats, state: Floats) -> Floats:
+        """Day, trace, column. The state is changed in place."""
+        catchment, days = self._catchment, self.first_day + start + np.arange(len(known))
         # Traces change places each year, so that none lives through the same wet year twice.
         traces = len(catchment.parameters)
         places = (np.arange(traces) + days[:, None] // 365) % traces
         past = catchment.past_years[day_of_year(days)[:, None], places]
         weather = np.where(np.isnan(known)[:, None], past, known[:, None])
-
-        state = self._checkpoints[-1].copy()
         sun = buckets.sunshine(days, catchment.warmest_day)
         out = buckets.advance(catchment.parameters, state, weather, sun)
-        self.table[rows] = np.concatenate([weather, out], axis=2).mean(axis=1)
-        self.traces_m3s[rows] = out[:, :, 0]
-        if len(known) == CHECKPOINT_DAYS:
-            self._checkpoints.append(state)
+        return np.concatenate([weather, out], axis=2)

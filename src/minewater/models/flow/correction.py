@@ -30,22 +30,32 @@ class Course(NamedTuple):
 
 @njit(cache=True, nogil=True)
 def stirring(flow: Floats, water_share: Floats) -> Floats:
-    """Errors arise when the flow moves or water falls, and for a few days after."""
-    stir = np.zeros(len(flow))
+    """Errors arise when the flow moves or water falls, and for a few days after. Day, trace."""
+    stir = np.zeros(flow.shape)
     for day in range(1, len(flow)):
-        moved = abs(flow[day] - flow[day - 1]) + 0.05 * np.sqrt(water_share[day])
-        stir[day] = max(0.6 * stir[day - 1], moved)
+        for n in range(flow.shape[1]):
+            moved = abs(flow[day, n] - flow[day - 1, n]) + 0.05 * np.sqrt(water_share[day, n])
+            stir[day, n] = max(0.6 * stir[day - 1, n], moved)
     return stir
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
 def band_m3s(course: Course, lead: int, wanted: NDArray[np.bool_], offset_m3s: float) -> Floats:
-    """Flow, low and high on each wanted day, from gaugings `lead` days old or more.
+    """Flow, low and high on each wanted day, from gaugings `lead` days old or more."""
+    shift, since, unknown, _ = corrected(course, lead, wanted).T
+    deviation = np.sqrt(np.minimum(since, course.spread**2) + unknown)
+    band = (course.flow + shift)[:, None] + deviation[:, None] * (0.0, -Z_90, Z_90)
+    return np.asarray(np.maximum(np.exp(band) - offset_m3s, 0.0))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def corrected(course: Course, lead: int, wanted: NDArray[np.bool_]) -> Floats:
+    """For each wanted day: the shift, the variance that has grown since the last gauging, that
+    which gaps in the weather add, and the scale that the first has been given.
 
     A Kalman filter tracks the two parts of the error. The twins pass through the same filter,
     which shows how much of the doubt about the weather a gauging has removed.
     """
-    flow, error, spread, stir, twins = course
+    _, error, spread, stir, twins = course
     days, pairs = twins.shape
     shift, deviation = np.zeros(days), np.full(days, np.nan)
     fade, linger = np.exp(-1 / FAST_DAYS), np.exp(-1 / SLOW_DAYS)
@@ -53,7 +63,7 @@ def band_m3s(course: Course, lead: int, wanted: NDArray[np.bool_], offset_m3s: f
     fast_variance, slow_variance, covariance = 1 - SLOW_SHARE, SLOW_SHARE, 0.0
     wander = np.cumsum(CALM**2 + stir**2)
     gauged, scale = -1, 1.0
-    band = np.full((days, 3), np.nan)
+    found = np.full((days, 4), np.nan)
 
     for day in range(days):
         seen = day - lead
@@ -85,16 +95,12 @@ def band_m3s(course: Course, lead: int, wanted: NDArray[np.bool_], offset_m3s: f
 
         a, b = fade ** (day - gauged), linger ** (day - gauged)
         shift[day] = a * fast[0] + b * slow[0]
-        variance = spread[day] ** 2
+        since, unknown = np.inf, 0.0
         if gauged >= 0:
             since = scale**2 * (wander[day] - wander[gauged] + CALM**2 * (lead == 0))
-            variance = min(variance, since)
         for pair in range(pairs):
             left = twins[day, pair] - a * fast[pair + 1] - b * slow[pair + 1]
-            variance += left * left / (2 * pairs)
-        deviation[day] = np.sqrt(variance)
-        if wanted[day]:
-            for column, side in enumerate((0.0, -Z_90, Z_90)):
-                bound = np.exp(flow[day] + shift[day] + side * deviation[day])
-                band[day, column] = max(bound - offset_m3s, 0.0)
-    return band
+            unknown += left * left / (2 * pairs)
+        deviation[day] = np.sqrt(min(since, spread[day] ** 2) + unknown)
+        found[day] = shift[day], since, unknown, scale
+    return found

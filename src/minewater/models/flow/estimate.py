@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.flow.window import WINDOW_DAYS
+from minewater.models.stored import Floats
 
 AHEAD_DAYS = 7
 DAY_SIGNALS = (
@@ -42,6 +43,7 @@ class Estimate(NamedTuple):
 class Answer(NamedTuple):
     estimate: Estimate
     further: dict[str, float]  # signals
+    traces_m3s: Floats | None = None  # trace, day: the flows that the week after it may bring
 
 
 class Predictor(Protocol):

@@ -1,7 +1,7 @@
 """A station's flow today and in the days ahead, from its weather, forecast and gauge."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from math import isnan
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from minewater.models.flow.correction import Course, band_m3s
 from minewater.models.flow.estimate import AHEAD_DAYS, Answer, Estimate, lacking, warming_up
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.leak import unexplained_m3s
+from minewater.models.flow.scenarios import weather_traces
 from minewater.models.flow.simulation import BLOCK_DAYS, LOOK_ON_DAYS, Parts, Simulation
+from minewater.models.flow.traces import Traces, swing_of, traces_of
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.flow.window import WINDOW_DAYS, months
 
@@ -29,10 +31,6 @@ class Stretch(NamedTuple):
     wanted: NDArray[np.bool_]  # this and the rest have one row a day from `start` on
     missing: NDArray[np.bool_]
     course: Course
-
-    def rows(self, first_day: int, last_day: int) -> NDArray[np.int64]:
-        rows = np.flatnonzero(self.wanted)
-        return rows[(first_day <= self.start + rows) & (self.start + rows <= last_day)]
 
 
 class Forecaster:
@@ -53,12 +51,10 @@ class Forecaster:
         self, weather: WeatherRecord, gauge: GaugeRecord, days: Sequence[int]
     ) -> list[Answer]:
         today, ready = days[-1], weather.first_day + WINDOW_DAYS - 1
-        week = range(today + 1, today + AHEAD_DAYS + 1) if today >= ready else range(0)
         answers = []
-        ahead: dict[str, float] = {}
-        for stretch in self._stretches(weather, gauge, [*days, *week]):
+        for stretch in self._stretches(weather, gauge, days):
             start, wanted, missing, course = stretch
-            every_day, rows = np.arange(start, start + len(missing)), stretch.rows(0, today)
+            every_day, rows = np.arange(start, start + len(missing)), np.flatnonzero(wanted)
             judged, accepted = (
                 ~missing & (every_day >= ready),
                 np.isin(every_day, gauge.accepted_days),
@@ -70,17 +66,28 @@ class Forecaster:
                 self._estimates(stretch, rows, weather, 1), excess.tolist(), strict=True
             ):
                 answers.append(Answer(estimate, {} if isnan(m3s) else {names.UNEXPLAINED: m3s}))
-            for row in stretch.rows(today + 1, today + AHEAD_DAYS).tolist():
-                lead = start + row - today
-                band = band_m3s(course, lead, wanted, self._parts.offset_m3s)[row].round(8)
-                ahead.update(zip(names.AHEAD_SIGNALS[lead - 1], band.tolist(), strict=True))
-        if week:
-            ahead[names.HIGHEST] = max(ahead[high] for _, _, high in names.AHEAD_SIGNALS)
+        if today >= ready:
+            traces = self.traces(weather, gauge, today, AHEAD_DAYS)
+            ahead = answers[-1].further
+            ahead.update(
+                zip(chain(*names.AHEAD_SIGNALS), traces.band.ravel().tolist(), strict=True)
+            )
+            ahead[names.HIGHEST] = float(traces.band.max())
             ahead[names.FORESEEN] = float(weather.days_foreseen(today, AHEAD_DAYS))
             if (onset := self._freshet_in_days(weather, today)) is not None:
                 ahead[names.ONSET] = onset
-        answers[-1].further.update(ahead)
+            answers[-1] = answers[-1]._replace(traces_m3s=traces.m3s)
         return answers
+
+    def traces(self, weather: WeatherRecord, gauge: GaugeRecord, today: int, days: int) -> Traces:
+        """The flows that so many days after today may bring."""
+        parts, simulation = self._parts, self._simulation(today // BLOCK_DAYS)
+        simulation.follow(weather, today + days)
+        gauged_m3s = np.append(gauge.series(simulation.start, today), [np.nan] * days)
+        course = simulation.course(gauged_m3s, np.arange(len(gauged_m3s))[::-1] < days)
+        foreseen = weather.with_forecast(weather.series(today + 1, today + days), today + 1)
+        possible = weather_traces(parts.catchment, today + 1, foreseen, np.linspace(1, days, days))
+        return traces_of(course, swing_of(parts, simulation.run, today, possible), parts.offset_m3s)
 
     def _estimates(
         self, stretch: Stretch, rows: NDArray[np.int64], weather: WeatherRecord, lead: int
@@ -108,8 +115,6 @@ class Forecaster:
         if season.threshold_m3s is None or not melting[days >= today].any():
             return None
         simulation = self._simulation(today // BLOCK_DAYS)
-        if (today + AHEAD_DAYS) // BLOCK_DAYS != today // BLOCK_DAYS:
-            simulation.follow(weather, today + AHEAD_DAYS)
         near = days[melting & (days <= today + AHEAD_DAYS)]
         freshet = near[simulation.flow_m3s(near) > season.threshold_m3s]
         if today in freshet:

@@ -37,10 +37,16 @@ class Parts(NamedTuple):
         flow = np.log(flow_m3s + offset)
         spread = np.interp(flow, np.log(self.spread[0] + offset), self.spread[1])
         table = run.table[rows]
-        stir = stirring(np.log(table[:, FLOW] + offset), table[:, WATER] / self.mean_water_mm)
-        one, other = np.split(run.traces_m3s[rows], 2, axis=1)
-        twins = (one - other) / ((one + other) / 2 + np.float64(offset))
+        water_share = table[:, WATER, None] / self.mean_water_mm
+        stir = stirring(np.log(table[:, FLOW, None] + offset), water_share).ravel()
+        twins = twins_of(run.traces_m3s[rows], offset)
         return Course(flow, np.log(gauged_m3s + offset) - flow, spread, stir, twins)
+
+
+def twins_of(traces_m3s: NDArray[np.floating], offset_m3s: float) -> Floats:
+    """How far each bucket model's two traces differ, as a share of their flow."""
+    one, other = np.split(traces_m3s, 2, axis=1)
+    return np.asarray((one - other) / ((one + other) / 2 + np.float64(offset_m3s)))
 
 
 class Simulation:

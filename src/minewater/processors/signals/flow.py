@@ -31,6 +31,7 @@ from minewater.models.flow.gauge import GaugeRecord, is_gauging
 from minewater.models.flow.simulation import BLOCK_DAYS, GAUGE_DAYS, LOOK_ON_DAYS, SPIN_UP_DAYS
 from minewater.models.flow.weather import AMOUNTS, ROLL_UP, WeatherRecord, is_weather
 from minewater.models.flow.window import WINDOW_DAYS
+from minewater.models.stored import Floats
 from minewater.processors.alarms.evidence import FAILED
 from minewater.processors.frame import EARLY, Frame, Stage, places
 from minewater.processors.state import Lapse, States, StationState
@@ -53,6 +54,7 @@ class FlowSignals(NamedTuple):
     signals: Signals
     doubts: dict[str, Doubt]
     of_its_day: bool  # whether it is for the day of the reading that led to it
+    traces_m3s: Floats | None = None  # trace, day: the week after it, when that is renewed
 
 
 class FlowAnswers(NamedTuple):
@@ -196,7 +198,7 @@ class Flow(Stage):
         gauge, own_day = gauge or GaugeRecord(), site_day(cause.time, self._zone)
         answers = self._predictors[station].answer(weather, gauge, days)
         outputs = []
-        for day, (estimate, more) in zip(days, answers, strict=True):
+        for day, (estimate, more, traces) in zip(days, answers, strict=True):
             named = zip(DAY_SIGNALS, estimate, strict=False)
             values = {name: float(value) for name, value in named if value is not None} | more
             lapsed = _last_days(weather)[1] <= day
@@ -208,7 +210,7 @@ class Flow(Stage):
             doubts |= outlook_doubts(values, lapsed, bool(doubts.get(ONSET)))
             note = "; ".join(filter(None, [estimate.note, _outlook_note(values, lapsed)]))
             signals = Signals(station, day_start(day, self._zone), values, note)
-            outputs.append(FlowSignals(signals, doubts, day == own_day))
+            outputs.append(FlowSignals(signals, doubts, day == own_day, traces))
         return outputs
 
 
