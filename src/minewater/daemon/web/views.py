@@ -35,36 +35,17 @@ Result = TypeVar("Result")
 
 
 class Views:
-    def __init__(self, host: Host, edition: str) -> None:
+    def __init__(self, host: Host, edition: str = "") -> None:
         self._host = host
-        self._edition = edition
         self._trends = TrendReader(host.daemon.site.about.state_dir)  # no reload moves it
         self._reading = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
-        views = self.live, self.site, self.overview, self.station, self.trends, self.piper
+        views = self.site, self.overview, self.station, self.trends, self.piper
         return [
             web.get(f"/api/page/{view.__name__}", view)
             for view in (*views, self.journal, self.health)
         ]
-
-    async def live(self, request: web.Request) -> web.Response:
-        daemon, language = self._host.daemon, request.query.get("lang", "en")
-        now, troubled = daemon.clock(), daemon.overview.troubled()
-        version = live.alarms_version(daemon.overview, troubled, language)
-        answer = {
-            "now": now,
-            "edition": self._edition,
-            "loaded": daemon.overview.loaded,
-            "may_operate": daemon.access.allows(request, "operate", now),
-            "faults": [fault._asdict() for fault in live.faults(self._host)],
-            "unheard": daemon.overview.unheard(),
-            "version": version,
-        }
-        if request.query.get("seen") != version:
-            answer["alarms"] = live.alarms(daemon.overview, troubled, language)
-            answer["shelves"] = daemon.overview.shelves()
-        return as_json(answer)
 
     async def site(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon

@@ -4,7 +4,7 @@ import { mine } from "./daemon.js";
 import { entry, t } from "./words.js";
 
 export const DAY_S = 86400;
-const WRITTEN_DIGITS = 9; // no instrument gives more
+const WRITTEN_DIGITS = 8; // no instrument gives more
 
 export const seconds = (iso) => Date.parse(iso) / 1000;
 /** The daemon gives the page its values in the site's units. */
@@ -20,7 +20,7 @@ export const percent = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" 
 export function number(value, digits = 5) {
   if (typeof value === "string") return value;
   const short = Number(value.toPrecision(WRITTEN_DIGITS));
-  if (short === Number(value.toPrecision(WRITTEN_DIGITS + 1))) return String(short);
+  if (short === Number(value.toPrecision(14))) return String(short);
   return String(Number(Math.abs(value) < 10 ** (digits - 3) ? value.toPrecision(digits) : value.toFixed(3)));
 }
 
