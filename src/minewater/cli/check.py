@@ -33,6 +33,8 @@ def command(site_path: Path) -> None:
             warn([f"stations.{name}: {why}. Its model answers better when it is given {keys}"])
     _check_signals(site)
     _check_columns(site)
+    if site.plan:
+        site.plan.read_image()
     if why := examine(site.about.state_dir):
         raise UserError(
             f"the state in {site.about.state_dir} is damaged ({why}): "

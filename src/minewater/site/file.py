@@ -20,6 +20,7 @@ from minewater.site.built_in import BUILT_IN, DISK_RULE, MAINTENANCE, OBSERVATIO
 from minewater.site.channels import Delivery
 from minewater.site.feeds import Feeds
 from minewater.site.limits import standardised
+from minewater.site.plan import Plan
 from minewater.site.rules import Role, Rule
 from minewater.site.settings import Days, Duration, Table, is_loopback, split_address, suggest
 from minewater.site.stations import Station
@@ -110,6 +111,7 @@ class Site(Delivery, kw_only=True):
     roles: dict[str, Role] = {}
     builtin: dict[str, Tuning] = {}
     kafka: Kafka | None = None
+    plan: Plan | None = None
 
     def __post_init__(self) -> None:
         for name, station in self.stations.items():
@@ -143,6 +145,8 @@ class Site(Delivery, kw_only=True):
             if role and role not in self.roles:
                 fix = suggest(role, list(self.roles)) or f"add [roles.{role}]"
                 raise ValueError(f"{place} names the unknown role {quote(role)}: {fix}")
+        if self.plan:
+            self.plan.check(self.stations)
         self.check_routes(list(self.stations), list(self.roles))
 
     def _check_station(self, name: str, place: str) -> None:

@@ -69,7 +69,7 @@ class Routes:
                 *self._sign_in.routes(),
                 *DeskRoutes(host, self._page.edition).routes(),
                 *self._page.routes(),
-                *Views(host, self._page.edition).routes(),
+                *Views(host).routes(),
             ]
         )
 
@@ -89,7 +89,7 @@ class Routes:
         except Unavailable as error:
             response = as_json({"error": str(error)}, 503)
             response.headers["Retry-After"] = "1"
-        response.headers.update(HEADERS)
+        response.headers.update({**HEADERS, **response.headers})
         return response
 
     async def _admit(self, request: web.Request, access: Access, now: float) -> None:
