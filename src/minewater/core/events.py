@@ -74,6 +74,7 @@ class Cause(Struct, omit_defaults=True):
     among: int | None = None
     doubt: Doubt | None = None
     shown_in: str | None = None  # the unit that people see. `value` and `limit` are in the standard
+    station: str | None = None  # where it was measured, if not at the alarm's station
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record = {name: value for name, value in asdict(self).items() if value is not None}
@@ -139,6 +140,7 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
     serial: str = ""  # tells one observation from the others of its rule and station
     worst: tuple[Cause, ...] = ()  # values since the raise that were worse than its causes
     onset: Onset | None = None  # on a clear, whose own time, message and causes are the end's
+    returned_at: float | None = None  # while it stands latched, when its condition went
 
     @property
     def key(self) -> str:
@@ -147,7 +149,7 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
 
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record: dict[str, Any] = {"type": "alarm"} | asdict(self)
-        del record["serial"]
+        del record["serial"], record["returned_at"]
         record["time"] = format_time(self.time, zone)
         record["until"] = self.until and format_time(self.until, zone)
         record["causes"] = [cause.to_json(zone) for cause in self.causes]

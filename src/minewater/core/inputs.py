@@ -68,7 +68,7 @@ class Command(Struct, tag="command", omit_defaults=True):
     note: str = ""
     until: float = 0.0  # the end of a shelf or of maintenance
     level: Level | None = None  # of an observation, or the worst that maintenance covers
-    id: str = ""  # of the step that the operator was looking at
+    id: str = ""  # of the step that the operator was looking at, or the sender's for an observation
 
 
 StationInput: TypeAlias = Reading | Rejected | AcceptNormal | Command

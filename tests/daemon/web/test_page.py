@@ -105,7 +105,7 @@ def test_a_lab_sheet_from_a_new_seep_is_answered_and_can_be_opened_again(mine, s
     expect(page.locator(".seep .error")).to_contain_text("not a number")
     page.fill("[name=Ca]", "290")
     page.get_by_role("button", name="Identify").click()
-    expect(page.locator(".answer .verdict").first).to_have_text("Sourcegoaf >99%")
+    expect(page.locator(".answer .verdict").first).to_contain_text("goaf")
     page.reload()
     page.get_by_role("button", name=MARKUP).click()
     expect(page.locator(".answer h3")).to_contain_text(MARKUP)

@@ -95,6 +95,7 @@ def worded(alarm: Alarm, language: str) -> dict[str, str]:
 
 def _intruder(state: StationState) -> str:
     named = "intrusion" in state.standing and THIN not in state.signals
+    named = named and not state.signals.get("source.unknown", (0, 0))[1]
     return likeliest(state, "intruder") if named else ""
 
 

@@ -79,6 +79,7 @@ class Annunciator:
             self.clear(station, rule.id, turn.time, **facts)
         elif rule.id in state.standing:
             self.step(station, rule.id, "returned", turn.time, **facts)
+            state.standing[rule.id] = replace(state.standing[rule.id], returned_at=turn.time)
 
     def facts(self, station: str, turn: Turn, remark: str = "") -> dict[str, Any]:
         cause = turn.causes[0]
@@ -124,7 +125,7 @@ class Annunciator:
         state = self._states[station]
         old = state.standing[key]
         worse = level is not None and is_worse(level, old.level)
-        alarm = replace(old, level=level if worse else old.level, **facts)
+        alarm = replace(old, level=level if worse else old.level, returned_at=None, **facts)
         state.standing[key] = alarm
         for cause in old.causes:
             note_worst(state, key, cause)
@@ -212,7 +213,7 @@ class Annunciator:
         if key in state.held:
             self.release(station, [key])
         else:
-            self.handle(state, key, acknowledged_by="", acknowledged_at=None)
+            self.handle(state, key, acknowledged_by="", acknowledged_at=None, acknowledged_note="")
             self._announce(state, event)
 
     def escalate(self, station: str, key: str, time: float) -> None:

@@ -33,7 +33,7 @@ class Operators:
                 key = subjects(command, state)[0].key
                 self._out.step(station, key, "acknowledged", now, True, **signed)
                 if not state.unacknowledged.pop(key, None):
-                    self._out.handle(state, key, acknowledged_by=command.by, acknowledged_at=now)
+                    self._acknowledge(state, key, command)
             case "reset":
                 self._reset(command, state, subjects(command, state)[0])
             case "shelve":
@@ -53,6 +53,10 @@ class Operators:
         for rule_id in state.handling:
             if (due := self._escalation_due(state, rule_id)) is not None:
                 yield due, partial(self._escalate, station, rule_id, due)
+
+    def _acknowledge(self, state: StationState, key: str, command: Command) -> None:
+        signed = {"acknowledged_by": command.by, "acknowledged_note": command.note}
+        self._out.handle(state, key, acknowledged_at=command.received, **signed)
 
     def _reset(self, command: Command, state: StationState, alarm: Alarm) -> None:
         station, by = command.station, command.by
@@ -86,7 +90,7 @@ class Operators:
         message = f"in maintenance: alarms up to {level} are recorded but not sent"
         facts = {"by": command.by, "note": command.note, "until": command.until}
         self._out.raise_once(station, self._book.by_id[MAINTENANCE], now, message, False, **facts)
-        self._out.handle(state, MAINTENANCE, acknowledged_by=command.by, acknowledged_at=now)
+        self._acknowledge(state, MAINTENANCE, command)
         for rule_id in sorted(covered - _covered(state)):
             self._out.bring_back(station, rule_id, now, by=command.by)
 
@@ -119,7 +123,9 @@ class Operators:
             "by": command.by,
             "note": command.note,
         }
-        serial = hashlib.sha256(repr([command.received, *facts.values()]).encode()).hexdigest()[:16]
+        # The same words under the same id have been sent again, and already stand.
+        sending = command.id or command.received
+        serial = hashlib.sha256(repr([sending, *facts.values()]).encode()).hexdigest()[:16]
         message = f"{command.by} reports: {command.note}"
         self._out.raise_once(
             command.station, rule, command.received, message, serial=serial, **facts

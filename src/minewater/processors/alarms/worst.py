@@ -23,7 +23,7 @@ def worst_like(alarm: Alarm, cause: Cause) -> Cause | None:
 
 
 def is_alike(one: Cause, other: Cause) -> bool:
-    return (one.signal, one.side) == (other.signal, other.side)
+    return (one.station, one.signal, one.side) == (other.station, other.signal, other.side)
 
 
 def _badness(cause: Cause) -> float:

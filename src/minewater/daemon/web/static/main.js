@@ -25,7 +25,7 @@ let listening = false;
 let shown = "";
 
 function route() {
-  const [, name = "", argument = ""] = location.hash.match(/^#\/([a-z]*)\/?(.*)/) ?? [];
+  const [, name = "", argument = ""] = location.hash.match(/^#\/([a-z]*)\/?([^?]*)/) ?? [];
   const path = Object.hasOwn(VIEWS, name) ? name : "";
   open?.view.close?.();
   const decoded = new URLSearchParams(`name=${argument}`).get("name"); // this way never throws
@@ -38,7 +38,7 @@ function route() {
 }
 
 function refresh() {
-  open.dueAt = 0;
+  Object.assign(open, { dueAt: 0, again: open.loading }); // what is loading may be out of date
   drawFrame(open.path);
   drawView();
   load(open);
@@ -55,7 +55,9 @@ async function load(own) {
   }
   own.loading = false;
   if (own.view.hurry?.()) own.dueAt = 0;
-  if (own === open) drawView();
+  if (own !== open) return;
+  drawView();
+  if (own.again) refresh();
 }
 
 /** A view that fails says so, and never stops the alarms above it. */

@@ -119,7 +119,7 @@ function answer(seep, piper) {
       h("h3", seep.name, " ", h("small", stamp(seep.time), " · ", seep.by)),
       seep.seq === null && h("p.error", t("This answer could not be kept on record.")),
       sourceLines(seep),
-      h("p.verdict", h("span", t("Candidates")), h("b", seep.candidates.join(", "))),
+      !seep.unknown && h("p.verdict", h("span", t("Candidates")), h("b", seep.candidates.join(", "))),
       seep.rules.map((rule) => h("p.rule", badge(rule.level, false), " ", rule.rule, h("br"), h("b", rule.action))),
       seep.rules.length > 0 && h("div.buttons",
         h("small", t("Nobody has been told.")), h("button", { onclick: () => observe() }, t("Report an observation"))),
