@@ -1,4 +1,4 @@
-"""Lays out a frame's events: each reading, then its signals as one, then any days of flow."""
+"""Lays out a frame's events: each reading, its detectors' signals as one, and then any others."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -8,21 +8,51 @@ from typing import Any
 import numpy as np
 
 from minewater.core.batch import ROW, SIGNALS, Batch, Extra, Panel, batch_of, numbered, ranges
-from minewater.core.events import Event
+from minewater.core.events import Event, Signals
+from minewater.core.quantities import model_of
 from minewater.processors.frame import EARLY, Answers, Frame, runs
 from minewater.processors.tracks import Ints
+
+JOINED = "source", "change", "surge"  # these models share a row. Each other has one of its own
 
 
 def places(frame: Frame) -> Ints:
     """Where each row's events begin, and then where the last one's end."""
     counts = np.zeros(len(frame.rows) + 1, np.int64)
-    for answers in frame.answers:
+    for answers in _joined(frame):
         given = answers.model == "source" or ~np.isnan(answers.values[:, 0])
         counts[answers.rows + 1] |= given
+    for answers in _apart(frame):
+        counts[answers.rows + 1] += 1
     counts[1:] = (counts[1:] + 1) * ~frame.marked(EARLY)
-    for row, flows in frame.flows.items():
-        counts[row + 1] += len(flows.days)
+    for row, own in _following(frame).items():
+        counts[row + 1] += len(own)
     return counts.cumsum()
+
+
+def following(frame: Frame, row: int) -> list[Signals]:
+    """A row's last events: its days of flow, and then its findings."""
+    days = [day.signals for day in frame.flows[row].days] if row in frame.flows else []
+    if row not in frame.findings or frame.rows["marks"][row] & EARLY:
+        return days
+    return days + [found.signals for found in frame.findings[row] if found.signals.values]
+
+
+def _following(frame: Frame) -> dict[int, list[Signals]]:
+    return {row: following(frame, row) for row in (*frame.flows, *frame.findings)}
+
+
+def _joined(frame: Frame) -> list[Answers]:
+    return [own for own in frame.answers if model_of(own.names[0]) in JOINED]
+
+
+def _apart(frame: Frame) -> Iterator[Answers]:
+    """Without the rows that have no value."""
+    for own in (own for own in frame.answers if model_of(own.names[0]) not in JOINED):
+        given = ~np.isnan(own.values).all(axis=1)
+        yield own._replace(
+            rows=own.rows[given], values=own.values[given], note_of=own.note_of[given]
+        )
 
 
 def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch[Event]:
@@ -30,12 +60,16 @@ def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch
     kept = ~frame.marked(EARLY)
     batch, stations = frame.batch, frame.batch.stations
     parts: list[tuple[Batch[Any], Ints]] = [(batch, np.where(kept, at[:-1], -1))]
-    parts += ((own, np.where(kept[rows], at[rows] + 1, -1)) for own, rows in _signals(frame))
-    if days := [day.signals for flows in frame.flows.values() for day in flows.days]:
-        own, counts = batch_of(days), np.array([len(f.days) for f in frame.flows.values()])
+    free = at[:-1] + 1  # each row's next place
+    for own, of_rows in (*_signals(frame), *((_batch(frame, a), a.rows) for a in _apart(frame))):
+        parts.append((own, np.where(kept[of_rows], free[of_rows], -1)))
+        free[of_rows] += 1
+    by_row = _following(frame)
+    if last := [signals for own in by_row.values() for signals in own]:
+        own, counts = batch_of(last), np.array(list(map(len, by_row.values())))
         stations, numbers = numbered([*stations, *own.stations])
         own.rows["station"] = numbers[len(batch.stations) + own.rows["station"]]
-        parts.append((own, ranges(at[1:][list(frame.flows)] - counts, counts)))
+        parts.append((own, ranges(at[1:][list(by_row)] - counts, counts)))
 
     # One more row takes what is not kept.
     rows, firsts = np.empty(at[-1] + 1, ROW), np.empty(at[-1] + 1, np.int64)
@@ -59,7 +93,7 @@ def events(frame: Frame, at: Ints, others: Sequence[tuple[int, Event]]) -> Batch
 
 def _signals(frame: Frame) -> Iterator[tuple[Batch[Event], Ints]]:
     """The detectors' signals join a source model's answer for the same reading."""
-    detectors = [own for own in frame.answers if own.model != "source"]
+    detectors = [own for own in _joined(frame) if own.model != "source"]
     change, names = detectors[0], tuple(own.names[0] for own in detectors)
     alone, left = np.full((len(frame.rows), len(names)), nan), np.zeros(len(frame.rows), bool)
     for column, own in enumerate(detectors):

@@ -19,7 +19,7 @@ from minewater.models.flow.estimate import UNEXPLAINED
 from minewater.models.stored import Floats
 from minewater.processors.frame import EARLY, Frame, Stage, Table
 from minewater.processors.state import StationState
-from minewater.processors.tracks import LATEST, Ints, Records, rearranged
+from minewater.processors.tracks import LATEST, Ints, Records, Tracks, rearranged
 
 INTRUSION = "source.intrusion"
 VERDICT = "verdict"  # its key in a state's `answers`, beside "flow"
@@ -42,7 +42,7 @@ class LatestSignals(Stage):
             place = Table(table.records, table.firsts[:-1] + offsets[frame.kind_of])
             marks = (*own.names, THIN).index(THIN), (*own.names, INTRUSION).index(INTRUSION)
             newest = _show(frame.rows, own.rows, own.values, own.first_shown, place, *marks)
-            if own.model not in ("source", "change"):
+            if f"{own.model}_note" not in Tracks.__struct_fields__:
                 continue
             notes, shown = frame.column(f"{own.model}_note"), np.flatnonzero(newest >= 0)
             for station, note in zip(
