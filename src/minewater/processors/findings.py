@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from minewater.core.events import Doubt, Level, Signals
+from minewater.core.events import Cause, Doubt, Level, Signals
 from minewater.core.quantities import Value
 
 
@@ -16,6 +16,7 @@ class Remark(NamedTuple):
     message: str
     level: Level | None = None  # if worse than the rule's own. A rise in level calls people again
     is_news: bool = False  # so does this
+    cause: Cause | None = None  # the figure that the signal stands for, which the alarm then shows
 
 
 class Finding(NamedTuple):
