@@ -20,6 +20,7 @@ from minewater.models.stored import Floats
 from minewater.processors.frame import EARLY, Frame, Stage, Table
 from minewater.processors.state import StationState
 from minewater.processors.tracks import LATEST, Ints, Records, Tracks, rearranged
+from minewater.site.storage import OUTLOOK_SIGNALS
 
 INTRUSION = "source.intrusion"
 VERDICT = "verdict"  # its key in a state's `answers`, beside "flow"
@@ -53,8 +54,9 @@ class LatestSignals(Stage):
 
 @cache
 def _tabled(signals: Panel) -> Panel:
-    """Flow's signals are for whole days, and are kept as events."""
-    return tuple(name for name in signals if model_of(name) != "flow")
+    """Flow's days and a stage's findings are kept as events."""
+    apart = "flow", "limit"
+    return tuple(n for n in signals if model_of(n) not in apart and n not in OUTLOOK_SIGNALS)
 
 
 @njit(cache=True, nogil=True)

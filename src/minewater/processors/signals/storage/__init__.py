@@ -1,0 +1,1 @@
+"""`storage.*`: what a sump or pond holds, what flows in, and when it will spill."""

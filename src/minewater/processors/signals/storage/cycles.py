@@ -1,0 +1,126 @@
+"""A storage's fill and draw cycles: its usual top, and which pumps run if nothing says so."""
+
+from math import inf, isnan, nan
+
+from numba import njit
+
+from minewater.core.times import DAY_S
+from minewater.models.stored import Floats
+from minewater.processors.signals.storage.track import CYCLES
+from minewater.processors.tracks import Records
+
+LEAST_SWING = 0.03  # of the whole volume
+BRIM = 0.97  # a peak above this share is never usual
+CLEAR_RATE = 0.12  # of the smallest pump: how well the rate of filling must be known
+MATCH = 0.25  # of the smallest pump: how far a pump may be from its stated capacity
+INFERRED_FOR_S = 7 * DAY_S  # after a pump was last seen to start or stop
+
+
+@njit(cache=True, error_model="numpy")
+def follow(t: Records, own: Records, plan: Records) -> None:
+    """`own` is the trend, which has just taken in a level."""
+    volume_m3, depth_m3 = own.volume, plan.spill_m3 - plan.bottom_m3
+    swing_m3 = max(LEAST_SWING * depth_m3, 5 * t.noise_m3)
+    if own.values == 1 and not t.direction:
+        t.turn_m3 = volume_m3
+    away_m3 = volume_m3 - t.turn_m3
+    if away_m3 * t.direction > 0:
+        t.turn_m3 = volume_m3
+    elif abs(away_m3) > swing_m3:
+        if t.direction < 0:
+            _remember(t.troughs_m3, t.turn_m3)
+        elif t.direction > 0 and t.turn_m3 < plan.bottom_m3 + BRIM * depth_m3:
+            _remember(t.peaks_m3, t.turn_m3)
+            _remember(t.harmless_m3, nan if t.alarmed else t.turn_m3)
+        t.direction, t.turn_m3 = 1 if away_m3 > 0 else -1, volume_m3
+        t.alarmed = t.threat > 0
+    if t.metered:
+        t.inferred_m3s, t.net_m3s = own.inflow, own.inflow - t.taken_m3s
+    elif own.inflow_error <= max(CLEAR_RATE * plan.smallest_m3s, 0.05 * abs(own.inflow)):
+        _infer_pumps(t, own, plan)
+
+
+@njit(cache=True, error_model="numpy")
+def usual_top(t: Records) -> tuple[float, float]:
+    """The volume that the last cycles reached, and how much they differ. NaN before the first."""
+    count, top_m3, middle_m3 = 0, -inf, inf
+    for at in range(CYCLES):
+        count += not isnan(t.peaks_m3[at])
+        if t.harmless_m3[at] > top_m3:
+            top_m3 = t.harmless_m3[at]
+    if top_m3 == -inf and count < 2:
+        return nan, 0.0
+    for at in range(count):
+        not_higher = 0
+        for other in range(count):
+            not_higher += t.peaks_m3[other] <= t.peaks_m3[at]
+        if 2 * not_higher >= count:
+            middle_m3 = min(middle_m3, t.peaks_m3[at])
+    return max(top_m3, middle_m3), max(top_m3 - middle_m3, 0.0)
+
+
+@njit(cache=True, error_model="numpy")
+def told_pumping(t: Records, plan: Records, pumped_m3s: float) -> None:
+    """Inference starts from the last metered value."""
+    if t.switches and not t.metered:
+        t.inferred_m3s = t.net_m3s + pumped_m3s
+    t.running_m3s, t.inferred_at, t.switches = pumped_m3s, t.pumped_at, 2
+    if pumped_m3s > MATCH * plan.smallest_m3s and t.metered:
+        t.idle_m3s = nan
+
+
+@njit(cache=True, error_model="numpy")
+def is_inferred(t: Records, time: float) -> bool:
+    return bool(t.switches >= 2 and time - t.inferred_at <= INFERRED_FOR_S)
+
+
+@njit(cache=True, error_model="numpy")
+def _infer_pumps(t: Records, own: Records, plan: Records) -> None:
+    """A sudden change in the rate of filling is a pump, if its size and its level fit one."""
+    net_m3s, running_m3s, rates = own.inflow - t.taken_m3s, t.running_m3s, plan.rates_m3s[:]
+    slack_m3s = MATCH * plan.smallest_m3s
+    if t.inferred_at == -inf:
+        t.inferred_m3s, t.inferred_at = max(net_m3s, 0.0), own.time
+    wanted_m3s = t.inferred_m3s - net_m3s  # the pumping that would leave the inflow as it was
+    nearest_m3s = 0.0
+    for rate in rates:
+        if abs(rate - wanted_m3s) < abs(nearest_m3s - wanted_m3s):
+            nearest_m3s = rate
+    top_m3, low_m3 = usual_top(t)[0], _least(t.troughs_m3[:])
+    if nearest_m3s > running_m3s + slack_m3s:
+        if net_m3s < 0 or not own.volume < top_m3 - 0.2 * (top_m3 - low_m3):
+            running_m3s = nearest_m3s
+    elif wanted_m3s < running_m3s - 2 * slack_m3s and t.net_m3s < 0:
+        trough_m3 = t.turn_m3 if t.direction < 0 or isnan(low_m3) else t.troughs_m3[0]
+        if net_m3s > -slack_m3s and not trough_m3 > low_m3 + 0.15 * (top_m3 - low_m3):
+            running_m3s = 0.0
+        elif abs(nearest_m3s - wanted_m3s) < slack_m3s:
+            running_m3s = nearest_m3s
+    for rate in rates:  # what leaves must be pumped
+        if net_m3s + running_m3s < -slack_m3s and running_m3s < rate < inf:
+            running_m3s = rate
+    if running_m3s != t.running_m3s:
+        t.switches, t.inferred_at = min(t.switches + 1, 2), own.time
+    t.running_m3s, t.net_m3s = running_m3s, net_m3s
+    if running_m3s <= slack_m3s and not own.inflow_error > 0.05 * net_m3s:
+        t.idle_m3s = net_m3s
+    # A change that the trend shows only by degrees must still add up to a pump.
+    inflow_m3s = max(net_m3s + running_m3s, 0.0)
+    is_settled = own.inflow_error <= CLEAR_RATE / 3 * plan.smallest_m3s
+    if is_settled or abs(inflow_m3s - t.inferred_m3s) > 2 * slack_m3s:
+        t.inferred_m3s = inflow_m3s
+
+
+@njit(cache=True, error_model="numpy")
+def _least(volumes: Floats) -> float:
+    least = nan
+    for volume in volumes:
+        least = volume if isnan(least) or volume < least else least
+    return least
+
+
+@njit(cache=True, error_model="numpy")
+def _remember(volumes: Floats, volume: float) -> None:
+    for at in range(CYCLES - 1, 0, -1):
+        volumes[at] = volumes[at - 1]
+    volumes[0] = volume
