@@ -8,6 +8,7 @@ from minewater.processors.signals.doubts import Doubts
 from minewater.processors.signals.flow import Flow
 from minewater.processors.signals.latest import LatestValues
 from minewater.processors.signals.pace import Pace
+from minewater.processors.signals.permit import Permit
 from minewater.processors.signals.quality import Quality
 from minewater.processors.signals.source import Source
 from minewater.processors.signals.surge import Surge
@@ -22,5 +23,6 @@ STAGES: tuple[type[Stage], ...] = (
     Source,  # `source.*`
     Flow,  # `freshet` and `flow.*`
     Surge,  # `surge`
+    Permit,  # `limit.*`
     LatestSignals,  # keeps the newest signals, for the page
 )

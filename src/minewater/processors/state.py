@@ -13,13 +13,14 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from minewater.core.events import Alarm, Doubt, Level, Signals
+from minewater.core.events import Alarm, Cause, Doubt, Level, Signals
 from minewater.core.quantities import Value
 from minewater.core.times import LONG_AGO, NEVER
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
 from minewater.processors.alarms.sightings import Sightings
 from minewater.processors.alarms.spans import Spans
+from minewater.processors.permit.ledger import Ledger
 from minewater.processors.tracks import CADENCE, Records, Tracks, by_name
 
 
@@ -79,6 +80,7 @@ class Watch(Struct, omit_defaults=True, gc=False):
     seen_from: float = LONG_AGO  # earlier episodes are of a release that kept none
     seen_ahead: Sightings = ()  # values that were stamped ahead of their arrival
     on_time_since: float | None = None  # by the wall clock, of those values when they came again
+    stands_for: Cause | None = None  # the figure behind a signal that is only 1 or 0
     renewed_at: float = LONG_AGO  # when a remark last called people again
 
 
@@ -121,6 +123,14 @@ class Lapse(Struct, frozen=True):
     overdue: bool = False  # it was already, and `due` only leaves time for more to arrive
 
 
+class Deadline(Struct, frozen=True):
+    """A permit's signal that becomes 1 at that time, unless a result comes first."""
+
+    due: float
+    message: str
+    cause: Cause | None = None
+
+
 class Handling(Struct, omit_defaults=True, frozen=True):
     """What people have done about a standing alarm."""
 
@@ -151,6 +161,7 @@ class StationState(Struct, omit_defaults=True):
     units: dict[str, str] = {}  # of the quantities outside the registry
     sample: tuple[float, str] = (LONG_AGO, "")  # the time and id of the newest lab sample
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
+    ledgers: dict[str, Ledger] = {}  # by the name of a permit limit
 
     # Written while rules are applied.
     answers: dict[str, Signals] = {}  # the flow model's newest: see `answers.py`
@@ -170,6 +181,7 @@ class StationState(Struct, omit_defaults=True):
     refusals: dict[str, Refusal] = {}  # by quantity, and under "" for readings as a whole
     lapse: Lapse | None = None
     lapsed: bool = False
+    deadlines: dict[str, Deadline] = {}  # by `Alarm.key`
     # History that is older than the live values has its own watches, and its own open alarms.
     backfill_watches: dict[str, Watch] = {}
     backfill_alarms: dict[str, Alarm] = {}
@@ -210,7 +222,7 @@ class StationState(Struct, omit_defaults=True):
             ("pace", "change", "samples", "tracers", "water", "surge"), bytearray()
         )
         tracks = replace(self.tracks, cadence=self.tracks.cadence[: CADENCE.itemsize], **learned)
-        return replace(self, tracks=tracks, weather=None, gauge=None)
+        return replace(self, tracks=tracks, weather=None, gauge=None, ledgers={})
 
 
 encode_state = msgspec.msgpack.Encoder().encode

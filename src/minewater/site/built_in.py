@@ -11,6 +11,8 @@ OBSERVATION, MAINTENANCE = "observation", "maintenance"
 SENSOR_FAULT, WEATHER_GAP = "sensor-fault", "weather-gap"
 SITE_FILE, DAMAGED = "site-file", "damaged"
 DISK_FILLING = "disk-filling"
+LIMIT, LIMIT_NEAR, LIMIT_UNJUDGED = "limit", "limit-near", "limit-unjudged"
+SAMPLE_DUE, SAMPLE_MISSED = "sample-due", "sample-missed"
 DISK_RULE = "disk-full"  # raised outside the engine, so it has no rule here
 
 
@@ -76,6 +78,16 @@ BUILT_IN: tuple[Rule, ...] = (
         above=0.5,
         clear_for=Duration(HOUR_S),  # water on the edge of the known flickers in and out
     ),
+    # The rulebook makes a rule like each of these five for every limit of the permit.
+    Rule(id=LIMIT, action="Check the result, cut the discharge, and report as the permit asks."),
+    Rule(id=LIMIT_NEAR, level="advisory", action="Treat more or release less, and sample again."),
+    Rule(
+        id=LIMIT_UNJUDGED,
+        level="advisory",
+        action="Ask the lab for a result that can be judged, or sample again.",
+    ),
+    Rule(id=SAMPLE_DUE, level="advisory", action="Take the sample, or ask the lab for its result."),
+    Rule(id=SAMPLE_MISSED, level="advisory", action="Sample now, and note the gap for the report."),
     Rule(id=OBSERVATION, action="Inspect the place, and follow the response plan for this level."),
     Rule(id=MAINTENANCE, level="advisory", action="Watch this station by other means."),
     Rule(id="rejected", action="Read the reasons with `minewater journal`, and fix the feed."),

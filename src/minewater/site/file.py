@@ -20,6 +20,7 @@ from minewater.site.built_in import BUILT_IN, DISK_RULE, MAINTENANCE, OBSERVATIO
 from minewater.site.channels import Delivery
 from minewater.site.feeds import Feeds
 from minewater.site.limits import standardised
+from minewater.site.permit import Limit, ReportSettings, check_permit, with_standard_limits
 from minewater.site.plan import Plan
 from minewater.site.rules import Role, Rule
 from minewater.site.settings import Days, Duration, Table, is_loopback, split_address, suggest
@@ -108,6 +109,8 @@ class Site(Delivery, kw_only=True):
     feeds: Feeds = field(default_factory=Feeds)
     source_groups: dict[str, list[str]] = {}
     rules: list[Rule] = []
+    limits: list[Limit] = []
+    report: ReportSettings = field(default_factory=ReportSettings)
     roles: dict[str, Role] = {}
     builtin: dict[str, Tuning] = {}
     kafka: Kafka | None = None
@@ -145,6 +148,7 @@ class Site(Delivery, kw_only=True):
             if role and role not in self.roles:
                 fix = suggest(role, list(self.roles)) or f"add [roles.{role}]"
                 raise ValueError(f"{place} names the unknown role {quote(role)}: {fix}")
+        check_permit(self.limits, self.report, self.stations, self._check_station)
         if self.plan:
             self.plan.check(self.stations)
         self.check_routes(list(self.stations), list(self.roles))
@@ -165,7 +169,7 @@ class Site(Delivery, kw_only=True):
         """The signals that the site's own rules name, with their other fractions."""
         return frozenset(
             n for rule in self.rules for signal in rule.signals for n in fractions_of(signal)
-        )
+        ).union(*(limit.needs for limit in self.limits))
 
     def display(self, name: str) -> Display:
         """How people at this site see a series."""
@@ -243,7 +247,7 @@ def parse_site(document: dict[str, Any], folder: Path) -> Site:
         except msgspec.ValidationError as error:
             raise UserError(_explain(str(error), kind, place)) from None
 
-    document = standardised(document)
+    document = with_standard_limits(standardised(document))
     # msgspec's own message would not name the station, the role or the built-in rule.
     for section, kind in (("stations", Station), ("roles", Role), ("builtin", Tuning)):
         if isinstance(document.get(section), dict):

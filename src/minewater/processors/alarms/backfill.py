@@ -6,14 +6,14 @@ raised go to the journal with their own times, and nobody is called.
 
 from collections.abc import Mapping
 
-from minewater.core.events import clear_of, rule_of
+from minewater.core.events import clear_of
 from minewater.core.quantities import Value
 from minewater.core.times import INSTANT_S, LONG_AGO, latest_of
 from minewater.processors.alarms.annunciator import Annunciator
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.spans import span_at, with_span
-from minewater.processors.alarms.trigger import Trigger, Turn
+from minewater.processors.alarms.trigger import Trigger, Turn, trigger_of
 from minewater.processors.alarms.wording import graded
 from minewater.processors.findings import Remark
 from minewater.processors.state import StationState, Watch
@@ -39,6 +39,7 @@ def judge(
     }
     for test in values:
         own[test.key].read_as = state.watches[test.key].read_as
+        own[test.key].stands_for = state.watches[test.key].stands_for
     for test in (test for test in values if own[test.key].breach_since is not None):
         test.remember(state.watches[test.key], evidence.time, values[test])
     own.setdefault(rule.id, Watch(""))
@@ -49,7 +50,7 @@ def judge(
 
 
 def end(state: StationState, out: Annunciator) -> None:
-    for rule_id in dict.fromkeys(rule_of(key) for key in state.backfill_watches):
+    for rule_id in dict.fromkeys(trigger_of(key) for key in state.backfill_watches):
         _end(state, rule_id, out)
 
 
@@ -70,7 +71,7 @@ def _record(
 
 
 def _end(state: StationState, rule_id: str, out: Annunciator) -> None:
-    keys = [key for key in state.backfill_watches if rule_of(key) == rule_id]
+    keys = [key for key in state.backfill_watches if trigger_of(key) == rule_id]
     watches = [state.backfill_watches.pop(key) for key in keys]
     last = max((latest_of(w.newest, w.breached_at) for w in watches), default=LONG_AGO)
     message = FOUND + "it still stood where the history ends, and newer readings say what followed"

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from math import inf
 from typing import Literal
 
+from msgspec.structs import replace
+
 from minewater.core.events import Cause, Doubt
 from minewater.core.quantities import Value, as_number, is_pegged, is_signal
 from minewater.core.readings import BELIEVED_AHEAD_S, believed
@@ -117,6 +119,8 @@ class Test:
     def cause(
         self, watch: Watch, time: float, value: Value, figure: Value | None, doubt: Doubt | None
     ) -> Cause:
+        if watch.stands_for:
+            return replace(watch.stands_for, doubt=doubt)
         condition = self.condition
         side: Literal["above", "below"] = "above" if condition.sign > 0 else "below"
         cause = Cause(

@@ -6,11 +6,10 @@ or its condition stands until a person resets it.
 
 from msgspec.structs import replace
 
-from minewater.core.events import rule_of
 from minewater.processors.alarms import backfill, silence, thresholds
 from minewater.processors.alarms.annunciator import Annunciator, is_calling, is_worse
 from minewater.processors.alarms.rulebook import Rulebook
-from minewater.processors.alarms.trigger import Trigger
+from minewater.processors.alarms.trigger import Trigger, trigger_of
 from minewater.processors.signals import answers
 from minewater.processors.state import StationState, Watch
 from minewater.processors.tracks import APART, TOGETHER
@@ -50,7 +49,7 @@ def _revise_watches(station: str, state: StationState, book: Rulebook, out: Annu
     old, state.watches = state.watches, {}
     by_rule: dict[str, dict[str, Watch]] = {}
     for key, watch in old.items():
-        by_rule.setdefault(rule_of(key), {})[key] = watch
+        by_rule.setdefault(trigger_of(key), {})[key] = watch
     by_kind = {(watch.signal, watch.shape): watch for watch in old.values()}
     for rule_id, trigger in book.at[station].items():
         if rule_id in by_rule:

@@ -17,6 +17,8 @@ from minewater.models.catalog import Catalog
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.trigger import Trigger
 from minewater.processors.alarms.uneventful import ruled_by
+from minewater.processors.permit.account import accounts
+from minewater.processors.permit.statements import rules_of
 from minewater.processors.stages import STAGES
 from minewater.processors.state import StationState
 from minewater.site.file import Site
@@ -56,6 +58,13 @@ class Rulebook:
                 )
                 if rule.stations or (rule.id in own and stated):
                     self._promised[station] |= promises
+        self.accounts = accounts(site)  # by station, and then by the name of a permit limit
+        for station, limits in self.accounts.items():
+            for name, account in limits.items():
+                for rule, promise in rules_of(name, account.limit, self.by_id):
+                    trigger = self.at[station][rule.id] = Trigger(rule)
+                    self.tests[station][rule.signal].append((trigger, trigger.tests[0]))
+                    self._promised[station] |= {rule.id: promise} if promise else {}
         # The measurements that each station's rules judge, that its models read, and both.
         self.ruled = {
             name: frozenset(n for _, test in self.tests[name][""] for n in test.speaks_for_it)
@@ -71,6 +80,8 @@ class Rulebook:
             ):
                 self.modelled[at].add(series)
         self.needs = {name: self.ruled[name] | self.modelled[name] for name in self.ruled}
+        for limit in site.limits:
+            self.needs |= {name: self.needs[name].union(limit.needs) for name in limit.stations}
 
         # The first station with the same settings and rules, which stands for each in plans.
         firsts: dict[object, str] = {}

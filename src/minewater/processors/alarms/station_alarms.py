@@ -20,6 +20,7 @@ from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.judge import Judge
 from minewater.processors.alarms.lapses import Lapses
 from minewater.processors.alarms.operators import Operators
+from minewater.processors.alarms.permit import Permits
 from minewater.processors.alarms.reload import revise
 from minewater.processors.alarms.rulebook import no_signal_text
 from minewater.processors.signals import admission, answers, flow, intrusion, quality, surge
@@ -42,6 +43,7 @@ class StationAlarms:
         self.faults = faults.Faults(book, out)
         self.refusals = refusals.Refusals(book, out)
         self._judge = Judge(book, out)
+        self._permits = Permits(book, out, self._judge)
         self._lapses = Lapses(book, out)
         self._operators = Operators(book, states, out)
 
@@ -60,7 +62,9 @@ class StationAlarms:
         state = self._states[station]
         if state.held and not evidence.history:
             self.out.release(station)
-        if evidence.values:
+        if model == "limit":
+            self._permits.judge(station, state, evidence)
+        elif evidence.values:
             self._judge.apply(station, state, model, evidence, remark)
         if evidence.history:
             self.out.hold(station)
@@ -100,6 +104,7 @@ class StationAlarms:
             state = self._touch(station)
             if is_current:
                 revise(station, state, book, self.out)
+                self._permits.review(station, state)
             if is_current and station in book.site.stations:
                 admission.follow_site(state, book.site.about.units)
                 doubts, found = faults.among_latest(station, state, book)
@@ -116,6 +121,8 @@ class StationAlarms:
         timers = self._judge.timers(station, state)
         if state.refusals:
             timers += self.refusals.timers(station, state)
+        if state.deadlines:
+            timers += self._permits.timers(station, state)
         if state.lapse:
             timers += self._lapses.timers(station, state)
         if state.handling or state.shelves:

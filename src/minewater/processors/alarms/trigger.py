@@ -201,6 +201,12 @@ class Trigger:
             yield Turn("cleared", _clear(watches[self.rule.id], span[1]), turn.causes, ENDED)
 
 
+def trigger_of(key: str) -> str:
+    """The rule's id in the key of a Watch. That of a permit's limit has a second line of words."""
+    rule_id, _, last = key.rpartition("\n")
+    return rule_id if rule_id and last.isdecimal() else key
+
+
 def _witness(test: Test, watches: Watches) -> Cause:
     watch = watches[test.key]
     time, value, figure = watch.witness or (latest_of(watch.newest), watch.breach_value or 0, None)

@@ -22,7 +22,8 @@ DOUBTS: dict[Doubt | None, str] = {
 
 def graded(rule: Rule, remark: Remark) -> Rule:
     """The rule at the remark's level, if that is worse than its own."""
-    return replace(rule, level=max(rule.level, remark.level or rule.level, key=LEVELS.index))
+    level = max(rule.level, remark.level or rule.level, key=LEVELS.index)
+    return rule if level == rule.level else replace(rule, level=level)
 
 
 def explain(causes: Sequence[Cause], raised: bool) -> str:
