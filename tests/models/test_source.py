@@ -96,7 +96,7 @@ def test_auto_on_pingdingshan_with_its_report(data, tmp_path):
     assert score.accuracy >= 0.61  # how the points fall into folds moves it from 62% to 65%
     assert 0.87 <= score.coverage <= 0.95
     assert 0.5 < score.accuracy_without_mine < score.accuracy
-    assert f"With none it is {score.accuracy_without_mine:.0%}" in printed.stdout
+    assert f"mine is not named: {score.accuracy_without_mine:.0%}" in printed.stdout
     assert "Shares in a mixture are not identifiable" in printed.stdout
     report = (tmp_path / "report.html").read_text()
     for heading in (

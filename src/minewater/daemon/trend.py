@@ -1,139 +1,182 @@
-"""One station's past, read from the record and thinned to what a chart can show."""
+"""Any period of one station's past, for the page.
 
-import threading
+A short period is read from the record. A long one is put together from blocks of a power of two
+seconds, each the outline of its two halves. A block is kept until the record under it changes,
+so that zooming and panning read little again.
+"""
+
+import math
 import time
-from collections import defaultdict
+from collections.abc import Hashable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from minewater.core.quantities import THIN, UNUSUAL, Value, is_about_identity, is_signal
-from minewater.core.times import DAY_S
+from minewater.core.times import DAY_S, HOUR_S
 from minewater.daemon.migrations.database import has_old_journal
-from minewater.daemon.store.cells import Table, among, changes, codes, events_of, numbers, seconds
-from minewater.daemon.store.history import read_history
+from minewater.daemon.outline import FLOW_SIGNALS, NO_POINTS, Line, Outline, merged, outline_of
+from minewater.daemon.store.cells import microseconds
+from minewater.daemon.store.history import ALL_TIMES, Reader
 from minewater.daemon.store.schema import opened
-from minewater.models.flow.estimate import DAY_SIGNALS
-from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factor_table, major_ions
+from minewater.models.source.chemistry import factors_of
 from minewater.models.source.figures import piper_points
 
-BUCKETS = 240
-MOST_SERIES = 64
-MOST_KEPT = 24
-QUICK_S, KEEP_TIMES = 0.2, 20  # an answer that took longer is used for so many times as long
-SOURCE_SIGNALS = ("source.probability.", "source.group.", "source.share.", "source.intrusion")
-SHADED = "change", "surge", UNUSUAL
-FLOW_SIGNALS = DAY_SIGNALS[:4]  # the day's flow, its band, and freshet
+BUCKETS = 256  # a period has from this many to twice as many
+BLOCK_BUCKETS = 128
+READ_CELLS = 300_000  # with more than this, a period or a block is cut up
+KEPT_BYTES = 2**26
+PATIENCE_S, FEWEST_READS = 0.4, 3  # after both, the page gets what there is and asks again
+LONGEST_DAY_S = DAY_S + HOUR_S
 
-Points = NDArray[np.float64]  # rows of time, value, and QARTOD flag or 0
+
+class Period(NamedTuple):
+    since: float
+    until: float
+
+    @property
+    def length_s(self) -> float:
+        return self.until - self.since
+
+    @property
+    def bucket_s(self) -> float:
+        return float(2.0 ** math.floor(math.log2(self.length_s / BUCKETS)))
+
+    @property
+    def in_microseconds(self) -> tuple[int, int]:
+        return int(microseconds(self.since)), int(microseconds(self.until))
+
+
+class Blocks:
+    """The outlines that were used last, each with the version of the record that it is of."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[Hashable, Outline, int]] = {}
+        self._size_bytes = 0
+
+    def get(self, key: Hashable, version: Hashable) -> Outline | None:
+        if (kept := self._kept.pop(key, None)) and kept[0] == version:
+            self._kept[key] = kept
+            return kept[1]
+        self._size_bytes -= kept[2] if kept else 0
+        return None
+
+    def put(self, key: Hashable, version: Hashable, outline: Outline) -> None:
+        """After `get` has found none."""
+        self._kept[key] = version, outline, (size_bytes := outline.size_bytes)
+        self._size_bytes += size_bytes
+        while self._size_bytes > KEPT_BYTES:
+            self._size_bytes -= self._kept.pop(next(iter(self._kept)))[2]
 
 
 class TrendReader:
+    """It blocks, and serves one thread at a time."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._kept: dict[tuple[Any, ...], tuple[float, dict[str, Any]]] = {}
-        self._lock = threading.Lock()  # one at a time, so that pages cannot crowd out the engine
+        self._blocks = Blocks()
 
     def read(
-        self, station: str, span_s: float, now: float, only: str | None = None
+        self,
+        station: str,
+        period: Period | None,
+        now: float,
+        only: str | None = None,
+        with_days: bool = False,
     ) -> dict[str, Any]:
-        """Blocks, so call it off the event loop. Until it is `complete`, ask again for more."""
-        with self._lock:
-            began, key = time.monotonic(), (station, span_s, only)
-            if began >= (kept := self._kept.pop(key, (0.0, {})))[0]:
-                answer = trend(self._folder, station, now - span_s, now, only)
-                took_s = time.monotonic() - began
-                kept = began + KEEP_TIMES * took_s * (took_s > QUICK_S), answer
-            self._kept = dict([*self._kept.items(), (key, kept)][-MOST_KEPT:])
-        # The caller changes its units.
-        series = {name: own.copy() for name, own in kept[1]["series"].items()}
-        return kept[1] | {"series": series, "flow_days": [[*d] for d in kept[1]["flow_days"]]}
+        """With no period, the whole record. Until the answer is `complete`, ask again for more."""
+        with opened(self._folder) as db, ExitStack() as stack:
+            reader = Reader(self._folder, db, stack)
+            request = Request(reader, station, only, self._blocks)
+            # An older release's journal is soon compacted, and slow to search until then.
+            if not (upgrading := has_old_journal(db)):
+                reader.take_recent([station], *ALL_TIMES)
+            period = period or _whole(reader.extent(station), now)
+            outline, before = Outline(), Outline()
+            if not upgrading:
+                outline = request.outline(period)
+                if with_days:  # a day's flow is stamped at its start
+                    before = request.outline(Period(period.since - LONGEST_DAY_S, period.since))
+        paths = piper_points(factors_of(outline.samples[:, 1:]))
+        return {
+            "since": period.since,
+            "until": period.until,
+            "bucket_s": period.bucket_s,
+            "complete": request.complete and not upgrading,
+            "upgrading": upgrading,
+            "damaged": bool(reader.damaged),
+            "series": _series(outline),
+            "flow_days": _flow_days(before) + _flow_days(outline),
+            "piper_paths": [part.round(4).tolist() for part in paths],
+        }
 
 
-def trend(folder: Path, station: str, since: float, now: float, only: str | None) -> dict[str, Any]:
-    """Of any period. What is stamped a little after it is shown too."""
-    bucket_s = (now - since) / BUCKETS
-    points: dict[str, list[Points]] = defaultdict(list)
-    days: dict[float, list[float | None]] = {}
-    samples: dict[float, dict[str, Value]] = {}
-    with opened(folder) as db:
-        complete = not has_old_journal(db)  # it is soon compacted, and slow to search until then
-    asked = [station], [only] if only else None, since - DAY_S, now + DAY_S
-    for table in read_history(folder, *asked) if complete else ():
-        (names, series), times = codes(table, "series"), seconds(table, "time")
-        values, flags, shown = numbers(table, "value"), numbers(table, "flag"), times >= since
-        values = np.where(among(table, "bound", ["<"]), np.minimum(values, values / 2), values)
-        guessed = _guesses(table, times)
-        order = np.argsort(series.astype(np.int16 if len(names) < 2**15 else int), kind="stable")
-        for own in np.split(order, np.flatnonzero(changes(series[order]))[1:]):
-            if (name := names[series[own[0]]]) in FLOW_SIGNALS:
-                for day, value in zip(times[own].tolist(), values[own].tolist(), strict=True):
-                    if since - DAY_S < day:
-                        days.setdefault(day, [day, *[None] * 4])[1 + FLOW_SIGNALS.index(name)] = (
-                            value
-                        )
-            room = name in points or len(points) < MOST_SERIES
-            wanted = name.startswith(SOURCE_SIGNALS) or name in SHADED
-            drawn = wanted if is_signal(name) else room
-            own = own[~guessed[own]] if is_about_identity(name) else own
-            if drawn and len(own := own[shown[own]]):
-                points[name].append(_thinned(np.c_[times[own], values[own], flags[own]], bucket_s))
-        samples |= {} if only else _samples(table, times, shown, bucket_s)
-    thinned = {name: _thinned(np.concatenate(own), bucket_s).T for name, own in points.items()}
-    paths = piper_points(factor_table([samples[bucket] for bucket in sorted(samples)]))
+class Request:
+    """One reading of one station, and of one of its series if `only` names it."""
+
+    def __init__(self, reader: Reader, station: str, only: str | None, blocks: Blocks) -> None:
+        self._reader, self._station, self._only, self._blocks = reader, station, only, blocks
+        self._deadline, self._reads = time.monotonic() + PATIENCE_S, 0
+        self.complete = True
+
+    def outline(self, period: Period) -> Outline:
+        if self._reader.survey(self._station, *period.in_microseconds).cells <= READ_CELLS:
+            return self._read(period, period.bucket_s)
+        size_s = period.bucket_s * BLOCK_BUCKETS
+        numbers = range(math.floor(period.since / size_s), math.ceil(period.until / size_s))
+        blocks = self._each([Period(n * size_s, (n + 1) * size_s) for n in numbers])
+        return merged((block.between(*period) for block in blocks), period.bucket_s)
+
+    def _each(self, blocks: list[Period]) -> list[Outline]:
+        """The newest is read first, as it matters most."""
+        return [*map(self._block, reversed(blocks))][::-1]
+
+    def _block(self, block: Period) -> Outline:
+        cells, version = self._reader.survey(self._station, *block.in_microseconds)
+        key, bucket_s = (self._station, self._only, block), block.length_s / BLOCK_BUCKETS
+        if outline := self._blocks.get(key, version):
+            return outline
+        if self._reads >= FEWEST_READS and time.monotonic() > self._deadline:
+            self.complete = False
+            return Outline()
+        if cells <= READ_CELLS or block.length_s <= 1:
+            outline = self._read(block, bucket_s)
+            self._reads += cells > 0
+        else:
+            middle = block.since + block.length_s / 2
+            halves = [Period(block.since, middle), Period(middle, block.until)]
+            outline = merged(self._each(halves), bucket_s)
+        if self.complete and not self._reader.damaged:
+            self._blocks.put(key, version, outline)
+        return outline
+
+    def _read(self, period: Period, bucket_s: float) -> Outline:
+        series = [self._only] if self._only else None
+        tables = self._reader.values([self._station], series, *period.in_microseconds)
+        return merged((outline_of(table, bucket_s) for table in tables), bucket_s)
+
+
+def _whole(extent: tuple[float, float] | None, now: float) -> Period:
+    """A little wider than the record, but not so far as its weather forecasts reach."""
+    first, last = extent or (now, now)
+    last = max(first, min(last, now))
+    margin_s = max((last - first) / 100, HOUR_S / 2)
+    return Period(first - margin_s, last + margin_s)
+
+
+def _series(outline: Outline) -> dict[str, dict[str, Any]]:
+    """Guesses are shown only where there is no better answer that they would hide."""
     return {
-        "since": since,
-        "now": now,
-        "bucket_s": bucket_s,
-        "complete": complete,
-        "read_back_to": since if complete else now,
-        "series": {
-            name: {"times": t.tolist(), "values": v.tolist(), "flags": f.astype(int).tolist()}
-            for name, (t, v, f) in thinned.items()
-        },
-        "flow_days": [days[day] for day in sorted(days) if days[day][1] is not None],
-        "piper_paths": [part.round(4).tolist() for part in paths],
+        name: {column: values.tolist() for column, values in points._asdict().items()}
+        | {"thinned": name in outline.thinned}
+        for (name, guessed), points in outline.lines.items()
+        if name not in FLOW_SIGNALS and not (guessed and Line(name) in outline.lines)
     }
 
 
-def _guesses(table: Table, times: NDArray[Any]) -> NDArray[np.bool_]:
-    """The cells at the times of thin answers, if there are better ones that they would hide."""
-    thin = times[among(table, "series", [THIN])]
-    better = among(table, "series", ["source.unknown"]).sum() > len(thin)
-    return np.isin(times, thin if better else [])
-
-
-def _thinned(points: Points, bucket_s: float) -> Points:
-    """What is kept of each stretch of time: both peaks, the worst flag, and the last value."""
-    times, values, flags = points.T
-    starts = np.flatnonzero(begins := changes(times // bucket_s))
-    bucket, kept = np.cumsum(begins) - 1, np.roll(begins, -1)
-    for key, counts in ((values, True), (-values, True), (flags, flags > 0)):
-        peaks = np.flatnonzero((key == np.maximum.reduceat(key, starts)[bucket]) & counts)
-        kept[peaks[changes(bucket[peaks])]] = True
-    return points[kept]
-
-
-def _samples(
-    table: Table, times: NDArray[Any], shown: NDArray[Any], bucket_s: float
-) -> dict[float, dict[str, Value]]:
-    """The last in each bucket that has every major ion. A lab may have sent it in parts."""
-    at = np.flatnonzero(among(table, "series", ANALYTES) & shown)
-    starts = np.flatnonzero(changes(times[at]))
-    ends = np.append(starts[1:], len(at))
-    (names, series), found = codes(table, "series"), {}
-    for sample in np.flatnonzero(ends[: len(starts)] - starts >= len(MAJOR_IONS) - 1)[
-        ::-1
-    ].tolist():
-        if (bucket := times[at[starts[sample]]] // bucket_s) not in found:
-            own = at[starts[sample] : ends[sample]]
-            if len(major_ions(dict.fromkeys((names[n] for n in series[own]), 1.0))) == len(
-                MAJOR_IONS
-            ):
-                found[bucket] = own
-    samples: dict[float, dict[str, Value]] = defaultdict(dict)
-    for part in events_of(table.take(np.concatenate([*found.values()]))) if found else ():
-        samples[part.time // bucket_s] |= part.values
-    return samples
+def _flow_days(outline: Outline) -> list[list[float | None]]:
+    """Each day's start, and then its FLOW_SIGNALS."""
+    signals = [
+        dict(zip(own.times.tolist(), own.values.tolist(), strict=True))
+        for own in (outline.lines.get(Line(name), NO_POINTS) for name in FLOW_SIGNALS)
+    ]
+    return [[day, *(signal.get(day) for signal in signals)] for day in signals[0]]

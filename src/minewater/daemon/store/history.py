@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from minewater.core.errors import Damaged
 from minewater.daemon.store import amendments, parquet
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 TABLE_CELLS = 400_000  # about the most that one table holds
 SORTED_CELLS = 1_000_000  # of recent ones at a time. With more, they wait in temporary files
 ALL_SEQS = 0, 2**63 - 1
+ALL_TIMES = -(2**63), 2**63 - 1
+MEASURED_OR_MODELLED = "reading", "signal"
 
 
 class Source(NamedTuple):
@@ -33,13 +36,20 @@ class Source(NamedTuple):
     folder: Path
 
 
+class Survey(NamedTuple):
+    """What a station has between two times, as far as can be told without reading it."""
+
+    cells: float  # about so many
+    version: Hashable  # it differs once any of them has changed
+
+
 def read_history(
     folder: Path,
     stations: Collection[str] | None = None,
     series: Collection[str] | None = None,
     start: float | None = None,
     end: float | None = None,
-    kinds: Collection[str] = ("reading", "signal"),
+    kinds: Collection[str] = MEASURED_OR_MODELLED,
     earlier: bool = False,
     on_damage: Callable[[str], object] = log.warning,
 ) -> Iterator[Table]:
@@ -51,16 +61,9 @@ def read_history(
     with opened(folder) as db, ExitStack() as stack:
         reader = Reader(folder, db, stack, on_damage, earlier)
         times = microseconds([-np.inf if start is None else start, np.inf if end is None else end])
-        reader.take_recent(stations, *times.tolist())
-        for table in reader.tables(stations, *times.tolist()):
-            form = amendments.forms(table)
-            wanted = form != amendments.REPEAT if earlier else form == amendments.NEWEST
-            wanted &= among(table, "kind", kinds)
-            wanted &= _has_series(table) if series is None else among(table, "series", series)
-            if earlier:
-                table = table.append_column("superseded", pa.array(form == amendments.EARLIER))
-            if wanted.any():
-                yield only(table, wanted)
+        start_us, end_us = times.tolist()
+        reader.take_recent(stations, start_us, end_us)
+        yield from reader.values(stations, series, start_us, end_us, kinds)
 
 
 def _has_series(table: Table) -> Table:
@@ -77,10 +80,10 @@ class Reader:
     on_damage: Callable[[str], object] = log.warning
     earlier: bool = False
     seqs: tuple[int, int] = ALL_SEQS  # of the files' cells: those after one, up to another
+    damaged: set[str] = field(default_factory=set)  # the files that could not be read
     _rows: Rows | None = None
     _rows_of: dict[str, Table] = field(default_factory=dict)
     _spilled: dict[str, list[Source]] = field(default_factory=lambda: defaultdict(list))
-    _damaged: set[str] = field(default_factory=set)
 
     def take_recent(self, stations: Collection[str] | None, start: int, end: int) -> None:
         """Take in what SQLite holds, sorted by station."""
@@ -106,6 +109,51 @@ class Reader:
             for span in spans:
                 self._spilled[span.station].append(Source(span, file.name, scratch))
 
+    def values(
+        self,
+        stations: Collection[str] | None,
+        series: Collection[str] | None,
+        start: int,
+        end: int,
+        kinds: Collection[str] = MEASURED_OR_MODELLED,
+    ) -> Iterator[Table]:
+        """As `read_history` gives them. Times are in µs."""
+        for table in self.tables(stations, start, end):
+            form = amendments.forms(table)
+            wanted = form != amendments.REPEAT if self.earlier else form == amendments.NEWEST
+            wanted &= among(table, "kind", kinds)
+            wanted &= _has_series(table) if series is None else among(table, "series", series)
+            if self.earlier:
+                table = table.append_column("superseded", pa.array(form == amendments.EARLIER))
+            if wanted.any():
+                yield only(table, wanted)
+
+    def survey(self, station: str, start: int, end: int) -> Survey:
+        sources, cells, seqs = self._sources(station, start, end), 0.0, None
+        for span, *_ in sources:
+            inside = max(min(span.last + 1, end) - max(span.first, start), 0)
+            cells += span.cells * inside / (span.last + 1 - span.first)
+        if self._rows and len(rows := self._recent_rows(station, start, end)):
+            starts = self._rows.batch.starts
+            cells += (starts[rows + 1] - starts[rows]).sum()
+            seqs = len(rows), int(self._rows.seqs[rows].max())
+        return Survey(cells, (hash(frozenset(sources)), seqs))
+
+    def extent(self, station: str) -> tuple[float, float] | None:
+        """The times of a station's first and last cells, in seconds."""
+        spans = [source.span for source in self._sources(station, *ALL_TIMES)]
+        times = [time / 1e6 for span in spans for time in (span.first, span.last)]
+        if self._rows and station in self._rows_of:
+            times += self._rows.batch.rows["time"][self._rows_of[station][[0, -1]]].tolist()
+        return (min(times), max(times)) if times else None
+
+    def _recent_rows(self, station: str, start: int, end: int) -> NDArray[np.int64]:
+        if not self._rows or station not in self._rows_of:
+            return np.empty(0, np.int64)
+        rows: NDArray[np.int64] = self._rows_of[station]
+        times = microseconds(self._rows.batch.rows["time"][rows])
+        return rows[slice(*times.searchsorted([start, end]))]
+
     def tables(self, stations: Collection[str] | None, start: int, end: int) -> Iterator[Table]:
         """With repeats and earlier forms, if those have not been compacted. Times are in µs."""
         if stations is None:
@@ -129,11 +177,8 @@ class Reader:
             for span, name, folder in sources:
                 groups[folder, name].append(span.row_group)
             parts = []
-            if self._rows and station in self._rows_of:
-                rows = self._rows_of[station]
-                times = microseconds(self._rows.batch.rows["time"][rows])
-                rows = rows[(start <= times) & (times < stop) & (self._rows.seqs[rows] > compacted)]
-                parts.append(self._rows.cells(rows))
+            if self._rows and len(rows := self._recent_rows(station, start, stop)):
+                parts.append(self._rows.cells(rows[self._rows.seqs[rows] > compacted]))
             for (folder, name), row_groups in groups.items():
                 if (table := self._read(folder, name, row_groups)) is None:
                     break
@@ -160,8 +205,8 @@ class Reader:
         except (Damaged, FileNotFoundError) as error:
             if folder == self.folder and not parquet.is_listed(self.db, name):
                 return None
-            if name not in self._damaged:
-                self._damaged.add(name)
+            if name not in self.damaged:
+                self.damaged.add(name)
                 self.on_damage(f"some values are left out, because {error}")
         return joined([])
 

@@ -4,14 +4,20 @@ import asyncio
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
+from minewater.core.batch import Batch
 from minewater.core.errors import Damaged, UserError, quote
 from minewater.core.events import LEVELS
+from minewater.core.readings import Reading
 from minewater.core.times import parse_span
+from minewater.daemon.export.files import export
 from minewater.daemon.export.query import Query, Unknown
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.store import journal
@@ -45,24 +51,41 @@ class RecordRoutes:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/history", self._history, allow_head=False),
+            web.get("/api/page/download", self._download, allow_head=False),
             web.get("/api/alarm-steps", self._alarm_steps),
         ]
 
     async def _history(self, request: web.Request) -> web.StreamResponse:
-        def check() -> None:
-            if self._stopping or request.transport is None or request.transport.is_closing():
-                raise Unavailable("the daemon is stopping, or the connection has closed")
+        query = self._query(request, _parameters(request, HISTORY_KEYS))
+        parts = _json_parts(query, self._check_for(request))
+        return await self._stream(request, parts, {"Content-Type": "application/json"})
 
-        given = _parameters(request, HISTORY_KEYS)
+    async def _download(self, request: web.Request) -> web.StreamResponse:
+        """What `minewater export` would write."""
+        query = self._query(request, dict(request.query))
+        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": "attachment"}
+        return await self._stream(request, _csv_parts(query, self._check_for(request)), headers)
+
+    def _query(self, request: web.Request, given: dict[str, str]) -> Query:
         stations, quantities = (
             list(filter(None, request.query.getall(key, []))) for key in ("station", "quantity")
         )
         start, end, every = map(given.get, ("from", "to", "every"))
         signals, flags = (_is_on(given, key) for key in ("signals", "flags"))
         site = self._host.daemon.site
-        query = Query(site, stations, quantities, start, end, every, signals, flags)
-        response = web.StreamResponse(headers=HEADERS | {"Content-Type": "application/json"})
-        parts = _json_parts(query, check)
+        return Query(site, stations, quantities, start, end, every, signals, flags)
+
+    def _check_for(self, request: web.Request) -> Callable[[], None]:
+        def check() -> None:
+            if self._stopping or request.transport is None or request.transport.is_closing():
+                raise Unavailable("the daemon is stopping, or the connection has closed")
+
+        return check
+
+    async def _stream(
+        self, request: web.Request, parts: Generator[bytes, None, None], headers: dict[str, str]
+    ) -> web.StreamResponse:
+        response = web.StreamResponse(headers=HEADERS | headers)
         with self._turn():
             part = await self._run(lambda: next(parts))  # any fault shows before the first
             try:
@@ -123,17 +146,35 @@ def _is_on(given: dict[str, str], key: str) -> bool:
     return word == "true"
 
 
-def _json_parts(query: Query, check: Callable[[], None]) -> Generator[bytes, None, None]:
-    values, before = 0, b"["
-    with ByTime() as readings, closing(query.batches(check)) as batches:
+def _batches(query: Query, check: Callable[[], None]) -> Generator[Batch[Reading], None, None]:
+    values = 0
+    with closing(query.batches(check)) as batches:
         for batch in batches:
             if (values := values + len(batch.values)) > MAX_VALUES:
                 raise UserError(
                     f"that is over {MAX_VALUES:,} values: "
                     "ask for less, add `every`, or use `minewater export`"
                 )
+            yield batch
+
+
+def _json_parts(query: Query, check: Callable[[], None]) -> Generator[bytes, None, None]:
+    before = b"["
+    with ByTime() as readings:
+        for batch in _batches(query, check):
             readings.add(batch)
         for batch in readings:
             yield before + msgspec.json.encode(json_records(batch, query.site.zone))[1:-1]
             before = b","
-    yield b"]" if values else b"[]"
+    yield b"]" if readings.count else b"[]"
+
+
+def _csv_parts(query: Query, check: Callable[[], None]) -> Generator[bytes, None, None]:
+    class Watched(Query):
+        def batches(self, _: object = None) -> Generator[Batch[Reading], None, None]:
+            return _batches(query, check)
+
+    with TemporaryDirectory(prefix="minewater-") as scratch:
+        export(Watched(**vars(query)), path := Path(scratch, "readings.csv"))
+        with path.open("rb") as file:
+            yield from iter(partial(file.read, 2**20), b"")

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from statistics import median
 from typing import Any, TypeVar
 
 from aiohttp import web
@@ -11,25 +10,31 @@ from aiohttp import web
 from minewater.core.errors import UserError, quote
 from minewater.core.events import LEVELS
 from minewater.core.series.registry import QUANTITIES, label_of
-from minewater.core.series.units import SAME
-from minewater.core.times import parse_duration, zone_offsets
+from minewater.core.times import zone_offsets
 from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
+from minewater.daemon.sensors import troubled_sensors
 from minewater.daemon.sinks import chinese
 from minewater.daemon.store import journal
-from minewater.daemon.trend import TrendReader
+from minewater.daemon.trend import Period, TrendReader
 from minewater.daemon.web import live
 from minewater.daemon.web.access import Denied
 from minewater.daemon.web.replies import Host, as_json
+from minewater.daemon.web.trends import (
+    SPANS_S,
+    WHOLE,
+    first_period,
+    in_site_units,
+    marks,
+    read_period,
+)
 from minewater.models.source.chemistry import MAJOR_IONS
 from minewater.models.source.figures import piper
 from minewater.processors.state import StationState
 
 CARDS = 12
 JOURNAL_PAGE = 100
-SPANS_S = {span: parse_duration(span) for span in ("1h", "24h", "7d", "30d", "90d", "365d")}
-MONTH_S = SPANS_S["30d"]
-READINGS_IN_VIEW = 100  # what a station's first span should hold
+IMAGE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 Result = TypeVar("Result")
 
@@ -44,11 +49,11 @@ class Views:
         views = self.site, self.overview, self.station, self.trends, self.piper
         return [
             web.get(f"/api/page/{view.__name__}", view)
-            for view in (*views, self.journal, self.health)
+            for view in (*views, self.journal, self.health, self.sensors, self.plan)
         ]
 
     async def site(self, request: web.Request) -> web.Response:
-        daemon = self._host.daemon
+        daemon, plan = self._host.daemon, self._host.daemon.site.plan
         offsets = await asyncio.to_thread(zone_offsets, daemon.overview.zone)
         models = daemon.overview.rulebook.catalog.source
         firsts = {model: name for name, model in reversed(models.items())}
@@ -70,7 +75,8 @@ class Views:
                     {"station": name, "extras": own.extras, "mines": own.spec.mines * own.uses_mine}
                     for own, name in firsts.items()
                 ],
-                "spans": list(SPANS_S),
+                "spans": [*SPANS_S, WHOLE],
+                "plan": plan and {"stations": plan.positions(daemon.site.stations)},
                 "units": {
                     name: daemon.site.display(name).unit
                     for name in (*QUANTITIES, *daemon.site.about.units)
@@ -88,20 +94,29 @@ class Views:
         found = [(name, state) for name, state in overview.states() if match in name.casefold()]
         if len(found) > CARDS:
             found.sort(key=lambda pair: -_trouble(pair[1]))
-        return as_json([_in_full(overview, name) for name, _ in found[:CARDS]])
+        now = self._host.daemon.clock()
+        return as_json([_in_full(overview, name, now) for name, _ in found[:CARDS]])
 
     async def station(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
-        return as_json(_in_full(overview, name))
+        return as_json(_in_full(overview, name, self._host.daemon.clock()))
 
     async def trends(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
-        if (span_s := SPANS_S.get(request.query.get("span", ""))) is None:
-            raise Denied(400, f"give `span` as one of {', '.join(SPANS_S)}")
-        asked = name, span_s, self._host.daemon.clock(), request.query.get("only")
-        return as_json(
-            await self._read(lambda: _in_site_units(overview, self._trends.read(*asked)))
-        )
+        now, only = self._host.daemon.clock(), request.query.get("only")
+        period, language = read_period(request.query, now), request.query.get("lang", "en")
+        with_days = not only and overview.site.stations[name].flow_model is not None
+
+        def answer() -> web.Response:
+            found = self._trends.read(name, period, now, only, with_days)
+            if not only:
+                shown = Period(found["since"], found["until"])
+                found["marks"] = (
+                    [] if found["upgrading"] else marks(overview, name, shown, language)
+                )
+            return as_json(in_site_units(overview.site, found))
+
+        return await self._read(answer)
 
     async def piper(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
@@ -133,6 +148,20 @@ class Views:
         }
         return as_json(own | await daemon.health())
 
+    async def sensors(self, request: web.Request) -> web.Response:
+        return as_json(await asyncio.to_thread(troubled_sensors, self._host.daemon.overview))
+
+    async def plan(self, request: web.Request) -> web.Response:
+        """An SVG may hold scripts. None runs in an <img>, and it can never open as a page."""
+        if (plan := self._host.daemon.site.plan) is None:
+            raise Denied(404, "the site file has no [plan]")
+        try:
+            content, kind = await asyncio.to_thread(plan.read_image)
+        except UserError as error:
+            raise Denied(404, str(error)) from None
+        headers = {"Content-Disposition": "attachment", "Content-Security-Policy": IMAGE_POLICY}
+        return web.Response(body=content, content_type=kind, headers=headers)
+
     def _asked(self, request: web.Request) -> tuple[Overview, str]:
         overview, name = self._host.daemon.overview, request.query.get("station", "")
         if name not in overview.site.stations:
@@ -156,7 +185,7 @@ def read_seq(request: web.Request, key: str) -> int:
     return int(given or journal.LAST_SEQ)
 
 
-def _in_full(overview: Overview, name: str) -> dict[str, Any]:
+def _in_full(overview: Overview, name: str, now: float) -> dict[str, Any]:
     """A station's values, and what its charts need."""
     state, settings = overview.state(name), overview.site.stations[name]
     limits = [
@@ -170,26 +199,14 @@ def _in_full(overview: Overview, name: str) -> dict[str, Any]:
         for own in test.speaks_for_it
         if not test.span_s
     ]
-    gap_s = median([*filter(None, state.cadence["reading_gaps_s"].tolist())] or [SPANS_S["24h"]])
-    least_s = MONTH_S if settings.flow_model else gap_s * READINGS_IN_VIEW
     source = overview.rulebook.catalog.source.get(name)
     return overview.as_shown(overview.station(name, state)) | {
         "limits": limits,
         "sources": source.spec.sources if source else [],
         "groups": [n for n, own in source.groups.items() if len(own) > 1] if source else [],
         "has_flow_model": settings.flow_model is not None,
-        "span": next((span for span in SPANS_S if least_s <= SPANS_S[span] <= MONTH_S), "30d"),
+        "opens": first_period(state, settings.flow_model is not None, now),
     }
-
-
-def _in_site_units(overview: Overview, trends: dict[str, Any]) -> dict[str, Any]:
-    for name, series in trends["series"].items():
-        if (shown := overview.site.display(name)).to_standard != SAME:
-            series["values"] = [shown.number(value) for value in series["values"]]
-    flow = overview.site.display("flow_m3s")
-    for day in trends["flow_days"]:  # its time, flow, band and freshet
-        day[1:4] = (None if m3s is None else flow.number(m3s) for m3s in day[1:4])
-    return trends
 
 
 def _trouble(state: StationState) -> int:

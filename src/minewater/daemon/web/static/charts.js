@@ -1,160 +1,232 @@
-// Draws the plots of plots.js with uPlot.
+// Draws the plots of plots.js with uPlot. They share one period and one cursor.
 
+import { timeTicks, valueLabels } from "./axes.js";
+import { mine } from "./daemon.js";
 import { h, svg } from "./dom.js";
-import { number, siteTime } from "./format.js";
+import { REACH_PX, steer } from "./gestures.js";
+import { markColour, markShape } from "./marks.js";
+import { placeOf, readOut } from "./readout.js";
 import { t } from "./words.js";
 
-const shadeColour = ({ weak }) => (weak ? "#e8e3d6" : "#d0c6b2");
-const BAND_ALPHA = "38";
+const BAND_ALPHA = "40";
+const DOT_ROOM_PX = 7; // with this much for each reading, each has a dot
+const TRIANGLES = { "<": "m-4-3h8l-4 7z", ">": "m-4 3h8l-4-7z" };
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const rem = () => parseFloat(style("font-size"));
-const font = () => `${Math.round(0.78 * rem())}px ${style("font-family")}`;
+const font = (scale = 1) => `${Math.round(0.78 * rem()) * scale}px ${style("font-family")}`;
 
-export function figure(plot) {
-  const shades = plot.shades
-    .filter(({ spans }) => spans.length)
-    .map((own) => ({ label: own.label, colour: shadeColour(own), area: true }));
-  const keyed = plot.lines.length > 1 || plot.lines[0].label !== plot.title;
-  const legend = [...(keyed ? plot.lines : []), ...shades].map(legendEntry);
-  return h("figure.card", { class: plot.size, "data-key": plot.key },
-    h("figcaption", h("h3", plot.title, " ", h("small", plot.unit)), h("span.legend", legend)),
-    h("div.chart", { "data-keep": true, "data-plot": plot.key, role: "img", "aria-label": plot.title }));
+/** `wide` holds the keys of those that the reader has enlarged. */
+export function figure(plot, wide, redraw) {
+  const shades = plot.shades.filter(({ spans }) => spans.length).map((own) => ({ ...own, area: true }));
+  const legend = [...plot.lines.filter(({ label }) => label !== plot.title), ...shades].map(legendEntry);
+  const chart = { "data-keep": true, "data-plot": plot.key, tabindex: 0, role: "application", "aria-label": plot.title };
+  const onclick = () => redraw(wide.delete(plot.key) || wide.add(plot.key));
+  const label = t("Enlarge {}", plot.title);
+  const enlarge = h("button.enlarge", { onclick, title: label, "aria-label": label, "aria-pressed": String(wide.has(plot.key)) }, "↔");
+  return h("figure.card", { class: wide.has(plot.key) ? "whole" : plot.size, "data-key": plot.key },
+    h("figcaption", h("h3", plot.title, " ", h("small", plot.unit), plot.size !== "whole" && enlarge), h("span.legend", legend)),
+    h("div.chart", { ...chart, "aria-describedby": "chart-keys" }));
 }
 
-function legendEntry({ label, colour, dash, dots, hollow, area, below }) {
+function legendEntry({ label, colour, dash, dots, hollow, area, below, bound }) {
   const line = { d: "M0 6H24", stroke: colour, "stroke-width": 2.5, "stroke-dasharray": dash?.join(" ") };
   const dot = { cx: 12, cy: 6, r: 3.5, stroke: colour, "stroke-width": 1.5, fill: hollow ? "none" : colour };
   const patch = { width: 24, height: 12, fill: colour + (below ? BAND_ALPHA : "") };
-  const swatch = area || below ? svg("rect", patch) : dots ? svg("circle", dot) : svg("path", line);
+  const path = bound ? { d: `M12 6${TRIANGLES[bound]}`, stroke: colour, fill: "#fff" } : line;
+  const swatch = area || below ? svg("rect", patch) : dots ? svg("circle", dot) : svg("path", path);
   return h("span", svg("svg", { viewBox: "0 0 24 12", "aria-hidden": "true" }, swatch), label);
 }
 
 export class Charts {
   #drawn = new Map();
+  #period;
+  #active; // the place of the chart that holds the cursor
+  time_s = null; // of the cursor
+
+  constructor(period) {
+    this.#period = period;
+  }
 
   /** Brings the charts under `root` into step with `plots`. */
   draw(root, plots) {
     const places = [...(root?.querySelectorAll("[data-plot]") ?? [])];
+    const sizes = places.map((place) => ({ width: place.clientWidth, height: place.clientHeight }));
     const stale = this.#drawn;
     this.#drawn = new Map();
     for (const plot of plots) {
-      const place = places.find((element) => element.dataset.plot === plot.key);
-      const shape = JSON.stringify([plot.lines.map((line) => line.label), place.clientWidth, rem()]);
+      const number = places.findIndex((element) => element.dataset.plot === plot.key);
+      const looks = plot.lines.map(({ label, dots, width }) => [label, dots, width]);
+      const shape = JSON.stringify([looks, sizes[number], rem()]);
       let chart = stale.get(plot.key);
-      if (chart?.shape === shape && chart.place === place) stale.delete(plot.key);
-      else chart = { shape, place };
-      chart.plot = plot;
-      const data = uPlot.join(parts(plot).map(({ times, values }) => [times, values]));
-      if (chart.canvas) chart.canvas.setData(data);
-      else chart.canvas = new uPlot(options(chart), data, place);
-      this.#drawn.set(plot.key, chart);
+      if (chart?.shape !== shape || chart.place !== places[number]) chart = this.#make(plot, chart, places[number], sizes[number]);
+      else if (chart.plot !== plot) chart.canvas.setData(dataOf((chart.plot = plot)));
+      this.#drawn.set(plot.key, Object.assign(chart, { shape }));
+      stale.delete(plot.key);
     }
     for (const chart of stale.values()) chart.canvas.destroy();
+    this.rescale();
+  }
+
+  #make(plot, old, place, size) {
+    old?.canvas.destroy();
+    const chart = { plot, place, line: h("span.cursor", { hidden: true }), note: h("span.readout") };
+    chart.range = () => {
+      const [from, to] = this.#period.range;
+      return [from, Math.max(to, (this.#period.span && to - from >= chart.plot.aheadFrom_s && chart.plot.ahead) || to)];
+    };
+    chart.canvas = new uPlot({ ...size, ...options(chart, () => this.#readOut(chart)) }, dataOf(plot), place);
+    chart.canvas.over.append(chart.line, chart.note);
+    steer(chart, this.#period, this);
+    return chart;
+  }
+
+  /** Shows what the charts already have over the period as it now is. */
+  rescale() {
+    for (const { canvas, range } of this.#drawn.values()) {
+      const [min, max] = range();
+      if (min !== canvas.scales.x.min || max !== canvas.scales.x.max) canvas.setScale("x", { min, max });
+    }
+  }
+
+  moveTo(time_s, chart) {
+    [this.time_s, this.#active] = [time_s, chart?.place];
+    for (const chart of this.#drawn.values()) this.#readOut(chart);
+  }
+
+  #readOut({ canvas, plot, place, line, note, range }) {
+    const [from, to] = range();
+    const share = (this.time_s - from) / (to - from);
+    line.hidden = this.time_s === null || share < 0 || share > 1;
+    line.style.left = `${100 * share}%`;
+    note.ariaLive = place === document.activeElement ? "polite" : "off";
+    note.classList.toggle("right", share < 0.5);
+    const reach_s = ((to - from) * REACH_PX * devicePixelRatio) / canvas.bbox.width;
+    const text = line.hidden ? "" : readOut(plot, this.time_s, reach_s, place === this.#active);
+    if (note.textContent !== text) note.textContent = text;
   }
 }
 
 /** A band is two of uPlot's series. */
-const parts = (plot) =>
-  plot.lines.flatMap((line) => (line.below ? [line, { ...line.below, width: 0, label: "" }] : [line]));
+const parts = (plot) => plot.lines.flatMap((line) => (line.below ? [line, { ...line, ...line.below, below: null }] : [line]));
+const dataOf = (plot) => (plot.lines.length ? uPlot.join(parts(plot).map(({ times, values }) => [times, values])) : [[], []]);
 
-function options(chart) {
+function options(chart, onDraw) {
   const lines = parts(chart.plot);
+  const size_px = rem();
   const axis = { font: font(), stroke: style("--soft"), grid: { stroke: "#0000000f", width: 1 }, ticks: { show: false } };
-  const scaled = (value) => number(value * (chart.plot.scale ?? 1));
+  const ticks = () => timeTicks(...chart.range(), chart.place.clientWidth / (5.2 * size_px));
   return {
-    width: chart.place.clientWidth,
-    height: chart.place.clientHeight,
-    padding: [0.6 * rem(), 1.3 * rem(), 0, 0],
+    padding: [0.6 * size_px, 1.5 * size_px, 0, 0],
     legend: { show: false },
-    cursor: { y: false, drag: { x: false }, points: { show: false } },
-    tzDate: (time_s) => new Date(siteTime(time_s).replace(" ", "T")),
-    scales: {
-      x: { range: () => [chart.plot.from, chart.plot.to] },
-      y: { range: (_, least, most) => chart.plot.range ?? rangeWithLimits(chart.plot, least, most) },
-    },
+    cursor: { show: false },
+    select: { show: false },
+    scales: { x: { time: false, range: chart.range }, y: { range: () => chart.plot.range ?? valueRange(chart.plot, ...chart.range()) } },
     axes: [
-      { ...axis, size: 1.7 * rem(), space: 4.5 * rem(), values: timeLabels },
-      { ...axis, size: 3.2 * rem(), space: 1.7 * rem(), values: (_, ticks) => ticks.map(scaled) },
+      { ...axis, size: 1.7 * size_px, splits: () => ticks().map(([time]) => time), values: () => ticks().map(([, label]) => label) },
+      {
+        ...axis,
+        size: (_, labels) => size_px * Math.max(3.2, ...(labels ?? []).map((label) => 0.8 + 0.48 * label.length)),
+        space: 1.7 * size_px,
+        values: (_, values) => valueLabels(values.map((value) => value * (chart.plot.scale ?? 1))),
+      },
     ],
-    series: [{}, ...lines.map(series)],
+    series: [{}, ...(lines.length ? lines.map(series) : [{}])],
     bands: lines.flatMap((line, place) =>
       line.below ? [{ series: [place + 1, place + 2], fill: line.colour + BAND_ALPHA }] : []),
     hooks: {
-      drawClear: [(canvas) => shade(canvas, chart.plot)],
-      draw: [(canvas) => drawLimits(canvas, chart.plot)],
-      setCursor: [(canvas) => readOut(canvas, chart.plot, scaled)],
+      drawClear: [(canvas) => clipped(canvas, chart.plot, drawShades)],
+      draw: [(canvas) => [drawLimits, drawBounds, drawMarks].forEach((draw) => clipped(canvas, chart.plot, draw)), onDraw],
     },
   };
 }
 
-function series({ colour, dash, width = 1.6, dots, hollow, area }) {
+function series({ colour, dash, width = 1.6, dots, hollow, area, bound, steps }) {
   // With no neighbour a value has no line, and must not vanish.
-  const alone = (canvas, place) => {
-    const held = [...canvas.data[place].entries()].filter(([, value]) => value !== undefined);
-    const lacks = (at) => (held[at]?.[1] ?? null) === null;
-    return held.filter((_, at) => !lacks(at) && lacks(at - 1) && lacks(at + 1)).map(([index]) => index);
-  };
-  const points = { size: dots ?? 5, width: 1.5, stroke: colour, fill: hollow ? "#fff" : colour };
+  function dotted(canvas, place) {
+    const [times, values, { min, max }] = [canvas.data[0], canvas.data[place], canvas.scales.x];
+    const held = [...values.keys()].filter((at) => values[at] !== undefined && min <= times[at] && times[at] <= max);
+    const lacks = (at) => (values[held[at]] ?? null) === null;
+    const roomy = held.length * DOT_ROOM_PX * devicePixelRatio < canvas.bbox.width;
+    return held.filter((_, at) => !lacks(at) && (roomy || (lacks(at - 1) && lacks(at + 1))));
+  }
+  const points = { size: dots ?? 4.5, width: 1.5, stroke: colour, fill: hollow ? "#fff" : colour };
   return {
-    stroke: area ? "#fff" : colour,
+    stroke: colour,
     width,
     dash: dash?.map((length) => length * devicePixelRatio),
     fill: area ? colour : undefined,
-    points: dots ? { ...points, show: true } : { ...points, show: false, filter: width ? alone : null },
-    ...(dots && { paths: () => null }),
+    points: { ...points, show: Boolean(dots), filter: dots || bound || steps || area ? null : dotted },
+    ...((dots || bound) && { paths: () => null }),
   };
 }
 
-const timeLabels = (_, ticks, __, ___, step_s) =>
-  ticks.map((tick) => {
-    const text = siteTime(tick);
-    return step_s >= 86400 || text.endsWith("00:00:00") ? text.slice(5, 10) : text.slice(11, 16);
+/** Of what shows, the limits, and both ends of a day that is only partly in view. */
+function valueRange(plot, from, to) {
+  const shown = parts(plot).flatMap(({ times, values, steps }) => {
+    const [first, end] = [placeOf(times, from), placeOf(times, to + 1e-3)];
+    return values.slice(steps && first < times.length ? Math.max(first - 1, 0) : first, end);
   });
-
-function rangeWithLimits(plot, least, most) {
-  const values = [least ?? 0, most ?? 1, ...plot.limits.map(({ limit }) => limit)];
-  return uPlot.rangeNum(Math.min(...values), Math.max(...values), 0.12, true);
+  const values = [...shown, ...plot.limits.map(({ limit }) => limit)].filter(Number.isFinite);
+  const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
+  return uPlot.rangeNum(least, most, 0.12, true);
 }
 
-function shade(canvas, plot) {
+/** Calls `draw` with the means to place a time and a value on the canvas. */
+function clipped(canvas, plot, draw) {
   const { ctx, bbox } = canvas;
-  const x = (time) => Math.round(canvas.valToPos(Math.max(time, plot.from), "x", true));
+  const { min, max } = canvas.scales.x;
+  const x = (time) => Math.round(canvas.valToPos(Math.min(Math.max(time, 2 * min - max), 2 * max - min), "x", true));
+  const y = (value) => Math.round(canvas.valToPos(value, "y", true));
   ctx.save();
-  for (const own of plot.shades) {
-    ctx.fillStyle = shadeColour(own);
-    for (const [start, end] of own.spans) {
-      ctx.fillRect(x(start), bbox.top, Math.max(x(end) - x(start), 2), bbox.height);
-    }
+  ctx.beginPath();
+  ctx.rect(bbox.left, 0, bbox.width, bbox.top + bbox.height);
+  ctx.clip();
+  ctx.setLineDash([]);
+  draw({ ctx, bbox, x, y, px: devicePixelRatio }, plot);
+  ctx.restore();
+}
+
+function drawShades({ ctx, bbox, x, px }, plot) {
+  for (const { colour, spans } of plot.shades) {
+    ctx.fillStyle = colour;
+    for (const [start, end] of spans) ctx.fillRect(x(start), bbox.top, Math.max(x(end) - x(start), 2), bbox.height);
   }
   ctx.fillStyle = style("--soft");
-  if (plot.now) ctx.fillRect(x(plot.now), bbox.top, devicePixelRatio, bbox.height);
-  ctx.restore();
+  if (plot.ahead) ctx.fillRect(x(mine.live.now), bbox.top, px, bbox.height);
 }
 
 /** Grey, as a limit is not an alarm. */
-function drawLimits(canvas, plot) {
-  const { ctx, bbox } = canvas;
-  const px = devicePixelRatio;
-  ctx.save();
-  ctx.font = font().replace(/\d+/, (size) => size * px);
-  Object.assign(ctx, { textAlign: "left", textBaseline: "bottom", fillStyle: style("--soft") });
+function drawLimits({ ctx, bbox, y, px }, plot) {
+  Object.assign(ctx, { font: font(px), textAlign: "left", textBaseline: "bottom", fillStyle: style("--soft") });
   for (const value of new Set(plot.limits.map(({ limit }) => limit))) {
-    const y = Math.round(canvas.valToPos(value, "y", true));
-    for (let x = 0; x < bbox.width; x += 9 * px) ctx.fillRect(bbox.left + x, y, 5 * px, px);
+    for (let x = 0; x < bbox.width; x += 9 * px) ctx.fillRect(bbox.left + x, y(value), 5 * px, px);
     const rules = plot.limits.filter(({ limit }) => limit === value).map(({ rule }) => rule);
     const text = `${t("Limit")}: ${rules.join(", ")}`;
-    ctx.fillText(text, bbox.left + 4 * px, Math.max(y - 2 * px, rem() * px), bbox.width - 8 * px);
+    ctx.fillText(text, bbox.left + 4 * px, Math.max(y(value) - 2 * px, rem() * px), bbox.width - 8 * px);
   }
-  ctx.restore();
 }
 
-function readOut(canvas, plot, scaled) {
-  const note = canvas.over.querySelector(".readout") ?? canvas.over.appendChild(h("span.readout"));
-  const { idx } = canvas.cursor;
-  const time = canvas.data[0][idx];
-  const found = time === undefined ? [] : parts(plot).flatMap((line, place) => {
-    const value = line.own?.(time) ?? canvas.data[place + 1][idx];
-    return typeof value === "number" && line.width !== 0 ? [`${line.label} ${scaled(value)}`] : [];
-  });
-  note.textContent = found.length ? [siteTime(time).slice(0, 16), ...found].join("\n") : "";
+function stamp(ctx, shape, x, y, scale) {
+  const path = new Path2D();
+  path.addPath(new Path2D(`M0 0${shape}`), new DOMMatrix([scale, 0, 0, scale, x, y]));
+  ctx.fill(path);
+  ctx.stroke(path);
+}
+
+/** A bound is drawn at its limit, pointing to where the value lies. */
+function drawBounds({ ctx, x, y, px }, plot) {
+  for (const { bound, colour, times, values } of plot.lines.filter((line) => line.bound)) {
+    Object.assign(ctx, { strokeStyle: colour, fillStyle: "#fff", lineWidth: px });
+    times.forEach((time, place) => stamp(ctx, TRIANGLES[bound], x(time), y(values[place]), px));
+  }
+}
+
+function drawMarks({ ctx, bbox, x, px }, plot) {
+  const scale = (px * rem()) / 18;
+  for (const mark of plot.marks) {
+    Object.assign(ctx, { fillStyle: markColour(mark.level), strokeStyle: "#fff", lineWidth: px / 2, globalAlpha: 0.3 });
+    if (plot.marks.length * 4 * DOT_ROOM_PX * px < bbox.width) ctx.fillRect(x(mark.at), bbox.top, px, bbox.height);
+    ctx.globalAlpha = 1;
+    stamp(ctx, markShape(mark), x(mark.at), 5.5 * scale, scale);
+  }
 }

@@ -1,10 +1,13 @@
-// How the daemon, its feeds and its channels are doing.
+// How the daemon, the sensors, the feeds and the channels are doing.
 
-import { alarmRow } from "./alarms.js";
+import { alarmRow, search } from "./alarms.js";
 import { blind, get, mine } from "./daemon.js";
 import { h, table } from "./dom.js";
 import { ago, duration } from "./format.js";
+import { loadSensors, sensorList } from "./sensors.js";
 import { t } from "./words.js";
+
+const FEW_SENSORS = 12;
 
 const state = (fault) => (fault ? h("span.warning.fault", h("i.mark"), fault) : t("Working"));
 const heard = (time_s) => (time_s ? ago(time_s) : t("never"));
@@ -19,17 +22,19 @@ function section(title, headings, rows, whenEmpty) {
   ];
 }
 
-export function healthView() {
-  let health;
+export function healthView(_, refresh) {
+  let [health, sensors, match] = [null, null, ""];
+  const narrow = (event) => refresh((match = event.target.value));
   return {
     async load() {
-      health = await get("health");
+      [health, sensors] = await Promise.all([get("health"), loadSensors()]);
     },
     draw() {
       if (!health) return [];
+      const count = sensors.troubled.length;
       const own = [
         health.on_kafka ? "Kafka" : t("Embedded"),
-        state(blind() && t("NOT WATCHING")),
+        state((blind() && t("NOT WATCHING")) || (count > 0 && t("Running, but sensors need attention: {}", count))),
         duration(health.lag_s),
         heard(health.heard_at),
       ];
@@ -45,6 +50,8 @@ export function healthView() {
       return [
         h("section.alarms", mine.alarms.filter((alarm) => alarm.station === "(site)").map(alarmRow)),
         section("Daemon", ["Runtime", "State", "Lag", "Last reading"], [own]),
+        h("div.heading", { "data-key": "sensors" }, h("h2", t("Sensors")), (match || count > FEW_SENSORS) && search(t("Find a station"), narrow)),
+        sensorList(sensors, match),
         section("Feeds", ["Name", "State", "Readings", "Rejected", "Last reading"], feeds,
           t("The site file names no feeds. Readings may still be posted.")),
         section("Channels", ["Name", "State", "Waiting", "Failures"], sinks,

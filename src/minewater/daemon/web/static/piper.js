@@ -14,19 +14,33 @@ const SHAPES = [
   "m-1-2.8h2v5.6h-2z",
 ];
 
-export function piperFigure(figure, paths, latest = "Latest") {
+const LONG_COURSE = 50;
+const TURNS = 8;
+const CROWD = 450; // with more dots than this, they are smaller
+
+let alone = null; // the source that the reader has picked out
+
+export function piperFigure(figure, paths, latest = "Latest", redraw = () => {}) {
   const place = ([x, y]) => [100 * x, 100 * (figure.top - y)].map((units) => units.toFixed(1));
   const line = (points) => `M${points.map(place).join("L")}`;
-  const marks = (index, places) =>
+  const marks = (index, places, scale = 1) =>
     svg("path", {
-      d: places.map((at) => `M${at}${SHAPES[index % SHAPES.length]}`).join(""),
+      d: places.map((at) => `M${at.map((units) => (units / scale).toFixed(1))}${SHAPES[index % SHAPES.length]}`).join(""),
       fill: sourceStyle(index).colour,
+      transform: `scale(${scale})`,
+      class: alone === null || alone === figure.sources[index] || !figure.sources.includes(alone) ? null : "faded",
     });
-  const known = figure.sources.map((_, index) =>
-    marks(index, figure.dots.filter((dot) => dot[2] === index).map(place)));
+  // The sources take turns, a few dots at a time, or the last would cover all the others.
+  const own = figure.sources.map((_, index) => figure.dots.filter((dot) => dot[2] === index).map(place));
+  const scale = figure.dots.length > CROWD ? 0.55 : 0.9;
+  const known = Array.from({ length: TURNS }, (_, turn) =>
+    own.map((places, index) => marks(index, places.filter((_, number) => number % TURNS === turn), scale)));
+  const choose = (source, index) =>
+    h("button", { onclick: () => redraw((alone = alone === source ? null : source)), "aria-pressed": String(alone === source), title: t("Show only this source") },
+      key(marks(index, [[0, 0]]), source));
   const course = paths.filter((points) => points.length).map((points) => {
     const [cx, cy] = place(points.at(-1));
-    return [svg("path", { class: "course", d: line(points) }), svg("circle", { class: "latest", cx, cy, r: 3.2 })];
+    return [svg("path", { class: points.length > LONG_COURSE ? "course long" : "course", d: line(points) }), svg("circle", { class: "latest", cx, cy, r: 3.2 })];
   });
   const labels = figure.labels.map((label) => {
     const [x, y] = place(label);
@@ -37,13 +51,13 @@ export function piperFigure(figure, paths, latest = "Latest") {
     h("figcaption",
       h("h3", t("Piper diagram"), " ", h("small", "% meq")),
       h("span.legend",
-        figure.sources.map((source, index) => key(marks(index, ["0,0"]), source)),
+        figure.sources.map(choose),
         latest === "Latest" && key(svg("path", { class: "course", d: "M-5 0H5" }), t("This station")),
         key(svg("circle", { class: "latest", r: 2.4 }), t(latest)))),
     svg("svg", { viewBox: "-8 4 236 210", role: "img", "aria-label": t("Piper diagram") },
       svg("path", { class: "grid", d: figure.grid.map(line).join("") }),
       svg("path", { class: "outline", d: figure.outlines.map(line).join("") }),
-      svg("g", { opacity: 0.6 }, known),
+      svg("g", { class: "known" }, known),
       labels,
       course));
 }

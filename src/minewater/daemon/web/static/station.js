@@ -5,66 +5,113 @@ import { Charts, figure } from "./charts.js";
 import { ask, observe } from "./commands.js";
 import { get, mine } from "./daemon.js";
 import { h } from "./dom.js";
-import { siteTime, spanName } from "./format.js";
+import { ago, seconds, siteDate } from "./format.js";
+import { markList } from "./marks.js";
+import { Past } from "./past.js";
+import { Period, fillDates, periodBar } from "./period.js";
 import { piperFigure } from "./piper.js";
 import { plotsOf } from "./plots.js";
 import { inOrder, isSignal, valueRow, verdicts } from "./values.js";
-import { waterOf, waterTable } from "./water.js";
-import { t } from "./words.js";
+import { waterCard } from "./water.js";
+import { entry, language, quantityName, t } from "./words.js";
+
+const MOST_NAMED = 8;
 
 export function stationView(name, refresh) {
-  const charts = new Charts();
-  let station, trends, piper, span, loaded;
+  const period = new Period(refresh, () => charts.rescale());
+  const charts = new Charts(period);
+  const [own, theirs] = [new Past(), new Past()];
+  const seen = { keys: new Set(), quantities: new Map() };
+  const wide = new Set();
+  let station, other, piper, loaded;
   let plots = [];
+  let plotted = [];
 
-  function spanButton(choice) {
-    function onclick() {
-      span = choice;
-      refresh();
+  const queryOf = (station, span = period.query) => ({ station, ...span, lang: language });
+  const isOver = () => period.fixed?.[1] < mine.live.now;
+
+  async function loadOther() {
+    const { other: name, span } = period;
+    if (name === station.station || !mine.site.stations.includes(name)) return (other = null);
+    const whole = span === "all" && { from: period.range[0], to: period.range[1] };
+    const [found] = await Promise.all([get("station", { station: name }), theirs.load(queryOf(name, whole || undefined), isOver())]);
+    other = { station: found, trends: theirs.trends };
+  }
+
+  /** Only when there is news, so that a zoom redraws at once what it already has. */
+  function replot() {
+    const from = [own.trends, other?.trends, language];
+    if (own.trends && from.some((part, place) => part !== plotted[place])) {
+      [plots, plotted] = [plotsOf(station, own.trends, other, seen), from];
     }
-    return h("button", { onclick, "aria-pressed": String(choice === span) }, spanName(choice));
   }
 
   return {
-    hurry: () => trends && !trends.complete,
+    hurry: () => [own.trends, other?.trends].some((trends) => trends && !trends.complete && !trends.upgrading),
     async load() {
       station = await get("station", { station: name });
-      span ??= station.span;
+      if (!period.isOpen) period.open(station.opens);
       if (loaded !== mine.live.loaded) {
         piper = station.sources.length > 0 && (await get("piper", { station: name }));
         loaded = mine.live.loaded;
       }
-      trends = await get("trends", { station: name, span });
+      await own.load(queryOf(name), isOver());
+      if (period.span === "all" && own.isOf(queryOf(name))) period.whole = [own.trends.since, own.trends.until];
+      await loadOther();
     },
     draw() {
-      plots = trends ? plotsOf(station, trends) : [];
-      const reading = trends && !trends.complete;
+      replot();
+      const { trends } = own;
+      const busy = station && !(own.isOf(queryOf(name)) && trends.complete);
       return [
         h("section.alarms", mine.alarms.filter((alarm) => alarm.station === name).map(alarmRow)),
         shelfList(mine.shelves.filter((shelf) => shelf.station === name)),
         h("div.heading", { "data-key": "heading" },
           h("h2.name", name),
-          h("div.spans", { role: "group", "aria-label": t("Period") }, mine.site.spans.map(spanButton)),
           h("div.buttons",
             h("button", { onclick: () => observe(name) }, t("Report here")),
             h("button", { onclick: () => ask("maintenance", { station: name }) }, t("Start maintenance")),
             h("a.button", { href: `#/journal/${encodeURIComponent(name)}` }, t("Journal")))),
+        station && periodBar(period, name),
+        trends && h("p.remarks", { "data-key": "remarks" }, remarks(station, trends, period)),
         station && h("div.station", { "data-key": "station" },
-          h("section.charts",
-            reading && h("p.empty", t("Reading the journal: back to {} so far…", siteTime(trends.read_back_to))),
-            plots.map(figure),
-            trends?.complete && !plots.length && h("p.empty", t("No readings in this period."))),
-          h("aside", piper && piperFigure(piper, trends?.piper_paths ?? []), water(station), latest(station))),
+          h("div.trends", { "aria-busy": String(busy) },
+            h("section.charts", plots.map((plot) => figure(plot, wide, refresh))),
+            trends && markList(trends.marks, period),
+            plots.length > 0 && h("p.note.keys", { id: "chart-keys" },
+              t("Drag to zoom, and with Shift to move. On a chart: ← → readings · Shift ← → move · + − zoom"))),
+          h("aside", piper && piperFigure(piper, trends?.piper_paths ?? [], "Latest", refresh), waterCard(station), latest(station))),
       ];
     },
-    drawn: (root) => charts.draw(root, plots),
-    close: () => charts.draw(null, []),
+    drawn(root) {
+      if (period.isOpen) fillDates(root, period);
+      charts.draw(root, plots);
+    },
+    close() {
+      period.close();
+      charts.draw(null, []);
+    },
   };
 }
 
-function water(station) {
-  const rows = waterTable(waterOf(station));
-  return rows && h("section.card.water", { "data-key": "water" }, rows);
+/** What the charts leave out, or might be taken for. */
+function remarks(station, trends, period) {
+  if (trends.upgrading) return t("The record is being upgraded. Its trends will show when that is done.");
+  if (!trends.complete) return t("Reading the record…");
+  const names = inOrder(Object.keys(station.values));
+  const timeOf = (name) => seconds(station.times[name]);
+  const absent = names.filter((name) => !entry(trends.series, name));
+  const newest = Math.max(...absent.map(timeOf));
+  const listed = absent.slice(0, MOST_NAMED).map(quantityName).join(", ") + (absent.length > MOST_NAMED ? "…" : "");
+  const isEmpty = !Object.keys(trends.series).length && !trends.flow_days.length;
+  return [
+    trends.damaged && h("b.error", t("Part of the record is damaged, and is left out.")),
+    period.other && !mine.site.stations.includes(period.other) && h("b.error", t("There is no station {}.", period.other)),
+    period.fixed?.[1] < mine.live.now && h("b", t("This period ended {}.", ago(period.fixed[1]))),
+    Object.values(trends.series).some(({ thinned }) => thinned) && h("span", t("Peaks and troughs are shown. Zoom in for every reading.")),
+    isEmpty ? h("span", t("No readings in this period.")) : absent.length > 0 && h("span", t("Not in this period: {}.", listed)),
+    absent.length > 0 && h("button", { onclick: () => period.centre(newest) }, t("Go to {}", siteDate(newest))),
+  ];
 }
 
 function latest(station) {
@@ -73,7 +120,7 @@ function latest(station) {
   const signals = names.filter(isSignal);
   return h("section.card", { "data-key": "latest" },
     h("h3", t("Latest values")),
-    verdicts(station),
+    verdicts(station, true),
     names.length ? rows(inOrder(names)) : h("p", t("No readings yet")),
     station.notes.map((note) => h("p.note", `${t("Note")}: ${note}`)),
     signals.length > 0 && h("details", h("summary", t("All signals")), rows(signals)));

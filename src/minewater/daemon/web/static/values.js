@@ -11,7 +11,9 @@ const FAIL = 4;
 const HIGHEST = "flow.forecast.high";
 const OUTLOOK_LASTS_S = 4 * 86400; // as long as `weather-gap` waits
 
-export const isSignal = (name) => /^(source\.|flow\.|freshet$|change(\.rare)?$|surge$)/.test(name);
+export const isSignal = (name) => /^((source|flow|storage|limit)\.|freshet$|change(\.rare)?$|surge$)/.test(name);
+/** Whether it has a chart of its own. The other signals shade one, or share one. */
+export const isCharted = (name) => !isSignal(name) || /^(storage|limit)\./.test(name);
 
 /** What an operator looks at first comes first. */
 export function inOrder(names) {
@@ -49,11 +51,11 @@ function outlook(station) {
 
 export const assumesUsualWeather = (station) => !(station.values["flow.forecast_days"] >= 7);
 
-/** A line or two on what the models say. */
-export function verdicts(station) {
-  const sampled = seconds(station.times["source.unknown"]);
+/** A line or two on what the models say. Unless `withAges`, only an older answer gives its age. */
+export function verdicts(station, withAges) {
+  const ageOf = (time_s) => (withAges ? time_s > -Infinity : time_s < seconds(station.time)) && ago(time_s);
   return [
-    sourceLines(waterOf(station), sampled < seconds(station.time) && ago(sampled)),
+    sourceLines(waterOf(station), ageOf),
     outlook(station),
     station.values.freshet === 1 && line("Season", t("Freshet")),
   ];

@@ -11,7 +11,7 @@ from minewater.models.report import Block, Table
 from minewater.models.source import figures
 from minewater.models.source.blend import PANELS
 from minewater.models.source.chemistry import MAJOR_IONS
-from minewater.models.source.fitting.candidates import SMOOTH_FACTORS, fit_extra_trees
+from minewater.models.source.fitting.candidates import PAPERS, SMOOTH_FACTORS, fit_extra_trees
 from minewater.models.source.fitting.clusters import cluster
 from minewater.models.source.fitting.evaluation import by_source
 from minewater.models.source.fitting.fisher import describe_fisher
@@ -32,8 +32,11 @@ MOST_MISSES = 200
 Section = tuple[str, Callable[[], list[Block]]]
 
 
-def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
-    score = spec.score
+def verdict(
+    spec: SourceSpec, clustered: bool, accuracies: dict[str, float] | None = None
+) -> list[str]:
+    """Each line names the figure that it speaks of. `accuracies` are the single methods'."""
+    score, unaided = spec.score, spec.score.accuracy_without_mine
     lines = [f"Method {spec.method}, on {score.samples} samples of {len(spec.sources)} sources."]
     if clustered:
         lines += [
@@ -42,14 +45,18 @@ def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
             "accuracy: it says nothing of where any water is really from.",
         ]
     else:
-        lines += [
-            f"Accuracy on unseen sampling points ({score.folds} folds): {score.accuracy:.0%}",
-            f"Always naming the commonest source would score {score.commonest_share:.0%}.",
-        ]
-    if (unaided := score.accuracy_without_mine) is not None:
-        lines.append(f"That is with each sample's mine named. With none it is {unaided:.0%}.")
+        lines.append(
+            f"Accuracy on unseen sampling points ({score.folds} folds): {score.accuracy:.0%}"
+            + ", when each sample's mine is named" * (unaided is not None)
+        )
+        if unaided is not None:
+            lines.append(f"Accuracy when the mine is not named: {unaided:.0%}")
+        lines.append(f"Always naming the commonest source would score {score.commonest_share:.0%}.")
+        lines += _against_the_papers(spec, accuracies or {})
     if score.accuracy_by_ions is not None:
-        lines.append(f"By the major ions alone it is {score.accuracy_by_ions:.0%}. Added to them:")
+        lines.append(
+            f"Accuracy by the major ions alone: {score.accuracy_by_ions:.0%}. Added to them:"
+        )
     lines += (
         f"- {clue.name}: {clue.before:.0%} to {clue.after:.0%} on {clue.samples} samples, "
         + ("kept" if clue.kept else "left out, as it adds too little to the rest")
@@ -69,6 +76,25 @@ def verdict(spec: SourceSpec, clustered: bool) -> list[str]:
         lines.append(f"Cannot be told apart: {pairs}" + (f"; {more} more pairs" * (more > 0)))
     if vague := [name for name, r2 in spec.mixture.explained.items() if r2 < IDENTIFIABLE_R2]:
         lines.append(f"Shares in a mixture are not identifiable for: {', '.join(vague)}")
+    return lines
+
+
+def _against_the_papers(spec: SourceSpec, accuracies: dict[str, float]) -> list[str]:
+    """They were scored on the same folds, and are never told the mine."""
+    score, papers = spec.score, {name: own for name, own in accuracies.items() if name in PAPERS}
+    if spec.method in PAPERS or not papers:
+        return []
+    best = max(papers, key=papers.__getitem__)
+    listed = ", ".join(f"{name} {accuracy:.0%}" for name, accuracy in papers.items())
+    lines = [f"The papers' methods, on the same folds: {listed}."]
+    cases = [("", score.accuracy), (" when the mine is not named", score.accuracy_without_mine)]
+    for when, accuracy in cases:
+        if accuracy is not None and (more := round((papers[best] - accuracy) * score.samples)) > 0:
+            better = (
+                f"The paper's method {best} DID BETTER than this model{when}, by {more} of "
+                f"{score.samples} samples. A few can be luck. `--method {best}` trains it."
+            )
+            return [*lines, better]
     return lines
 
 
