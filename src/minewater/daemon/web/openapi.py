@@ -263,8 +263,16 @@ def _for_the_page() -> Json:
         "GET /api/page/overview": view("A few stations.", "match", schema=_array(ANY)),
         "GET /api/page/station": view("A station's values and limits.", "station", 404),
         "GET /api/page/trends": view(
-            "A station's past, thinned.", "station span only", 400, 404, 503
+            "A station's past, thinned.", "station span from to only lang", 400, 404, 503
         ),
+        "GET /api/page/download": _route(
+            "Readings as CSV.",
+            "view",
+            _errors(400, 404, 503) | {200: "text/csv"},
+            "station quantity from to every signals flags",
+        ),
+        "GET /api/page/plan": _route("The plan's image.", "view", _errors(404) | {200: "image/*"}),
+        "GET /api/page/sensors": view("The sensors that are dead, stuck or pegged."),
         "GET /api/page/piper": view("The known waters on a Piper diagram.", "station", 404),
         "GET /api/page/journal": view("Alarm steps.", "station before lang", 400, 503),
         "GET /api/page/health": view("The runtime, feeds and channels."),

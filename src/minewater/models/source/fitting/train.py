@@ -121,7 +121,7 @@ def train_source(
     model = SourceModel(spec, stored.join(parts))
 
     accuracies = validation.accuracies()
-    verdict = report.verdict(spec, clustered)
+    verdict = report.verdict(spec, clustered, accuracies)
     if not any(sample.point for sample in samples):
         verdict.append("There is no `point` column. Repeat samples of one place flatter the score.")
     if unusable:
