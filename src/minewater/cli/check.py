@@ -9,7 +9,7 @@ from minewater.core.place import PLACE
 from minewater.core.quantities import is_signal
 from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import read_name
-from minewater.site.file import Site, load_site
+from minewater.site.file import Site, load_site, site_file
 from minewater.site.hints import Hints
 from minewater.site.settings import suggest
 
@@ -31,6 +31,8 @@ def command(site_path: Path) -> None:
             keys = ", ".join(key for key in model.extras if key in PLACE)
             why = "its place is partial, or far from every sample" if place else "it has no place"
             warn([f"stations.{name}: {why}. Its model answers better when it is given {keys}"])
+    for message in site.formulas.undeclared:
+        raise UserError(f"{site_file(site_path)}: {message}")
     _check_signals(site)
     _check_columns(site)
     if site.plan:
@@ -49,7 +51,7 @@ def command(site_path: Path) -> None:
 
 
 def _check_signals(site: Site) -> None:
-    declared = {name for own in site.stations.values() for name in (*own.measures, *own.sensors)}
+    declared = {name for own in site.stations.values() for name in own.declared}
     for rule in site.rules:
         for name in rule.signals:
             if name in QUANTITIES or is_signal(name) or name in declared:

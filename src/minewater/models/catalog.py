@@ -66,7 +66,7 @@ class Catalog:
         return [
             name
             for name in dict.fromkeys(rule.stations or site.stations)
-            if enough(self._can_produce(name, signal, site) for signal in rule.signals)
+            if enough(self._can_produce(c.station or name, c.signal, site) for c in rule.conditions)
         ]
 
     def _can_produce(self, station: str, signal: str, site: Site) -> bool:
@@ -83,15 +83,14 @@ class Catalog:
         for one in (c for c in rule.conditions if is_share(c.signal)):
             if not (one.rate_over or one.baseline) and one.sign * one.limit >= max(one.sign, 0):
                 raise UserError(f"{problem}: {one.signal} lies from 0 to 1: try a limit like 0.5")
-        for signal in rule.signals:
-            unable = [
-                n for n in rule.stations or site.stations if not self._can_produce(n, signal, site)
-            ]
-            if unable and (rule.stations or len(unable) == len(site.stations)):
+        for one in rule.conditions:
+            signal, named = one.signal, [one.station] if one.station else rule.stations
+            unable = [n for n in named or site.stations if not self._can_produce(n, signal, site)]
+            if unable and (named or len(unable) == len(site.stations)):
                 offered = {
                     s for n in unable for s in (*self.signals(n), *site.stations[n].measures)
                 }
-                where = f"station {quote(unable[0])} cannot" if rule.stations else "no station can"
+                where = f"station {quote(unable[0])} cannot" if named else "no station can"
                 fix = (
                     "give the station a model that has it"
                     if is_signal(signal)

@@ -19,6 +19,7 @@ from minewater.processors.alarms.evaluator import Evaluator
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.scheduler import Scheduler
 from minewater.processors.frame import Frame
+from minewater.processors.signals.formulas import waits_for
 from minewater.processors.stages import STAGES
 from minewater.processors.state import States, StationState
 from minewater.site.file import Site
@@ -53,6 +54,7 @@ class Engine:
         states, events, notices = States(before), [], list[Alarm]()
         for batch in _stretches(batch_of(inputs)):
             has_values = len(batch.rows) or any(own.values for own in batch.each(Rejected))
+            has_values = has_values or waits_for(batch, states, self.site)
             work = self._with_rows if has_values else self._without_rows
             own_events, own_notices = work(states, batch)
             events.append(own_events)

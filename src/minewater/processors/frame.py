@@ -37,6 +37,14 @@ class Table(NamedTuple):
     firsts: Ints  # where each station's begin
 
 
+class Inherited(NamedTuple):
+    """For each cell: whether it is a formula's result, and its inputs' doubt and failed checks."""
+
+    is_result: NDArray[np.bool_]
+    doubts: NDArray[np.uint8]
+    flags: NDArray[np.uint16]
+
+
 class Answers(NamedTuple):
     """A model's signals: a row for each of some readings, and a column for each name."""
 
@@ -82,6 +90,7 @@ class Frame:
     def __init__(self, batch: Batch[Input], states: States, book: Rulebook) -> None:
         self.states, self._book = states, book
         self.answers: list[Answers] = []
+        self.rescheduled: list[str] = []  # the stations whose timers a stage has moved
         self.flows: dict[int, FlowAnswers] = {}  # by row
         self.findings: dict[int, list[Finding]] = {}  # by row
         self.remarks: dict[int, dict[str, Remark]] = {}  # on its `answers`, by row and rule
@@ -100,6 +109,8 @@ class Frame:
         self._use(batch)
         self.slots = self.by_cell(lambda _, names, own: places(own, names))  # -1 if it has none
         self.late = np.zeros(len(batch.values), bool)  # older than its quantity's latest
+        self.origins = np.arange(len(batch.rows))  # which of this batch's rows each row is
+        self.inherited: Inherited | None = None
         self.gaps_s = np.empty(0)  # how far apart each cell's quantity is usually measured
         self.leans = np.empty((0, 2), np.int64)  # for each row, a bit a slot: up, and down
         self.measured_before = np.empty(0)  # the time of each latest value, before the batch
@@ -131,6 +142,8 @@ class Frame:
         arrays = rows[counts > 0], batch.values[cells], batch.bounds[cells]
         self._use(Batch(batch.stations, panels, batch.extras, *arrays, None, others))
         self.slots, self.late = self.slots[cells], self.late[cells]
+        self.origins = self.origins[counts > 0]
+        self.inherited = self.inherited and Inherited._make(own[cells] for own in self.inherited)
 
     def marked(self, marks: int) -> NDArray[np.bool_]:
         return np.asarray(self.rows["marks"] & marks > 0)

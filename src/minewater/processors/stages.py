@@ -6,6 +6,7 @@ from minewater.processors.signals.answers import LatestSignals
 from minewater.processors.signals.change import Change
 from minewater.processors.signals.doubts import Doubts
 from minewater.processors.signals.flow import Flow
+from minewater.processors.signals.formulas import Formulas
 from minewater.processors.signals.latest import LatestValues
 from minewater.processors.signals.pace import Pace
 from minewater.processors.signals.permit import Permit
@@ -15,6 +16,7 @@ from minewater.processors.signals.surge import Surge
 
 STAGES: tuple[type[Stage], ...] = (
     Admission,  # keeps each quantity in one unit, and gives a new one a slot
+    Formulas,  # adds their results, as values of their stations
     LatestValues,  # drops repeats, and finds the values that are late
     Pace,  # learns how far apart each quantity is measured
     Quality,  # flags values: range, spike, rate and stuck

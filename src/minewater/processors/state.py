@@ -50,6 +50,7 @@ class Watch(Struct, omit_defaults=True, gc=False):
 
     signal: str
     shape: str = ""  # what it compares, if not the value itself
+    station: str = ""  # whose signal it is, if the condition names one
     newest: float | None = None
     breach_since: float | None = None
     breach_value: Value | None = None
@@ -83,6 +84,10 @@ class Watch(Struct, omit_defaults=True, gc=False):
     stands_for: Cause | None = None  # the figure behind a signal that is only 1 or 0
     renewed_at: float = LONG_AGO  # when a remark last called people again
 
+    @property
+    def kind(self) -> tuple[str, str, str]:
+        return self.signal, self.shape, self.station
+
 
 class Lag(Struct, frozen=True, array_like=True):
     """The first of a quantity's late values in their latest delivery."""
@@ -90,6 +95,14 @@ class Lag(Struct, frozen=True, array_like=True):
     time: float
     received: float
     paced: int  # deliveries in a row that came as far apart as they were stamped
+
+
+class Wait(Struct, frozen=True, array_like=True):
+    """A formula has some of its inputs' values for a time, and the others usually follow."""
+
+    time: float
+    due: Due
+    marks: int
 
 
 class Fault(Struct, frozen=True, omit_defaults=True):
@@ -162,6 +175,8 @@ class StationState(Struct, omit_defaults=True):
     sample: tuple[float, str] = (LONG_AGO, "")  # the time and id of the newest lab sample
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
     ledgers: dict[str, Ledger] = {}  # by the name of a permit limit
+    trails: dict[str, bytearray] = {}  # of what its formulas read: see `trails.py`
+    waits: dict[str, Wait] = {}  # by formula
 
     # Written while rules are applied.
     answers: dict[str, Signals] = {}  # the flow model's newest: see `answers.py`
@@ -222,7 +237,7 @@ class StationState(Struct, omit_defaults=True):
             ("pace", "change", "samples", "tracers", "water", "surge"), bytearray()
         )
         tracks = replace(self.tracks, cadence=self.tracks.cadence[: CADENCE.itemsize], **learned)
-        return replace(self, tracks=tracks, weather=None, gauge=None, ledgers={})
+        return replace(self, tracks=tracks, weather=None, gauge=None, ledgers={}, trails={})
 
 
 encode_state = msgspec.msgpack.Encoder().encode

@@ -2,7 +2,10 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from datetime import tzinfo
+from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,6 +22,7 @@ from minewater.site import drills
 from minewater.site.built_in import BUILT_IN, DISK_RULE, MAINTENANCE, OBSERVATION, Tuning
 from minewater.site.channels import Delivery
 from minewater.site.feeds import Feeds
+from minewater.site.formulas import Formulas
 from minewater.site.limits import standardised
 from minewater.site.permit import Limit, ReportSettings, check_permit, with_standard_limits
 from minewater.site.plan import Plan
@@ -102,7 +106,7 @@ class Kafka(Table):
         return f"{self.prefix}.{role}"
 
 
-class Site(Delivery, kw_only=True):
+class Site(Delivery, kw_only=True, dict=True):
     about: About = field(name="site")
     stations: Annotated[dict[str, Station], Meta(min_length=1)]
     http: Http = field(default_factory=Http)
@@ -122,6 +126,7 @@ class Site(Delivery, kw_only=True):
                 raise ValueError(f"the station name {SITE_STATION} is reserved")
             if station.weather is not None:
                 self._check_station(station.weather, f"stations.{name}.weather")
+        self.formulas  # noqa: B018 (it checks them)
         for name, members in self.source_groups.items():
             if not (check_name(name) and check_name(f"source.group.{name}") and members):
                 raise ValueError(f"source_groups.{name} is empty: list the sources that it sums")
@@ -138,7 +143,9 @@ class Site(Delivery, kw_only=True):
                 raise ValueError(
                     f"rule {quote(rule.id)} needs `signal`, `all`, `any` or `observation`"
                 )
-            for name in rule.stations or ():
+            for name in filter(
+                None, (*(rule.stations or ()), *(c.station for c in rule.conditions))
+            ):
                 self._check_station(name, f"rule {quote(rule.id)}")
         named = {f"rule {quote(rule.id)}": rule.role for rule in self.all_rules()}
         named |= {
@@ -159,6 +166,20 @@ class Site(Delivery, kw_only=True):
                 f"{place} names the unknown station {quote(name)}: "
                 + (suggest(name, list(self.stations)) or f"add [stations.{name}]")
             )
+
+    @cached_property
+    def formulas(self) -> Formulas:
+        return Formulas(self.stations)
+
+    def joins(self) -> Iterator[tuple[str, str]]:
+        """Each station with another whose values it needs."""
+        for name, station in self.stations.items():
+            steps = self.formulas.at.get(name, ())
+            others = station.weather, *(at for step in steps for at, _ in step.reads)
+            yield from ((name, other) for other in others if other)
+        for rule in self.rules:
+            named = (condition.station for condition in rule.conditions if condition.station)
+            yield from product(rule.stations or self.stations, named)
 
     @property
     def zone(self) -> tzinfo:

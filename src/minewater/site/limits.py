@@ -11,11 +11,15 @@ from typing import Any
 from minewater.core.errors import UserError, quote
 from minewater.core.quantities import is_signal
 from minewater.core.series.registry import QUANTITIES, TRACE, measured_as, unit_of
-from minewater.core.series.spellings import Meaning, read_name
+from minewater.core.series.spellings import Meaning, read_name, spelling
 from minewater.core.series.units import SAME, Conversion, between, unit_label
 
 Toml = dict[str, Any]
 
+# The unit at the end of a formula's name. One that ends in _m3s is a flow, and is shown as flow is.
+_ENDING = re.compile(
+    r"(?i)(?<!_per)(?<!pa)(?<!_kg)_([cm]?m|m3|[km]pa|(?:m3|kg)_?[hd]|[mu]g_?l|l_s)$"
+)
 LIMITS = ("above", "below", "clear")
 _AMOUNT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?![,.\d])(.*?)\s*")
 _OPERATOR = re.compile(r"\s*[*/+^\u00d7]\s*|\s+-\s+")
@@ -25,14 +29,16 @@ def standardised(document: Toml) -> Toml:
     """A copy of the site file's tables. What is malformed is left for their own checks to name."""
     document = deepcopy(document)
     about = document.get("site")
-    shown = _site_units(about.get("units", {})) if isinstance(about, dict) else {}
+    formulas = formula_names(document)
+    shown = _site_units(about.get("units", {}), formulas) if isinstance(about, dict) else {}
     declared = {name for own in _tables(document.get("stations")) for name in _station(own, shown)}
     conditions = []
     for number, rule in enumerate(_tables(document.get("rules")), 1):
         for condition in (rule, *_tables(rule.get("all")), *_tables(rule.get("any"))):
             if isinstance(condition.get("signal"), str):
+                literal = formula_names(document, condition.get("station") or rule.get("stations"))
                 try:
-                    conditions.append((condition, _condition(condition, shown, declared)))
+                    conditions.append((condition, _condition(condition, shown, declared, literal)))
                 except ValueError as error:
                     raise UserError(f"rule {quote(rule.get('id', number))}: {error}") from None
     stated = dict(shown)
@@ -54,15 +60,28 @@ def _tables(given: object) -> Iterator[Toml]:
     return (table for table in found if isinstance(table, dict))
 
 
-def _site_units(given: object) -> dict[str, str]:
+def formula_names(document: Toml, stations: object = None) -> set[str]:
+    """Those that stay as they are written, though a column `inflow_m3s` would become flow_m3s."""
+    tables, named = document.get("stations"), [stations] if isinstance(stations, str) else stations
+    if isinstance(tables, dict) and isinstance(named, list):
+        tables = [own for name, own in tables.items() if name in named]
+    found = (own for own in _tables([station.get("formulas") for station in _tables(tables)]))
+    return {name for own in found for name in own if spelling(name) not in QUANTITIES}
+
+
+def _site_units(given: object, formulas: set[str]) -> dict[str, str]:
     if not isinstance(given, dict) or not all(isinstance(unit, str) for unit in given.values()):
         raise UserError('site.units: write it like {flow_m3s = "m3/h", Se = "ug/L"}')
-    shown = {}
+    shown = {n: end[1].replace("_", "/") for n in sorted(formulas) if (end := _ENDING.search(n))}
     for spelt, unit in given.items():
-        found = read_name(spelt, unit, insists=True)
+        found = read_name(measured_as(spelt) if spelt in formulas else spelt, unit, insists=True)
+        if spelt in formulas and measured_as(spelt) == spelt:
+            found = Meaning(spelt)
+            if between(unit, shown.get(spelt, unit)) != SAME:
+                raise UserError(f"site.units.{spelt}: its name says that it is in {shown[spelt]}")
         if found.resembles:
             raise UserError(f"site.units.{spelt}: {found.remark}")
-        shown[found.name] = unit
+        shown[spelt if spelt in formulas else found.name] = unit
     return shown
 
 
@@ -74,9 +93,10 @@ def _station(station: Toml, shown: dict[str, str]) -> list[str]:
     sensors = station.get("sensors")
     for spelt, sensor in list(sensors.items()) if isinstance(sensors, dict) else ():
         ends = sensor.get("range") if isinstance(sensor, dict) else None
+        literal = spelt in formula_names({"stations": [station]})
         try:
             amounts = dict(enumerate(map(_amount, ends))) if isinstance(ends, list) else {}
-            name, numbers, _ = _in_standard_unit(spelt, amounts, shown)
+            name, numbers, _ = _in_standard_unit(spelt, amounts, shown, literal=literal)
         except ValueError as error:
             raise UserError(f"sensors.{spelt}: {error}") from None
         if amounts:
@@ -86,21 +106,26 @@ def _station(station: Toml, shown: dict[str, str]) -> list[str]:
     return [name for own in lists for name in own if isinstance(name, str)]
 
 
-def _condition(condition: Toml, shown: dict[str, str], declared: set[str]) -> str:
+def _condition(
+    condition: Toml, shown: dict[str, str], declared: set[str], formulas: set[str]
+) -> str:
     """Return the unit that the condition is written in, if it states one."""
     spelt = condition["signal"].strip()
     amounts = {key: _amount(condition[key]) for key in LIMITS if key in condition}
-    if spelt not in declared and _is_formula(spelt):
+    literal = spelt in formulas
+    if spelt not in declared and not literal and _is_formula(spelt):
         raise ValueError(
-            f"{quote(spelt)} is a formula, but a signal is one quantity. "
+            f"{quote(spelt)} is a formula: give it a name under [stations.NAME.formulas]. "
             "If a feed sends that very name, list it in the station's `measures`"
         )
     if "baseline" in condition:
         if any(unit for _, unit in amounts.values()):
             raise ValueError("with `baseline` a limit is a ratio, so it takes no unit")
-        condition["signal"], _, unit = _in_standard_unit(spelt, {}, shown)
+        condition["signal"], _, unit = _in_standard_unit(spelt, {}, shown, literal=literal)
         return unit
-    name, numbers, unit = _in_standard_unit(spelt, amounts, shown, "rate_over" in condition)
+    name, numbers, unit = _in_standard_unit(
+        spelt, amounts, shown, "rate_over" in condition, literal
+    )
     bare = [key for key, (number, _) in amounts.items() if number and not unit]
     if name in TRACE and bare:
         line = f'{bare[0]} = "{amounts[bare[0]][0]:g}'
@@ -122,11 +147,15 @@ def _amount(given: object) -> tuple[float, str]:
 
 
 def _in_standard_unit(
-    spelt: str, amounts: dict[Any, tuple[float, str]], shown: dict[str, str], change: bool = False
+    spelt: str,
+    amounts: dict[Any, tuple[float, str]],
+    shown: dict[str, str],
+    change: bool = False,
+    literal: bool = False,
 ) -> tuple[str, dict[Any, float], str]:
     """A quantity's name, the amounts in its unit, and the unit that they were written in."""
     stated = next((unit for _, unit in amounts.values() if unit), "")
-    own = Meaning(spelt) if is_signal(spelt) else read_name(spelt)
+    own = Meaning(spelt) if literal or is_signal(spelt) else read_name(spelt)
     found = read_name(spelt, stated) if own.resembles and stated else own
     # Nitrate as N and as NO3 are 4.4 times apart, and a feed that says which is given that name.
     if not found.name or (found.resembles and QUANTITIES[found.resembles].words_needing_basis):
@@ -134,6 +163,9 @@ def _in_standard_unit(
         raise ValueError(f"{quote(spelt)} cannot be watched, as {found.remark}: write {example}")
     name, numbers, of_name = found.name, {}, own.unit if own.name == found.name else ""
     if measured_as(name) not in QUANTITIES and not is_signal(name) and (of_name or stated):
+        if literal and name not in shown:
+            line = f'units = {{{name} = "{stated}"}}'
+            raise ValueError(f"say which unit the formula {name} gives, as in [site] {line}")
         shown.setdefault(name, of_name or stated)  # the one unit that it is then kept in
     for key, (number, unit) in amounts.items():
         scale, offset = _conversion(name, unit or of_name, found.basis, shown)

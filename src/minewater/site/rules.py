@@ -29,6 +29,7 @@ class Condition(Table, kw_only=True):
     """A signal, or its change or its ratio to a baseline, past a limit."""
 
     signal: str = ""
+    station: str = ""  # whose signal it is, if not that of the station where the alarm stands
     rate_over: Duration | None = None
     baseline: Duration | None = None
     above: float | None = None
@@ -97,6 +98,17 @@ class Rule(Condition, kw_only=True):
             raise ValueError("`stations` is empty: name some, or leave it out to mean all")
         if sum(map(bool, (self.signal, self.all, self.any, self.observation))) > 1:
             raise ValueError("give only one of `signal`, `all`, `any` and `observation`")
+        if self.station:
+            raise ValueError(
+                "a rule takes `stations = [...]`: `station` goes inside `all` or `any`"
+            )
+        named = [condition.station for condition in self.all or self.any]
+        if self.stations is None and named and all(named):
+            self.stations = named[:1]
+        if self.stations is None and self.any and any(named):
+            raise ValueError(
+                "a condition names a station, so say where the alarm stands: `stations`"
+            )
         if self.clear_when and not self.all:
             raise ValueError("`clear_when` is for a rule with `all`")
         own = self.above, self.below, self.clear, self.rate_over, self.baseline, self.count

@@ -36,16 +36,31 @@ class Station(Table):
     expect_every: Duration | None = None
     measures: list[str] = []  # if given, all that it can send
     sensors: dict[str, Sensor] = {}
+    formulas: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         self.sensors = {quantity_name(name): sensor for name, sensor in self.sensors.items()}
+        formulas, self.formulas = self.formulas, {}
+        for name, text in formulas.items():
+            if self.formulas.setdefault(quantity_name(name), text) is not text:
+                raise ValueError(f"formulas.{name} is given twice")
         if self.measures:
-            self.measures = [*map(quantity_name, self.measures), *self.sensors]
+            self.measures = [*map(quantity_name, self.measures), *self.sensors, *self.formulas]
         if (self.flow_model is None) != (self.weather is None):
             raise ValueError("`flow_model` and `weather` go together: give both")
         _check_interval(self.expect_every)
         for fault in place_faults(self.place).values():
             raise ValueError(fault)
+
+    @property
+    def declared(self) -> set[str]:
+        """The series that the site file says that it has."""
+        return {*self.measures, *self.sensors, *self.formulas}
+
+    def stated_gaps_s(self, name: str) -> tuple[float, float]:
+        """A sensor's own `expect_every`, and the station's. Zero where there is none."""
+        own = self.sensors.get(name, Sensor()).expect_every
+        return own.seconds if own else 0, self.expect_every.seconds if self.expect_every else 0
 
     @property
     def place(self) -> dict[str, float]:

@@ -19,6 +19,11 @@ class Amount(NamedTuple):
     least: Numbers
     most: Numbers
 
+    @classmethod
+    def packed(cls, stated: Numbers, least: Numbers, most: Numbers) -> "Amount":
+        """Quicker to work with, if none is a bound."""
+        return exactly(stated) if np.array_equal(least, most) else cls(stated, least, most)
+
     @property
     def is_exact(self) -> bool:
         return self.least is self.most

@@ -193,7 +193,7 @@ class Formula:
     def _series(self, whole: ast.expr) -> Term:
         node, parts, station = whole, list[str](), ""
         while isinstance(node, ast.Attribute):
-            node, parts = node.value, [node.attr, *parts]
+            parts, node = [node.attr, *parts], node.value
         match node:
             case ast.Subscript(base, ast.Constant(str() as name)) if not parts:
                 node, parts = base, [name]

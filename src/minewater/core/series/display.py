@@ -52,5 +52,5 @@ def display(name: str, unit: str = "") -> Display:
     basis = f" as {found.basis.upper().replace('CACO3', 'CaCO3')}" if found.basis else ""
     standard_basis = "".join(unit_of(name).partition(" ")[1:])
     holds_unit = name == quantity and "_" in name and not standard_basis
-    shown = label_of(name) if holds_unit else name
+    shown = label_of(name) if holds_unit else name.removesuffix("_m3s")
     return Display(shown, unit_label(found.unit) + (basis or standard_basis), found.convert)

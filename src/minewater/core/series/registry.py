@@ -130,8 +130,9 @@ def quantity_of(name: str) -> Quantity:
 
 
 def measured_as(name: str) -> str:
-    """The quantity whose unit a name has: flow for a flow model's signals, Se for Se_total."""
-    return "flow_m3s" if name.startswith(_FLOW_SIGNALS) else quantity_of(name).substance or name
+    """The quantity whose unit a name has: flow for `flow.high` or `total_m3s`, Se for Se_total."""
+    is_flow = name.startswith(_FLOW_SIGNALS) or (name.endswith("_m3s") and name not in QUANTITIES)
+    return "flow_m3s" if is_flow else quantity_of(name).substance or name
 
 
 def unit_of(name: str) -> str:

@@ -32,7 +32,7 @@ ENVELOPE_WORK, STATE_WORK, OTHER_WORK = 8000, 8, 4
 class Layout:
     def __init__(self, site: Site, partitions: int) -> None:
         self.partitions = partitions
-        self.home = {name: self._by_name(_weather_root(site, name)) for name in site.stations}
+        self.home = {name: self._by_name(root) for name, root in _roots(site).items()}
         self._fed = Counter(
             station.weather for station in site.stations.values() if station.weather
         )
@@ -99,12 +99,22 @@ class Layout:
         ]
 
 
-def _weather_root(site: Site, name: str) -> str:
-    """A flow station lives with its weather station, and that with its own."""
-    chain = [name]
-    while (weather := site.stations[chain[-1]].weather) and weather not in chain:
-        chain.append(weather)
-    return min(chain[chain.index(weather) :]) if weather else chain[-1]
+def _roots(site: Site) -> dict[str, str]:
+    """Stations that need each other's values live with the first that needs no other's.
+
+    So a flow station lives with its weather station.
+    """
+    groups, joins = {name: {name} for name in site.stations}, list(site.joins())
+    for one, other in joins:
+        smaller, larger = sorted((groups[one], groups[other]), key=len)
+        if smaller is not larger:
+            larger |= smaller
+            groups |= dict.fromkeys(smaller, larger)
+    needy = {one for one, other in joins if one != other}
+    roots = {
+        id(own): min(own - needy or own) for own in {id(g): g for g in groups.values()}.values()
+    }
+    return {name: roots[id(group)] for name, group in groups.items()}
 
 
 def fingerprint(site: Site) -> str:

@@ -29,7 +29,7 @@ class Test:
     def __init__(self, key: str, condition: Condition, needs_others: bool = False) -> None:
         self.key = key  # of its Watch
         self.condition = condition
-        self.signal = condition.signal
+        self.signal, self.station = condition.signal, condition.station
         for_s, clear_for_s = (
             d.seconds if d else 0.0 for d in (condition.raise_for, condition.clear_for)
         )
@@ -40,9 +40,10 @@ class Test:
             self.limit = Limit(1, condition.count - 0.5, condition.clear_count, for_s, clear_for_s)
         span = condition.rate_over or condition.baseline
         self.span_s = span.seconds if span else None
-        # A Watch is kept across a change to the site file only if this is the same.
+        # A Watch is kept across a change to the site file only if its kind is the same.
         kinds = condition.rate_over, condition.baseline, condition.count
         self.shape = "".join(mark for mark, kind in zip("rbc", kinds, strict=True) if kind)
+        self.kind = self.signal, self.shape, self.station
         settings = self.own, self.limit, self.span_s, condition.of_last
         self.version = zlib.crc32(repr(settings).encode())
         self._observe_late = late.observe_in_group if needs_others else late.observe_breach
@@ -52,7 +53,7 @@ class Test:
         self.speaks_for_it = self.reads if either else (self.signal,)
 
     def new_watch(self) -> Watch:
-        return Watch(self.signal, self.shape, version=self.version)
+        return Watch(*self.kind, version=self.version)
 
     def observe(self, watch: Watch, value: Value, evidence: Evidence) -> Sequence[Transition]:
         time, newest = evidence.time, watch.newest
@@ -126,7 +127,7 @@ class Test:
         cause = Cause(
             watch.read_as or self.signal, time, value, side, condition.limit, span_s=self.span_s
         )
-        cause.doubt, cause.shown_in = doubt, condition.shown_in
+        cause.doubt, cause.shown_in, cause.station = doubt, condition.shown_in, self.station or None
         if self.shape and figure is not None:
             cause.kind = "count" if condition.count else "rate" if condition.rate_over else "ratio"
             cause.figure, cause.among = as_number(figure), condition.of_last

@@ -66,6 +66,8 @@ class Evaluator(Scheduler):
             if other:
                 self.out.place = int(self._places[at])
                 self.take(other)
+        for station in frame.rescheduled:
+            self._touch(station)
         self.finish()
         frame.put_back(self._arrivals.wake_at)
 

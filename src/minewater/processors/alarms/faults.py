@@ -40,7 +40,7 @@ def find(
         checks, doubt = reading.flags.get(name, {}), doubts.get(name)
         blind = [
             trigger.rule.id
-            for trigger, test in book.tests[station][""]
+            for trigger, test in book.on_measurements(station)
             if name in test.speaks_for_it
             and (choice := fractions.choose(test, reading.values))
             and choice.name == name

@@ -1,7 +1,7 @@
 """Applies a station's rules on signals: to new values, to the latest ones, and as time passes."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -9,20 +9,21 @@ from msgspec.structs import replace
 from minewater.core.events import Doubt
 from minewater.core.quantities import Value, is_about_intrusion
 from minewater.core.times import INSTANT_S, LONG_AGO, latest_of
-from minewater.processors.alarms import backfill, fractions, thresholds
+from minewater.processors.alarms import backfill, faults, fractions, thresholds
 from minewater.processors.alarms.annunciator import Annunciator, Timer, is_worse
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import Evidence
-from minewater.processors.alarms.rulebook import Rulebook
+from minewater.processors.alarms.rulebook import Rulebook, Tests
 from minewater.processors.alarms.thresholds import Transition
 from minewater.processors.alarms.trigger import Trigger, Turn
 from minewater.processors.alarms.wording import graded
 from minewater.processors.alarms.worst import note_worst
 from minewater.processors.findings import Remark
 from minewater.processors.signals import flow, source
-from minewater.processors.state import StationState, Watch
+from minewater.processors.state import States, StationState, Watch
 from minewater.site.built_in import WEATHER_GAP
 
+Latest = tuple[dict[str, tuple[float, Value]], dict[str, Doubt]]
 _raise_due = attrgetter("raise_due")
 
 
@@ -32,13 +33,13 @@ class Judge:
         self._out = out
 
     def apply(
-        self, station: str, state: StationState, model: str, evidence: Evidence, remark: str
+        self, station: str, state: StationState, tests: Tests, evidence: Evidence, remark: str
     ) -> None:
         watches = state.watches
         moved: dict[Trigger, dict[Test, Sequence[Transition]]] = {}
         old: dict[Trigger, dict[Test, Value]] = {}
         views: dict[Trigger, Evidence] = {}  # for the rules on a substance with fractions
-        for trigger, test in self._book.tests[station][model]:
+        for trigger, test in tests:
             own = evidence
             if len(test.reads) > 1:
                 if (view := fractions.view(test, watches, views.get(trigger, own))) is None:
@@ -70,8 +71,8 @@ class Judge:
                 else:
                     self._turn(station, state, trigger, turn, evidence.history, remark)
         for rule_id, own_words in remarks.items():
-            if (standing := self._book.at[station].get(rule_id)) and standing not in old:
-                self._restate(station, state, standing, own_words, evidence)
+            if (spoken_for := self._book.at[station].get(rule_id)) and spoken_for not in old:
+                self._restate(station, state, spoken_for, own_words, evidence)
         for trigger, past in old.items() if old else ():
             backfill.judge(station, state, trigger, past, views.get(trigger, evidence), self._out)
 
@@ -92,23 +93,25 @@ class Judge:
         elif time >= latest_of(watch.newest):
             state.standing[rule_id] = replace(alarm, message=said.message)
 
-    def review(self, station: str, state: StationState, doubts: dict[str, Doubt]) -> None:
+    def _latest(self, station: str, state: StationState) -> Latest:
+        signals, doubts = state.signals, faults.among_latest(station, state, self._book)[0]
+        judged = source.as_judged(signals, self._book.catalog.source.get(station))
+        doubts |= flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
+        return {**state.measured, **judged}, doubts
+
+    def review(self, station: str, state: StationState, states: States) -> None:
         """Judge the latest values by each condition that is new or has changed."""
-        now, watches, signals = self._out.now, state.watches, state.signals
-        values = {
-            **state.measured,
-            **source.as_judged(signals, self._book.catalog.source.get(station)),
-        }
-        doubts = doubts | flow.outlook_doubts({n: v for n, (_, v) in signals.items()}, False)
+        now, watches = self._out.now, state.watches
+        latest = cache(lambda name: self._latest(name, states[name]))
         for rule_id, trigger in self._book.at[station].items():
             came = False
             for test in trigger.tests:
-                watch = watches.get(test.key)
+                watch, (values, doubts) = watches.get(test.key), latest(test.station or station)
                 known = {name: values[name] for name in test.reads if name in values}
                 if not known or (watch and watch.version == test.version):
                     continue
                 if len(test.reads) > 1 and not known.keys().isdisjoint(test.reads[:-1]):
-                    watch = watches.get(test.key) or Watch(test.signal, test.shape)
+                    watch = watches.get(test.key) or Watch(*test.kind)
                     watch.has_better_fraction = True
                     watches |= {test.key: watch} if known.keys() & test.speaks_for_it else {}
                 # As if it had arrived on time: silence since then contradicts nothing.

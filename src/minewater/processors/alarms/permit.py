@@ -44,7 +44,7 @@ class Permits:
             remark = remark._replace(message=f"{remark.message} ({why})")
             evidence = replace(evidence, remarks={key: remark})
         watch.stands_for = remark.cause
-        self._judge.apply(station, state, signal, evidence, "")
+        self._judge.apply(station, state, [(trigger, trigger.tests[0])], evidence, "")
 
     def review(self, station: str, state: StationState) -> None:
         """Bring the ledgers into line with a site file that may have changed."""

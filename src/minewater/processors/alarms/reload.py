@@ -50,14 +50,14 @@ def _revise_watches(station: str, state: StationState, book: Rulebook, out: Annu
     by_rule: dict[str, dict[str, Watch]] = {}
     for key, watch in old.items():
         by_rule.setdefault(trigger_of(key), {})[key] = watch
-    by_kind = {(watch.signal, watch.shape): watch for watch in old.values()}
+    by_kind = {watch.kind: watch for watch in old.values()}
     for rule_id, trigger in book.at[station].items():
         if rule_id in by_rule:
             _carry_over(trigger, by_rule[rule_id], state.watches)
         for test in (test for test in trigger.tests if test.key not in state.watches):
             # A renamed rule must not take an inrush that is under way for its baseline.
-            if twin := by_kind.get((test.signal, test.shape)):
-                watch = state.watches[test.key] = Watch(test.signal, test.shape)
+            if twin := by_kind.get(test.kind):
+                watch = state.watches[test.key] = Watch(*test.kind)
                 watch.past, watch.seen_ahead = twin.past, twin.seen_ahead
     versions = {t.key: t.version for trigger in book.at[station].values() for t in trigger.tests}
     if any(w.signal and w.version != versions.get(k) for k, w in state.backfill_watches.items()):
@@ -70,7 +70,7 @@ def _carry_over(trigger: Trigger, old: dict[str, Watch], new: dict[str, Watch]) 
     if whole.signal:  # the rule had only this condition
         whole = Watch("", newest=whole.newest, raised_at=whole.raised_at)
     for test in sorted(trigger.tests, key=lambda test: test.key not in old):
-        alike = [k for k, w in old.items() if (w.signal, w.shape) == (test.signal, test.shape)]
+        alike = [k for k, w in old.items() if w.kind == test.kind]
         if alike:
             watch = new[test.key] = old.pop(test.key if test.key in alike else alike[0])
             waiting = watch.breach_value if watch.raised_at is None else None

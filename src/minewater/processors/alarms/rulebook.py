@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from minewater.core.batch import Panel
 from minewater.core.events import SITE_STATION
 from minewater.core.place import PLACE
-from minewater.core.quantities import is_about_identity, is_signal, model_of
+from minewater.core.quantities import is_about_identity, model_of
 from minewater.core.series.registry import fractions_of
 from minewater.models.catalog import Catalog
 from minewater.processors.alarms.conditions import Test
@@ -27,6 +27,8 @@ from minewater.site.rules import Rule
 REVERSE_FLOW_SHARE = 0.1  # of a station's lowest limit on high flow
 REVERSE_FLOW_M3S = 0.01  # where it has no such limit
 
+Tests = list[tuple[Trigger, Test]]  # in the order of the rules
+
 
 class Rulebook:
     def __init__(self, site: Site, catalog: Catalog) -> None:
@@ -38,24 +40,24 @@ class Rulebook:
         self.at: dict[str, dict[str, Trigger]] = defaultdict(dict)
         # Where the site file promises a signal, and does not merely allow for it.
         self._promised: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        # By station, then by the model that gives the signal, in the order of the rules.
-        self.tests: dict[str, dict[str, list[tuple[Trigger, Test]]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        # By the alarm's station and the signal's, then by the model that gives the signal.
+        self.tests: dict[tuple[str, str], dict[str, Tests]] = defaultdict(dict)
+        self.followers: dict[str, list[str]] = {}  # the other stations whose rules read each one
+        followed = defaultdict[str, frozenset[str]](frozenset)
         own = {rule.id for rule in site.rules}
         for trigger in (Trigger(rule) for rule in self.by_id.values() if rule.conditions):
             rule = trigger.rule
             promises = {test.key: (rule.id, test.signal) for test in trigger.tests}
-            tests = [(model_of(test.signal), (trigger, test)) for test in trigger.tests]
+            for test in (test for test in trigger.tests if test.station):
+                followed[test.station] |= set(test.reads)
             for station in catalog.stations_of(rule, site):
                 self.at[station][rule.id] = trigger
-                for model, pair in tests:
-                    self.tests[station][model].append(pair)
-                measures = site.stations[station].measures
-                stated = all(
-                    is_signal(signal) or set(fractions_of(signal)) & set(measures)
-                    for signal in rule.signals
-                )
+                stated = True
+                for test in trigger.tests:
+                    source, model = test.station or station, model_of(test.signal)
+                    self.tests[station, source].setdefault(model, []).append((trigger, test))
+                    declared = {*site.stations[source].measures, *site.stations[source].formulas}
+                    stated &= bool(model or declared.intersection(fractions_of(test.signal)))
                 if rule.stations or (rule.id in own and stated):
                     self._promised[station] |= promises
         self.accounts = accounts(site)  # by station, and then by the name of a permit limit
@@ -63,11 +65,12 @@ class Rulebook:
             for name, account in limits.items():
                 for rule, promise in rules_of(name, account.limit, self.by_id):
                     trigger = self.at[station][rule.id] = Trigger(rule)
-                    self.tests[station][rule.signal].append((trigger, trigger.tests[0]))
                     self._promised[station] |= {rule.id: promise} if promise else {}
-        # The measurements that each station's rules judge, that its models read, and both.
+        for station, source in (pair for pair in self.tests if pair[0] != pair[1]):
+            self.followers.setdefault(source, []).append(station)
+        # The measurements that rules judge at each station, that its models read, and both.
         self.ruled = {
-            name: frozenset(n for _, test in self.tests[name][""] for n in test.speaks_for_it)
+            name: frozenset(n for _, test in self.on_measurements(name) for n in test.speaks_for_it)
             for name in site.stations
         }
         self.ruled[SITE_STATION] = frozenset().union(*self.ruled.values())
@@ -87,14 +90,26 @@ class Rulebook:
         firsts: dict[object, str] = {}
         self.first_alike = {
             name: firsts.setdefault(
-                (repr(replace(own, **dict.fromkeys(PLACE))), *self.at[name]), name
+                (
+                    repr(replace(own, **dict.fromkeys(PLACE))),
+                    name in followed and name,
+                    *self.at[name],
+                ),
+                name,
             )
             for name, own in site.stations.items()
         }
-        ruled = {name: ruled_by([*self.at[name].values()]) for name in firsts.values()}
+        ruled = {
+            name: ruled_by([*self.at[name].values()], followed[name]) for name in firsts.values()
+        }
         self.ruled_series = defaultdict(
             partial(ruled_by, []), {name: ruled[first] for name, first in self.first_alike.items()}
         )
+
+    def on_measurements(self, station: str) -> Tests:
+        """The conditions on a station's measurements, wherever their alarms stand."""
+        each = (self.tests[own, station] for own in (station, *self.followers.get(station, ())))
+        return [pair for tests in each for pair in tests.get("", ())]
 
     def awaited(self, station: str, state: StationState) -> list[tuple[str, str]]:
         """Each rule and signal that was promised here, and has never arrived."""
@@ -112,7 +127,7 @@ class Rulebook:
     def least_flow_m3s(self, station: str) -> float:
         """A broken 4-20 mA loop reads a quarter of its span below zero, and a meter at rest only
         a little. A limit at or below zero says that the water may truly run backwards."""
-        tests = [test for _, test in self.tests[station][""] if test.signal == "flow_m3s"]
+        tests = [test for _, test in self.on_measurements(station) if test.signal == "flow_m3s"]
         limits = [test.own for test in tests if not test.span_s]
         if not tests or any(own.limit <= 0 for own in limits):
             return -inf

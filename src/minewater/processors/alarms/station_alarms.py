@@ -23,7 +23,15 @@ from minewater.processors.alarms.operators import Operators
 from minewater.processors.alarms.permit import Permits
 from minewater.processors.alarms.reload import revise
 from minewater.processors.alarms.rulebook import no_signal_text
-from minewater.processors.signals import admission, answers, flow, intrusion, quality, surge
+from minewater.processors.signals import (
+    admission,
+    answers,
+    flow,
+    formulas,
+    intrusion,
+    quality,
+    surge,
+)
 from minewater.processors.state import Lapse, States, StationState
 from minewater.site.built_in import SENSOR_FAULT, WEATHER_GAP
 
@@ -59,13 +67,24 @@ class StationAlarms:
 
     def judge(self, station: str, model: str, evidence: Evidence, remark: str = "") -> None:
         """Apply the rules to the signals that a model gave, or with no model, to measurements."""
+        self._judge_for(station, station, model, evidence, remark)
+        for other in self._book.followers.get(station, ()):
+            if evidence.values and model in self._book.tests[other, station]:
+                self._touch(other)
+                self._judge_for(other, station, model, evidence, "")
+
+    def _judge_for(
+        self, station: str, source: str, model: str, evidence: Evidence, remark: str
+    ) -> None:
+        """Apply one station's rules to the values of `source`, which may be itself."""
         state = self._states[station]
         if state.held and not evidence.history:
             self.out.release(station)
         if model == "limit":
             self._permits.judge(station, state, evidence)
         elif evidence.values:
-            self._judge.apply(station, state, model, evidence, remark)
+            tests = self._book.tests[station, source].get(model, [])
+            self._judge.apply(station, state, tests, evidence, remark)
         if evidence.history:
             self.out.hold(station)
         if "no-signal" in state.standing and not self._book.awaited(station, state):
@@ -107,8 +126,9 @@ class StationAlarms:
                 self._permits.review(station, state)
             if is_current and station in book.site.stations:
                 admission.follow_site(state, book.site.about.units)
-                doubts, found = faults.among_latest(station, state, book)
-                self._judge.review(station, state, doubts)
+                formulas.follow_site(station, state, book.site)
+                found = faults.among_latest(station, state, book)[1]
+                self._judge.review(station, state, self._states)
                 self.faults.review(station, state, found)
                 if (lapse := flow.lapse(self._states, book, station)) and not state.lapsed:
                     self._lapses.expect(station, state, lapse)
@@ -119,6 +139,8 @@ class StationAlarms:
     def timers(self, station: str, state: StationState) -> list[Timer]:
         """Everything that waits on the wall clock, but for silence."""
         timers = self._judge.timers(station, state)
+        # The formulas' stage ends these itself, once there is a tick.
+        timers += ((wait.due, lambda: None) for wait in state.waits.values())
         if state.refusals:
             timers += self.refusals.timers(station, state)
         if state.deadlines:

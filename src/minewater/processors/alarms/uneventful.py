@@ -46,16 +46,19 @@ class Ruled(NamedTuple):
     plan: bytes
 
 
-def ruled_by(triggers: list[Trigger]) -> Ruled:
-    tests, grouped, always = defaultdict[str, list[Test]](list), set[str](), set[str]()
+def ruled_by(triggers: list[Trigger], followed: frozenset[str] = frozenset()) -> Ruled:
+    """`followed` are the series that conditions name with their station."""
+    tests, grouped, always = defaultdict[str, list[Test]](list), set[str](), set(followed)
+    tests.update({name: [] for name in sorted(followed)})
     for trigger in triggers:
-        names = {name for test in trigger.tests for name in test.reads}
+        own = [test for test in trigger.tests if not test.station]
+        names = {name for test in own for name in test.reads}
         grouped |= set() if trigger.rule.signal else names
-        # Flow's days and a stage's findings do not come by this way.
+        # Flow's days, a stage's findings and another station's values do not come by this way.
         apart = ("flow",) if trigger.rule.signal else ("flow", "storage", "limit")
-        if any(model_of(name) in apart for name in names):
+        if own != trigger.tests or any(model_of(name) in apart for name in names):
             always |= names
-        for test in trigger.tests:
+        for test in own:
             always.update(test.reads if test.shape or len(test.reads) > 1 else ())
             for name in test.reads:
                 tests[name].append(test)
@@ -72,7 +75,7 @@ def ruled_by(triggers: list[Trigger]) -> Ruled:
 def catch_up(state: StationState) -> None:
     tracks = state.tracks
     judged_at = dict(zip(tracks.ruled, memoryview(tracks.judged_at).cast("d"), strict=False))
-    for watch in state.watches.values():
+    for watch in (own for own in state.watches.values() if not own.station):
         if watch.newest is not None and watch.newest < judged_at.get(watch.signal, NEVER) < NEVER:
             if _is_safe_throughout(watch):
                 last = watch.safe_spans[-1][0], judged_at[watch.signal]

@@ -32,7 +32,8 @@ def explain(causes: Sequence[Cause], raised: bool) -> str:
 
 
 def _explain(cause: Cause, raised: bool) -> str:
-    text = f"{cause.display.name} is {cause.shown} {cause.display.unit}".strip()
+    where = f" at {cause.station}" if cause.station else ""
+    text = f"{cause.display.name}{where} is {cause.shown} {cause.display.unit}".strip()
     limit, span = f"{cause.side} {cause.shown_limit:g}", format_duration(cause.span_s or 0)
     match cause.kind:
         case "count":

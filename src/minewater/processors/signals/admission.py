@@ -45,7 +45,7 @@ class Admission(Stage):
 
     def _lookalikes(self, station: str, names: Panel) -> tuple[tuple[str, str], ...]:
         own = self.book.site.stations[station]
-        return lookalikes(names, self.book.ruled[station], frozenset([*own.measures, *own.sensors]))
+        return lookalikes(names, self.book.ruled[station], frozenset(own.declared))
 
     def _admit(self, given: Input, states: States) -> Iterator[Input]:
         if isinstance(given, Rejected) and self._is_early(given):  # rules still judge its values

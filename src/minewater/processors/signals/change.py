@@ -39,6 +39,8 @@ class Change(Stage):
     def run(self, frame: Frame) -> None:
         batch, tracks = frame.batch, frame.table("change", TRACK, frame.slot_counts)
         slots = np.where(frame.by_cell(lambda _, __, panel: _of_weather(panel)), -1, frame.slots)
+        if frame.inherited:  # a formula changes only when its inputs do
+            slots[frame.inherited.is_result] = -1
         bounds = np.where(has_failed(batch.flags, batch.bounds), np.uint8(FAILED), batch.bounds)
         arrays = frame.rows, frame.times, frame.starts, slots, batch.values, bounds, frame.gaps_s
         frame.leans = np.zeros((len(frame.rows), 2), np.int64)

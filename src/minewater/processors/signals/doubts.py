@@ -26,16 +26,21 @@ class Doubts(Stage):
         doubts[frame.marked(UNDATED)[frame.row_of]] = DOUBTS.index("undated")
         doubts[has_failed(batch.flags, batch.bounds)] = DOUBTS.index("failed")
         doubts[frame.marked(EARLY)[frame.row_of]] = DOUBTS.index("fast-clock")
+        late = frame.late
+        if own := frame.inherited:  # a result that is late says nothing of any clock
+            np.maximum(doubts, own.doubts, out=doubts)
+            np.maximum(batch.flags, own.flags, out=batch.flags)
+            late = late & ~own.is_result
 
         live = ~frame.marked(UNMEASURED | UNDATED | HISTORY)
         lagging = np.fromiter(map(bool, map(attrgetter("lags"), frame.before)), bool)
-        lagging[frame.stations[frame.row_of[frame.late & live[frame.row_of]]]] = True
+        lagging[frame.stations[frame.row_of[late & live[frame.row_of]]]] = True
         for row in np.flatnonzero(live & lagging[frame.stations]).tolist():
             station, panel, _, _, time, received = frame.rows[row].tolist()
             names, start = batch.panels[panel], frame.starts[row]
-            late = set(compress(names, frame.late[start : start + len(names)].tolist()))
+            behind = set(compress(names, late[start : start + len(names)].tolist()))
             lags = frame.states[batch.stations[station]].lags
-            for name in _slow_clocks(lags, names, late, time, received):
+            for name in _slow_clocks(lags, names, behind, time, received):
                 doubts[start + names.index(name)] = DOUBTS.index("slow-clock")
 
 

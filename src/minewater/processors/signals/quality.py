@@ -47,7 +47,8 @@ _ALL_BITS = 2**FLAG_BITS - 1
 
 class Quality(Stage):
     def make_plan(self, station: str, names: Panel) -> bytes:
-        sensors, rows = self.book.site.stations[station].sensors, []
+        own, rows = self.book.site.stations[station], []
+        sensors = own.sensors
         for name in names:
             quantity, flag = quantity_of(name), SUSPECT
             lowest, highest = quantity.plausible
@@ -58,7 +59,8 @@ class Quality(Stage):
                 drift = ZERO_DRIFT_SHARE * (highest - low)
                 # What is never nil in water reads nil from a dry probe, whatever its range.
                 lowest = min(lowest, drift / 10) if low <= 0 < lowest else low - drift
-            rows.append((lowest, highest, flag, not quantity.showery, name not in QUANTITIES))
+            learns = not (quantity.showery or name in own.formulas)  # its inputs are checked
+            rows.append((lowest, highest, flag, learns, name not in QUANTITIES))
         return np.array(rows, PLAN).tobytes()
 
     def run(self, frame: Frame) -> None:
