@@ -35,7 +35,9 @@ def is_signal(name: str) -> bool:
 
 def is_share(name: str) -> bool:
     """Whether it is a signal that lies from 0 to 1."""
-    return name in ("freshet", "change", RARE, "surge", "flow.gap") or name.startswith("source.")
+    return name in ("freshet", "change", RARE, "surge", "flow.gap") or name.startswith(
+        ("source.", "storage.spill_probability", "storage.overflow")
+    )
 
 
 def model_of(name: str) -> str:

@@ -14,6 +14,7 @@ from minewater.models.source.model import SourceModel
 from minewater.site.file import Site
 from minewater.site.rules import Rule
 from minewater.site.settings import suggest
+from minewater.site.storage import LEVEL_SIGNALS, OUTLOOK_SIGNALS
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Catalog:
 
     source: dict[str, SourceModel] = field(default_factory=dict)
     flow: dict[str, FlowModel] = field(default_factory=dict)
+    storage: dict[str, tuple[str, ...]] = field(default_factory=dict)  # the names of its signals
     versions: dict[tuple[str, str], str] = field(default_factory=dict)  # by station and kind
 
     @classmethod
@@ -30,6 +32,9 @@ class Catalog:
         load_source, load_flow = cache(SourceModel.load), cache(load_flow_model)
         version = cache(stored.version)
         for name, station in site.stations.items():
+            if station.storage:
+                is_forecast = any(site.stations[n].flow_model for n in station.storage.inflow_from)
+                catalog.storage[name] = LEVEL_SIGNALS + OUTLOOK_SIGNALS * is_forecast
             try:
                 if station.source_model:
                     catalog.source[name] = load_source(station.source_model)
@@ -53,7 +58,14 @@ class Catalog:
         """The model outputs that a station can give."""
         source, flow = self.source.get(station), self.flow.get(station)
         of_source = (*source.signals, UNUSUAL) if source else ()
-        return ("change", RARE, "surge", *of_source, *(flow.signals if flow else ()))
+        return (
+            "change",
+            RARE,
+            "surge",
+            *of_source,
+            *self.storage.get(station, ()),
+            *(flow.signals if flow else ()),
+        )
 
     def version(self, station: str, signals: list[str]) -> str:
         """That of the models behind those signals."""

@@ -12,6 +12,7 @@ from minewater.processors.signals.pace import Pace
 from minewater.processors.signals.permit import Permit
 from minewater.processors.signals.quality import Quality
 from minewater.processors.signals.source import Source
+from minewater.processors.signals.storage.stage import Storages
 from minewater.processors.signals.surge import Surge
 
 STAGES: tuple[type[Stage], ...] = (
@@ -25,6 +26,7 @@ STAGES: tuple[type[Stage], ...] = (
     Source,  # `source.*`
     Flow,  # `freshet` and `flow.*`
     Surge,  # `surge`
+    Storages,  # `storage.*`
     Permit,  # `limit.*`
     LatestSignals,  # keeps the newest signals, for the page
 )

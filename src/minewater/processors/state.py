@@ -21,6 +21,7 @@ from minewater.models.flow.weather import WeatherRecord
 from minewater.processors.alarms.sightings import Sightings
 from minewater.processors.alarms.spans import Spans
 from minewater.processors.permit.ledger import Ledger
+from minewater.processors.signals.storage.pond import Pond
 from minewater.processors.tracks import CADENCE, Records, Tracks, by_name
 
 
@@ -171,6 +172,7 @@ class StationState(Struct, omit_defaults=True):
     # Written by the stages.
     weather: WeatherRecord | None = None
     gauge: GaugeRecord | None = None
+    pond: Pond | None = None
     units: dict[str, str] = {}  # of the quantities outside the registry
     sample: tuple[float, str] = (LONG_AGO, "")  # the time and id of the newest lab sample
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
@@ -220,6 +222,7 @@ class StationState(Struct, omit_defaults=True):
     def notes(self) -> dict[str, str]:
         notes = {part: answer.note for part, answer in self.answers.items()}
         notes = {"source": self.tracks.source_note, **notes, "change": self.tracks.change_note}
+        notes["storage"] = self.tracks.storage_note
         return {part: note for part, note in notes.items() if note}
 
     @property
@@ -234,10 +237,14 @@ class StationState(Struct, omit_defaults=True):
     def summary(self) -> "StationState":
         """All that people are shown, without what the detectors and models have learned."""
         learned = dict.fromkeys(
-            ("pace", "change", "samples", "tracers", "water", "surge"), bytearray()
+            ("pace", "change", "samples", "tracers", "water", "surge", "storage", "storage_trends"),
+            bytearray(),
         )
         tracks = replace(self.tracks, cadence=self.tracks.cadence[: CADENCE.itemsize], **learned)
-        return replace(self, tracks=tracks, weather=None, gauge=None, ledgers={}, trails={})
+        pond = self.pond and replace(self.pond, traces={})
+        return replace(
+            self, tracks=tracks, weather=None, gauge=None, pond=pond, ledgers={}, trails={}
+        )
 
 
 encode_state = msgspec.msgpack.Encoder().encode

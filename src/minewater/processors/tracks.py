@@ -60,10 +60,13 @@ class Tracks(Struct, omit_defaults=True, gc=False):
     tracers: bytearray = bytearray()  # a LATEST for each slot, if the source model reads any
     water: bytearray = bytearray()  # intrusion's
     surge: bytearray = bytearray()
+    storage: bytearray = bytearray()
+    storage_trends: bytearray = bytearray()  # from its level, and from its meter
     signal_names: Panel = ()
     signals: bytearray = bytearray()  # a LATEST for each of those names
     source_note: str = ""
     change_note: str = ""
+    storage_note: str = ""
     ruled: Panel = ()  # the series that rules judge
     judged_at: bytearray = bytearray()  # a time for each of those: see `uneventful.py`
 

@@ -10,6 +10,7 @@ from minewater.site.settings import Duration, Table
 OBSERVATION, MAINTENANCE = "observation", "maintenance"
 SENSOR_FAULT, WEATHER_GAP = "sensor-fault", "weather-gap"
 SITE_FILE, DAMAGED = "site-file", "damaged"
+OVERFLOW, DRAW_DOWN = "overflow", "draw-down"
 DISK_FILLING = "disk-filling"
 LIMIT, LIMIT_NEAR, LIMIT_UNJUDGED = "limit", "limit-near", "limit-unjudged"
 SAMPLE_DUE, SAMPLE_MISSED = "sample-due", "sample-missed"
@@ -44,6 +45,21 @@ BUILT_IN: tuple[Rule, ...] = (
         action="Find where the water comes from, and check the pumps. Accept it if safe.",
         signal="surge",
         above=0.5,
+    ),
+    Rule(
+        id=OVERFLOW,  # its stage makes it critical when the pumps cannot hold the inflow
+        action="Start every pump and check that it runs. Warn those below, and find the water.",
+        signal="storage.overflow",
+        above=0.5,
+        clear_for=Duration(HOUR_S / 6),
+    ),
+    Rule(
+        id=DRAW_DOWN,
+        action="Treat or release that much in time, within the permit, or divert the inflow.",
+        signal="storage.spill_probability",
+        above=0.2,
+        clear=0.1,
+        clear_for=Duration(DAY_S),  # one forecast may be kinder than the next
     ),
     Rule(
         id="freshet",

@@ -5,6 +5,7 @@ from pathlib import Path
 from minewater.core.place import PLACE, place_faults
 from minewater.core.quantities import quantity_name
 from minewater.site.settings import Duration, Table
+from minewater.site.storage import Storage
 
 
 def _check_interval(expect_every: Duration | None) -> None:
@@ -37,6 +38,7 @@ class Station(Table):
     measures: list[str] = []  # if given, all that it can send
     sensors: dict[str, Sensor] = {}
     formulas: dict[str, str] = {}
+    storage: Storage | None = None
 
     def __post_init__(self) -> None:
         self.sensors = {quantity_name(name): sensor for name, sensor in self.sensors.items()}
@@ -44,6 +46,9 @@ class Station(Table):
         for name, text in formulas.items():
             if self.formulas.setdefault(quantity_name(name), text) is not text:
                 raise ValueError(f"formulas.{name} is given twice")
+        if self.storage:  # so a level that never comes, or is far off the curve, tells a person
+            level = self.sensors.setdefault("level_m", Sensor())
+            level.range = level.range or self.storage.level_range_m
         if self.measures:
             self.measures = [*map(quantity_name, self.measures), *self.sensors, *self.formulas]
         if (self.flow_model is None) != (self.weather is None):

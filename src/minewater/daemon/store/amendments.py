@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from minewater.core.batch import numbered
 from minewater.core.quantities import UNUSUAL, is_about_intrusion, model_of
 from minewater.daemon.store.cells import Table, changes, codes, numbers
+from minewater.site.storage import OUTLOOK_SIGNALS
 
 NEWEST, EARLIER, REPEAT = range(3)
 # Not flags or notes: a value that is sent again is late, and so is not checked in the same way.
@@ -56,5 +57,5 @@ def _part(series: str) -> tuple[str, bool]:
 
     A sonde can speak of an intrusion alone, and that leaves a lab sample's answer standing.
     """
-    model = model_of(series)
+    model = "pond" if series in OUTLOOK_SIGNALS else model_of(series)
     return (f"\n{model}" if model else series), is_about_intrusion(series) or series == UNUSUAL

@@ -21,6 +21,7 @@ from minewater.processors.permit.account import accounts
 from minewater.processors.permit.statements import rules_of
 from minewater.processors.stages import STAGES
 from minewater.processors.state import StationState
+from minewater.site.built_in import DRAW_DOWN
 from minewater.site.file import Site
 from minewater.site.rules import Rule
 
@@ -58,7 +59,7 @@ class Rulebook:
                     self.tests[station, source].setdefault(model, []).append((trigger, test))
                     declared = {*site.stations[source].measures, *site.stations[source].formulas}
                     stated &= bool(model or declared.intersection(fractions_of(test.signal)))
-                if rule.stations or (rule.id in own and stated):
+                if rule.stations or (rule.id in own and stated) or rule.id == DRAW_DOWN:
                     self._promised[station] |= promises
         self.accounts = accounts(site)  # by station, and then by the name of a permit limit
         for station, limits in self.accounts.items():
