@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.flow_forecasts import records_after
+from minewater.core.gate import Gate
 from minewater.formats.readings import read_readings
 from minewater.models.flow.catchment import day_of_year
+from minewater.models.flow.day import Day
 from minewater.models.flow.estimate import UNEXPLAINED
 from minewater.models.flow.gauge import GaugeRecord
-from minewater.models.flow.weather import Day, WeatherRecord
+from minewater.models.flow.weather import WeatherRecord
 from minewater.site.hints import Hints
 
 FLOW = Path(__file__).parents[2] / "shared" / "data" / "flow"
@@ -43,22 +46,36 @@ class River:
         days = model.predictor().estimate(self.weather, gauge, self.days.tolist(), lead or 1)
         return np.array([day[:3] for day in days], float)
 
-    def predict_blind(self, model):
-        """As the daemon gives them with no weather forecast, by lead."""
+    def forecast(self, model, forecasts=None, learns=True, gauged=True):
+        """As the daemon gives them: lead, day, (flow, low, high).
+
+        `forecasts` are of `self.forecast_weather`'s days. None is no weather forecast.
+        """
         predictor, known = model.predictor(), WeatherRecord(first_day=self.weather.first_day)
-        first = int(self.days[0]) - 7
+        first, gauge = int(self.days[0]) - 7, self.daily if gauged else GaugeRecord()
         known.days = {day: kept for day, kept in self.weather.days.items() if day < first}
-        bands = {lead: np.full((len(self.days), 3), np.nan) for lead in (1, 3, 7)}
-        for today in range(first, self.days[-1]):
-            known.days[today] = self.weather.days.get(today, Day())
+        bands = np.full((7, len(self.days) + 14, 3), np.nan)
+        for row, today in enumerate(range(first, self.days[-1])):
+            known.days[today], known.newest_day = self.weather.days.get(today, Day()), today
+            known.forecast_from = today
             known.forget(today - 7, 0)
-            signals = predictor.answer(known, self.daily, [today])[0].further
-            for lead, band in bands.items():
-                if 0 <= (row := today + lead - self.days[0]) < len(band):
-                    band[row] = [
-                        signals[f"flow.forecast.{lead}d{e}"] for e in ("", ".low", ".high")
-                    ]
-        return bands
+            known.forget_forecasts(today + 1)
+            week = [] if forecasts is None else records_after(forecasts, row, first, "met")
+            for reading, _ in Gate(UTC).admit_all(week):
+                known.add_forecast(reading, UTC)
+            if not learns:
+                known.log.said.clear()
+            traces = predictor.traces(known, gauge, today, 7)
+            bands[range(7), row + np.arange(1, 8)] = traces.band
+            gauge = gauge.with_band(today, traces.unstretched) if learns else gauge
+        return bands[:, 7:-7]
+
+    def forecast_weather(self):
+        """From a week before the scored days."""
+        return self.weather.series(int(self.days[0]) - 7, int(self.days[-1]))
+
+    def persistence(self, lead):
+        return self.daily.series(int(self.days[0]) - lead, int(self.days[-1]) - lead)
 
     def coverage(self, band, which=True):
         inside = (band[:, 1] <= self.gauged) & (self.gauged <= band[:, 2])

@@ -15,12 +15,20 @@ from msgspec import Struct
 from minewater.core.batch import HISTORY, ROW, WHOLE_DAY, Batch, numbered
 from minewater.core.errors import quote
 from minewater.core.inputs import Input
-from minewater.core.quantities import Value
-from minewater.core.readings import CLOCK_SKEW_S, Cause, Details, Reading, Rejected, too_early
+from minewater.core.quantities import Value, as_number
+from minewater.core.readings import (
+    CLOCK_SKEW_S,
+    ENSEMBLE_OF,
+    Cause,
+    Details,
+    Reading,
+    Rejected,
+    too_early,
+)
 from minewater.core.times import parse_time
 from minewater.core.values import parse_values, plain_range, standard_name
 
-MAX_VALUES = 256
+MAX_VALUES, MAX_MEMBERS = 256, 200
 
 _DETAILS, _NO_DETAILS = frozenset(Details.__struct_fields__), Details()
 
@@ -42,6 +50,29 @@ def decode_json(text: str | bytes | bytearray) -> Any:
         raise ValueError("not valid JSON: it is nested too deeply") from None
     except ValueError as error:
         raise ValueError(f"not valid JSON: {error}") from None
+
+
+def _ensemble(given: object, reading: Reading) -> dict[str, list[float]] | None:
+    """A forecast's members. They may be spelt, and have units, as any values."""
+    if given is None:
+        return None
+    names = " and ".join(ENSEMBLE_OF)
+    wanted = f'"ensemble" takes {names} for a whole day, as lists of 2 to {MAX_MEMBERS} numbers'
+    if not (isinstance(given, dict) and reading.whole_day and len(given) <= len(ENSEMBLE_OF)):
+        raise ValueError(wanted)
+    ensemble = {}
+    for spelt, members in given.items():
+        if (name := standard_name(spelt)) not in ENSEMBLE_OF or not isinstance(members, list):
+            raise ValueError(wanted)
+        if name not in reading.values:
+            raise ValueError(f'"ensemble" has {name}, so "values" needs it too')
+        parsed = [parse_values({spelt: member}) for member in members[: MAX_MEMBERS + 1]]
+        if faults := [fault for own in parsed for fault in own.faults.values()]:
+            raise ValueError(f'"ensemble": {faults[0]}')
+        ensemble[name] = [as_number(own.values[name]) for own in parsed if own.values]
+        if len(ensemble[name]) < 2 or len(members) > MAX_MEMBERS:
+            raise ValueError(wanted)
+    return ensemble or None
 
 
 class Gate:
@@ -140,6 +171,12 @@ class Gate:
         if units or details is not _NO_DETAILS:
             reading.units, reading.sample_id = units or None, details.sample_id
             reading.reported = {n: r for n, r in details.reported.items() if n in values} or None
+        if forecast:
+            try:
+                reading.issued = self._issued(record.get("issued"))
+                reading.ensemble = _ensemble(record.get("ensemble"), reading)
+            except ValueError as error:
+                return self._refuse("format", str(error), station)
         ahead = self._received is not None and time > received
         if ahead and (early := too_early(reading, received, quote(stamp))):
             return None, early
@@ -154,6 +191,19 @@ class Gate:
             return None, rejected
         self._previous[station] = time, values
         return reading, rejected
+
+    def _issued(self, stamp: object) -> float | None:
+        if stamp is None:
+            return None
+        if not isinstance(stamp, str):
+            raise ValueError('"issued" must be a time in ISO 8601 text')
+        try:
+            issued = parse_time(stamp, self._zone)[0]
+        except ValueError as error:
+            raise ValueError(f'"issued": {error}') from None
+        if self._received is not None and issued > self._received + CLOCK_SKEW_S:
+            raise ValueError(f'"issued" is {quote(stamp)}, in the future: check the time zone')
+        return issued
 
     def _repeated(
         self, station: str, earlier: float, later: float, values: dict[str, Value]

@@ -19,6 +19,7 @@ from minewater.core.times import (
 CLOCK_SKEW_S = 5 * MINUTE_S
 BELIEVED_AHEAD_S = 30.0
 FORECAST_HORIZON_S = 366 * DAY_S
+ENSEMBLE_OF = "temp_mean_c", "precip_mm"
 
 Cause: TypeAlias = Literal["format", "station", "time", "future", "value", "size", "internal"]
 
@@ -71,6 +72,10 @@ class Reading(Struct, tag="reading", omit_defaults=True):
         if self.units or self.reported or self.sample_id or self.undated:
             extras = {key: getattr(self, key) for key in ("undated", *Details.__struct_fields__)}
             record |= msgspec.to_builtins({key: own for key, own in extras.items() if own})
+        if self.issued:
+            record["issued"] = format_time(self.issued, zone)
+        if self.ensemble:
+            record["ensemble"] = self.ensemble
         return record | {"forecast": True} if self.forecast else record
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from minewater.core import packing
 from minewater.core.batch import Batch, join
 from minewater.core.errors import UserError
+from minewater.core.issued import known_at
 from minewater.core.readings import Reading
 from minewater.core.times import NEVER
 
@@ -24,7 +25,10 @@ class _Page(NamedTuple):
 
 
 class ByTime:
-    """Add batches, and then iterate. Readings of one time keep the order in which they came."""
+    """Add batches, and then iterate. Readings of one time keep the order in which they came.
+
+    A forecast that says when it was issued goes by that time.
+    """
 
     def __init__(self) -> None:
         self.count = 0
@@ -52,12 +56,12 @@ class ByTime:
 
     def _write_run(self) -> None:
         run, self._run, self._run_bytes = join(self._run), [], 0
-        order = np.argsort(run.rows["time"], kind="stable")
+        order = np.argsort(known_at(run), kind="stable")
         try:
             for first in range(0, len(order), PAGE_ROWS):
                 page, position = run.take(order[first : first + PAGE_ROWS]), self._file.tell()
                 size = self._file.write(packing.encode(page))
-                self._pages.append(_Page(float(page.rows["time"][0]), position, size))
+                self._pages.append(_Page(float(known_at(page)[0]), position, size))
             self._file.flush()
         except OSError as error:
             raise UserError(
@@ -76,7 +80,7 @@ class ByTime:
             parts = list(map(self._read, due))
             held = join([held, *parts])
             arrived = np.repeat([page.position for page in due], list(map(len, parts)))
-            positions, times = np.append(positions, arrived), held.rows["time"]
+            positions, times = np.append(positions, arrived), known_at(held)
             order = np.lexsort((positions, times))
             ready = np.count_nonzero(times < (pages[-1].first_time if pages else NEVER))
             for rows in np.array_split(order[:ready], ready // (2 * BATCH_ROWS) + 1):

@@ -19,6 +19,8 @@ LONGEST_FORECAST_S = 16 * DAY_S
 _NAMES = re.compile(
     r"temperature_2m(_mean|_min|_max)?|(precipitation|rain|snowfall)(_sum)?|snow_depth"
 )
+_MEMBER = re.compile(r"(.+)_member\d+")
+_ENSEMBLE_OF = "temperature_2m_mean", "precipitation_sum"
 _TRANSLATOR = Translator(Hints())
 
 
@@ -47,19 +49,20 @@ def records(document: dict[str, Any], station: str, now: float | None) -> list[d
     if not steps:
         raise UserError("the Open-Meteo reply has no `hourly` or `daily` values: ask for some")
     if now is None:
-        now = max(end for end, _, _ in steps) - LONGEST_FORECAST_S - 1
+        now = max(end for end, *_ in steps) - LONGEST_FORECAST_S - 1
     return [
         {"station": station, "time": stamp, "values": values}
         | ({"forecast": True} if end > now else {})
-        for end, stamp, values in steps
+        | ({"ensemble": ensemble} if end > now and ensemble else {})
+        for end, stamp, values, ensemble in steps
         if values
     ]
 
 
 def _steps(
     document: dict[str, Any], part: str, zone: timezone
-) -> list[tuple[float, str, dict[str, object]]]:
-    """When each step is over, its time, and its values. An hour's rain fell before its time."""
+) -> list[tuple[float, str, dict[str, object], dict[str, list[object]]]]:
+    """When each step is over, its time, values and members. An hour's rain fell before its time."""
     if part not in document:
         return []
     series, steps = dict(document[part]), []
@@ -67,16 +70,26 @@ def _steps(
     for time, *cells in zip(times, *series.values(), strict=True):
         ours: dict[str, object] = {}
         values: dict[str, object] = {}
+        members: dict[str, list[object]] = {}
         for name, cell in zip(series, cells, strict=True):
+            of = member[1] if (member := _MEMBER.fullmatch(name)) else name
+            if of in _ENSEMBLE_OF and isinstance(cell, int | float) and cell == cell:
+                cell = max(cell, 0) if of == "precipitation_sum" else cell  # it can dip under 0
+                given: dict[str, object] = {f"{of} ({document[f'{part}_units'][of]})": cell}
+                for own, value in _TRANSLATOR.for_gate(given)[0].items():
+                    members.setdefault(own, []).append(value)
+            if member:
+                continue
             if _NAMES.fullmatch(name):
                 ours[f"{name} ({document[f'{part}_units'][name]})"] = cell
             elif isinstance(cell, int | float) and cell == cell:  # sunrise is a time
                 values[name] = cell
         moment, values = _moment(time, zone), _TRANSLATOR.for_gate(ours)[0] | values
+        ensemble = {name: own for name, own in members.items() if name in values and own[1:]}
         if part == "daily":
-            steps.append((moment.timestamp() + DAY_S, moment.date().isoformat(), values))
+            steps.append((moment.timestamp() + DAY_S, moment.date().isoformat(), values, ensemble))
         else:
-            steps.append((moment.timestamp(), moment.isoformat(), values))
+            steps.append((moment.timestamp(), moment.isoformat(), values, {}))
     return steps
 
 

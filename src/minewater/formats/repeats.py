@@ -17,7 +17,8 @@ def check_repeats(
     seen: dict[tuple[object, ...], tuple[Row, Reading]] = {}
     told: set[str] = set()
     for row, reading in zip(rows, readings, strict=True):
-        key = reading.station, reading.time, reading.whole_day, reading.forecast, reading.sample_id
+        kind = reading.whole_day, reading.forecast, reading.issued
+        key = reading.station, reading.time, *kind, reading.sample_id
         first_row, first = seen.setdefault(key, (row, reading))
         if first is reading:
             continue

@@ -181,7 +181,8 @@ class TableReadings:
             return None
         forecast = row.labels.get("forecast", "")
         record = {"station": station, "time": stamp, "values": row.values}
-        flag = {"forecast": _FLAGS.get(forecast.casefold(), forecast)}
+        flag: dict[str, object] = {"forecast": _FLAGS.get(forecast.casefold(), forecast)}
+        flag["issued"] = row.labels.get("issued") or None
         if reading := self.intake.admit(record | flag, where, chunk):
             reading.trimmed |= bool(row.faults)
             reading.sample_id = row.labels.get("sample_id", "")[:MAX_NAME_LENGTH]

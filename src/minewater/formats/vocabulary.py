@@ -28,6 +28,7 @@ ROLES = index({
     "am_pm": "AM/PM",
     "station": "station",
     "forecast": "forecast",
+    "issued": "issued",
     "whole_day": "whole day",
     "sample_id": "sample id, sample, sample name, sample no, sample number, SampleCode, lab id,"
     "ALS sample number, sys_sample_code, ActivityIdentifier, 水样编号, 样品编号, 样号",

@@ -8,6 +8,7 @@ import numpy as np
 from minewater.core.batch import FORECAST, Batch
 from minewater.core.events import Alarm, Event
 from minewater.core.inputs import AcceptNormal, Input, Start, Tick
+from minewater.core.issued import issued_at, known_at
 from minewater.core.readings import Reading
 from minewater.models.stored import Floats
 from minewater.processors.engine import Engine
@@ -24,7 +25,7 @@ def replay(
     accept_after_s: float = inf,
     states: dict[str, StationState] | None = None,
 ) -> Iterator[Batch[Event]]:
-    """The readings must be in order of time. A forecast does not move the clock.
+    """The readings must be in order of time. A forecast moves the clock only to its `issued`.
 
     An operator accepts each lasting change that has stood for `accept_after_s`. If `states` are
     given, they are kept up to date.
@@ -55,11 +56,12 @@ def replay(
 
 def _ticked(batch: Batch[Reading], now: float) -> tuple[Batch[Input], Floats]:
     """With a tick wherever the clock moves, and the clock at each row."""
-    rows, timed = batch.rows.copy(), batch.rows["marks"] & FORECAST == 0
-    clock = np.append(now, rows["time"][timed])
+    rows, times = batch.rows.copy(), known_at(batch)
+    timed = (rows["marks"] & FORECAST == 0) | np.isfinite(issued_at(batch))
+    clock = np.append(now, times[timed])
     moves = np.flatnonzero(timed)[clock[1:] != clock[:-1]]
     ticks: list[tuple[int, Input]] = [
-        *zip(moves.tolist(), map(Tick, rows["time"][moves].tolist()), strict=True)
+        *zip(moves.tolist(), map(Tick, times[moves].tolist()), strict=True)
     ]
     if ticks and now == -inf:
         ticks[0] = ticks[0][0], Start(ticks[0][1].received)

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from benchmarks.flow_trial import River, rmse
+from minewater.models.flow.day import Day
 from minewater.models.flow.fitting.train import train_flow
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.model import load_flow_model
-from minewater.models.flow.weather import Day, WeatherRecord
+from minewater.models.flow.weather import WeatherRecord
 from tests.support.daemon import cli_json, run_cli, write_csv
 from tests.support.simulated import simulated_records
 

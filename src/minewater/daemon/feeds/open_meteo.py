@@ -17,7 +17,7 @@ from minewater.site.feeds import OpenMeteo
 from minewater.site.file import Site
 
 DAILY = "temperature_2m_mean,temperature_2m_min,temperature_2m_max,precipitation_sum"
-FREE_HOST, CUSTOMER_HOST = "api.open-meteo.com", "customer-api.open-meteo.com"
+FREE_HOSTS = "api.open-meteo.com", "ensemble-api.open-meteo.com"
 FORECAST_DAYS = 9  # today, the week after it, and a spare for the hours before the next poll
 FIRST_RETRY_S = MINUTE_S
 REMEMBERED_S = 100 * DAY_S
@@ -31,8 +31,8 @@ class WeatherFeed(Feed):
         self._settings = settings
         url, api_key = settings.read_url(), settings.secret("api_key")
         # The free host answers a key with a redirect, which would not be followed.
-        if (api_key or "apikey=" in url) and urlsplit(url).hostname == FREE_HOST:
-            url = url.replace(FREE_HOST, CUSTOMER_HOST, 1)
+        if (api_key or "apikey=" in url) and (host := urlsplit(url).hostname) in FREE_HOSTS:
+            url = url.replace(str(host), f"customer-{host}", 1)
         self._http = Endpoint(url, settings, settings.timeout.seconds)
         query = {
             "latitude": settings.latitude,

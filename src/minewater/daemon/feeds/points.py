@@ -43,6 +43,8 @@ class Context(NamedTuple):
     forecast: object = False
     sample_id: str = ""
     reported: object = None
+    issued: object = None
+    ensemble: object = None
     by_name: tuple[dict[str, Fields], ...] = ()  # from keys such as EC_quality, outermost first
     enveloped: bool = False  # its sender also has things to say that are no readings
 
@@ -132,6 +134,8 @@ class Splitter:
             said["by_name"] = (*outer.by_name, by_name)
         if isinstance(rest.get("values"), dict) and "reported" in rest:
             said["reported"] = rest["reported"]
+        if said.get("forecast", outer.forecast):
+            said |= {key: rest.pop(key) for key in ("issued", "ensemble") if key in rest}
         return outer._replace(stamp=self.stamps.of(times, rest, outer.stamp, now), **said), rest
 
     def describes(self, key: str, label: str) -> bool:

@@ -119,6 +119,7 @@ class Interpreter:
         time = format_time(now, UTC) if undated else context.stamp.text
         record = {"station": station, "time": time, "values": values, "forecast": context.forecast}
         details = {"units": units, "sample_id": context.sample_id, "reported": context.reported}
+        details |= {"issued": context.issued, "ensemble": context.ensemble}
         reading, rejected = gate.admit(record | {key: own for key, own in details.items() if own})
         if reading:
             reading.retained, reading.undated = retained, retained and undated

@@ -12,6 +12,8 @@ from minewater.models.flow import buckets
 from minewater.models.stored import Arrays, Floats
 
 CHECKPOINT_DAYS = 32
+TRACES = 200  # of the days ahead
+NEAR_DAYS = 7  # either side of a date, from which its usual weather is drawn
 COLUMNS = ("temp_c", "precip_mm", *buckets.OUTPUTS)
 FLOW, WATER = COLUMNS.index("flow_m3s"), COLUMNS.index("water_mm")
 
@@ -19,6 +21,11 @@ FLOW, WATER = COLUMNS.index("flow_m3s"), COLUMNS.index("water_mm")
 def day_of_year(days: NDArray[np.int64]) -> NDArray[np.int64]:
     """0 to 365, at the same point of the season in any year."""
     return np.asarray(days % 365.2425).astype(np.int64)
+
+
+def evenly(ordered: Floats, count: int) -> Floats:
+    """So many quantiles of values that are in order along their last axis."""
+    return ordered[..., (2 * np.arange(count) + 1) * ordered.shape[-1] // max(2 * count, 1)]
 
 
 class Catchment:
@@ -30,6 +37,10 @@ class Catchment:
         shapes = self.parameters.shape, self.past_years.shape
         if shapes != ((traces, buckets.PARAMETERS), (366, traces, 2)):
             raise ValueError("its bucket models are malformed")
+        near = (np.arange(366)[:, None] + np.arange(-NEAR_DAYS, NEAR_DAYS + 1)) % 366
+        pooled = self.past_years[near].reshape(366, -1, 2).transpose(0, 2, 1)
+        self.usual = evenly(np.sort(pooled), TRACES)  # day of year, (°C, mm), in order of size
+        self.usual_mean = self.usual.mean(axis=2)
 
 
 class Run:

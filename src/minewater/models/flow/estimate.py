@@ -44,6 +44,7 @@ class Answer(NamedTuple):
     estimate: Estimate
     further: dict[str, float]  # signals
     traces_m3s: Floats | None = None  # trace, day: the flows that the week after it may bring
+    for_track_record: Floats | None = None  # if it had a weather forecast: see `with_band`
 
 
 class Predictor(Protocol):

@@ -41,11 +41,19 @@ class Forecaster:
     def estimate(
         self, weather: WeatherRecord, gauge: GaugeRecord, days: Sequence[int], lead: int = 1
     ) -> list[Estimate]:
-        return [
+        estimates = [
             estimate
             for stretch in self._stretches(weather, gauge, days)
             for estimate in self._estimates(stretch, np.flatnonzero(stretch.wanted), weather, lead)
         ]
+        today = max([weather.today(), *(day for day in gauge.flow_m3s if day <= days[-1])])
+        ahead = min(days[-1] - today, LOOK_ON_DAYS)
+        if ahead > 0 and today >= weather.first_day + WINDOW_DAYS - 1:
+            bands = self.traces(weather, gauge, today, ahead, lead).band.tolist()
+            for row, day in enumerate(days):
+                if today < day <= today + ahead:
+                    estimates[row] = Estimate(*bands[day - today - 1], *estimates[row][3:])
+        return estimates
 
     def answer(
         self, weather: WeatherRecord, gauge: GaugeRecord, days: Sequence[int]
@@ -76,18 +84,32 @@ class Forecaster:
             ahead[names.FORESEEN] = float(weather.days_foreseen(today, AHEAD_DAYS))
             if (onset := self._freshet_in_days(weather, today)) is not None:
                 ahead[names.ONSET] = onset
-            answers[-1] = answers[-1]._replace(traces_m3s=traces.m3s)
+            logged = traces.unstretched if ahead[names.FORESEEN] else None
+            answers[-1] = Answer(answers[-1].estimate, ahead, traces.m3s, logged)
         return answers
 
-    def traces(self, weather: WeatherRecord, gauge: GaugeRecord, today: int, days: int) -> Traces:
+    def traces(
+        self, weather: WeatherRecord, gauge: GaugeRecord, today: int, days: int, lead: int = 1
+    ) -> Traces:
         """The flows that so many days after today may bring."""
         parts, simulation = self._parts, self._simulation(today // BLOCK_DAYS)
         simulation.follow(weather, today + days)
         gauged_m3s = np.append(gauge.series(simulation.start, today), [np.nan] * days)
         course = simulation.course(gauged_m3s, np.arange(len(gauged_m3s))[::-1] < days)
-        foreseen = weather.with_forecast(weather.series(today + 1, today + days), today + 1)
-        possible = weather_traces(parts.catchment, today + 1, foreseen, np.linspace(1, days, days))
-        return traces_of(course, swing_of(parts, simulation.run, today, possible), parts.offset_m3s)
+        possible = weather_traces(parts.catchment, weather, today, days)
+        swing = swing_of(parts, simulation.run, today, possible)
+        # Days that assume usual weather neither teach the track record nor follow it.
+        foreseen, stretches = (
+            weather.days_foreseen(today, min(days, AHEAD_DAYS)),
+            np.ones((days, 2)),
+        )
+        if foreseen and (past := gauge.track_record):
+            gauged_m3s = gauge.series(past.first_day + 1, past.last_day + AHEAD_DAYS)
+            gauged_m3s[max(today - past.first_day, 0) :] = np.nan
+            stretches[:foreseen] = past.stretches(gauged_m3s, parts.offset_m3s)[:foreseen]
+        traces = traces_of(course, swing, lead, stretches, parts.offset_m3s)
+        traces.unstretched[foreseen:] = np.nan
+        return traces
 
     def _estimates(
         self, stretch: Stretch, rows: NDArray[np.int64], weather: WeatherRecord, lead: int

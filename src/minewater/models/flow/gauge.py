@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from minewater.core.quantities import as_number, is_pegged
 from minewater.core.readings import Reading
 from minewater.core.times import HOUR_S, MINUTE_S, day_start, site_day
+from minewater.models.flow.track_record import TrackRecord
 from minewater.models.stored import Floats
 
 LEAST_COVER_S = 12 * HOUR_S  # less of a logger's day would mistake one pump run for the day
@@ -56,6 +57,7 @@ class GaugeRecord(Struct, omit_defaults=True):
     accepted_days: tuple[int, ...] = ()  # when an operator took the flow for the new normal
     newest_day: int = 0
     samples: dict[int, bytes] = {}  # in order of time, and not yet in the day's tally
+    track_record: TrackRecord | None = None  # of forecasts that had a weather forecast
 
     @classmethod
     def of(cls, readings: Iterable[Reading], zone: tzinfo) -> Self:
@@ -84,6 +86,12 @@ class GaugeRecord(Struct, omit_defaults=True):
             return None
         longer = _with_sample(kept, _SAMPLE.pack(second, max(flow_m3s, 0.0), False))
         return replace(self, samples={**self.samples, day: longer})
+
+    def with_band(self, day: int, band_m3s: Floats) -> Self:
+        """Another record, which remembers the interval that was forecast on a day."""
+        return replace(
+            self, track_record=(self.track_record or TrackRecord()).with_band(day, band_m3s)
+        )
 
     def add(self, reading: Reading, zone: tzinfo) -> list[int]:
         """Take in a reading, and return the days whose flow it settled or changed."""

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from minewater.core.errors import UserError
 from minewater.core.readings import Reading
+from minewater.models.flow.day import is_weather
 from minewater.models.flow.gauge import GaugeRecord, is_gauging
-from minewater.models.flow.weather import WeatherRecord, is_weather
+from minewater.models.flow.weather import WeatherRecord
 from minewater.site.hints import Hints
 
 

@@ -27,7 +27,7 @@ def unexplained_m3s(
     course: Course, offset_m3s: float, judged: NDArray[np.bool_], accepted: NDArray[np.bool_]
 ) -> Floats:
     """Gauged flow above the bound, on the `judged` days. NaN is no verdict."""
-    flow, error, spread, stir, twins = course
+    flow, error, spread, stir, _, twins = course
     excess = np.full(len(flow), np.nan)
     level = allowed = margin_m3s = last_error = granted = 0.0
     last, last_excess, scale = -1, -1, 1.0

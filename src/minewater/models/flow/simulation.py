@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from minewater.models.flow.blend import Blend, Inputs
 from minewater.models.flow.catchment import FLOW, WATER, Catchment, Run
-from minewater.models.flow.correction import Course, stirring
+from minewater.models.flow.correction import Course, stirring, wetness
 from minewater.models.flow.freshet import Season
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.stored import Floats
@@ -37,10 +37,10 @@ class Parts(NamedTuple):
         flow = np.log(flow_m3s + offset)
         spread = np.interp(flow, np.log(self.spread[0] + offset), self.spread[1])
         table = run.table[rows]
-        water_share = table[:, WATER, None] / self.mean_water_mm
-        stir = stirring(np.log(table[:, FLOW, None] + offset), water_share).ravel()
+        wet = wetness(table[:, WATER] / self.mean_water_mm)
+        stir = stirring(np.log(table[:, FLOW, None] + offset), wet.reshape(-1, 1)).ravel()
         twins = twins_of(run.traces_m3s[rows], offset)
-        return Course(flow, np.log(gauged_m3s + offset) - flow, spread, stir, twins)
+        return Course(flow, np.log(gauged_m3s + offset) - flow, spread, stir, wet, twins)
 
 
 def twins_of(traces_m3s: NDArray[np.floating], offset_m3s: float) -> Floats:

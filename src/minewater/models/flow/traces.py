@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minewater.models.flow.catchment import FLOW, Run
-from minewater.models.flow.correction import Course, corrected, stirring
-from minewater.models.flow.scenarios import NORMAL, TRACES, ranks
+from minewater.models.flow.catchment import FLOW, TRACES, WATER, Run
+from minewater.models.flow.correction import STIR, Correction, Course, corrected, stirring, wetness
+from minewater.models.flow.scenarios import NORMAL, ranks
 from minewater.models.flow.simulation import Parts, twins_of
 from minewater.models.stored import Floats
 
-LOW, HIGH = round(0.05 * TRACES) - 1, round(0.95 * TRACES)  # of the sorted traces
+MEDIAN_LOW_HIGH = [TRACES // 2, TRACES // 20, -1 - TRACES // 20]  # of the sorted traces
 STIRRED_DAYS = 10  # after which nothing is left of a storm's stir
 
 
@@ -22,6 +22,7 @@ class Swing(NamedTuple):
     """What the weather's traces do, whatever the gauge says. Each has a row a day ahead."""
 
     flow: Floats  # by trace: its log flow less that of the forecast at face value
+    wet: Floats  # by trace, likewise, and from today
     stir: Floats  # by trace
     twins: Floats  # what is left of past gaps in the weather
 
@@ -29,6 +30,7 @@ class Swing(NamedTuple):
 class Traces(NamedTuple):
     m3s: Floats  # trace, day
     band: Floats  # day, (middle, low, high)
+    unstretched: Floats  # day, (median, low, high), for the track record
 
 
 def swing_of(parts: Parts, run: Run, today: int, weather: Floats) -> Swing:
@@ -45,24 +47,45 @@ def swing_of(parts: Parts, run: Run, today: int, weather: Floats) -> Swing:
 
     past = run.table[row - STIRRED_DAYS : row, FLOW : FLOW + 2].T[..., None].repeat(TRACES, 2)
     flows = np.vstack([np.log(past[0] + offset), flow])
-    water = np.vstack([past[1], out[:, :TRACES, 1]]) / parts.mean_water_mm
-    stir = stirring(flows, water)[STIRRED_DAYS:]
-    return Swing(flow - np.log(ahead[:, FLOW, None] + offset), stir, twins_of(plain_m3s, offset))
+    wet = wetness(np.vstack([past[1], out[:, :TRACES, 1]]) / parts.mean_water_mm)
+    plain_wet = wetness(run.table[row - 1 : row + days, WATER, None] / parts.mean_water_mm)
+    return Swing(
+        flow - np.log(ahead[:, FLOW, None] + offset),
+        wet[-days - 1 :] - plain_wet,
+        stirring(flows, wet)[-days:],
+        twins_of(plain_m3s, offset),
+    )
 
 
-def traces_of(course: Course, swing: Swing, offset_m3s: float) -> Traces:
-    """The course ends with the swing's days, and has no gauging on them."""
+def traces_of(
+    course: Course, swing: Swing, lead: int, stretches: Floats, offset_m3s: float
+) -> Traces:
+    """The course ends with the swing's days. Each uses gaugings at least `lead` days older."""
     days = len(swing.flow)
     first = len(course.flow) - days
     course = course._replace(twins=np.vstack([course.twins[:first], swing.twins]))
     wanted = np.arange(len(course.flow)) >= first
-    each = [corrected(course, lead + 1, wanted)[first + lead] for lead in range(days)]
-    shift, since, unknown, scale = np.array(each).T[..., None]
-    flow = course.flow[first:, None] + shift + swing.flow
+    each = [
+        [part[first + n] for part in corrected(course, max(n + 1, lead), wanted)]
+        for n in range(days)
+    ]
+    own = Correction(*(np.array(part).reshape(days, -1) for part in zip(*each, strict=True)))
+    flow = course.flow[first:, None] + own.shift + swing.flow
+    for column, term in enumerate((swing.flow, swing.wet[1:], swing.wet[:-1])):
+        flow += own.slopes[:, column, None] * term
     # The model errs most in the traces that have a storm.
-    since = since + scale**2 * np.cumsum(swing.stir**2 - course.stir[first:, None] ** 2, axis=0)
-    deviation = np.sqrt(np.minimum(since, course.spread[first:, None] ** 2) + unknown)
-    m3s = np.maximum(np.exp(flow + deviation * NORMAL[ranks(days)[:, 2]]) - offset_m3s, 0)
-    low, high = np.sort(m3s)[:, [LOW, HIGH]].T
-    middle = np.clip(np.exp(flow).mean(axis=1) - offset_m3s, low, high)
-    return Traces(m3s.T.round(8), np.column_stack([middle, low, high]).round(8))
+    stirred = np.cumsum(swing.stir**2 - course.stir[first:, None] ** 2, axis=0)
+    own = own._replace(since=own.since + own.scale**2 * STIR * stirred)
+    deviation = own.deviation(course.spread[first:, None])
+    drawn = flow + deviation * NORMAL[ranks(days)[:, 2]]
+    plain = np.sort(drawn)[:, MEDIAN_LOW_HIGH]
+
+    def stretched_m3s(logs: Floats) -> Floats:
+        apart = logs - plain[:, :1]
+        logs = plain[:, :1] + apart * np.where(apart < 0, stretches[:, :1], stretches[:, 1:])
+        return np.maximum(np.exp(logs) - offset_m3s, 0).round(8)
+
+    _, low, high = stretched_m3s(plain).T
+    middle = np.clip((np.exp(flow).mean(axis=1) - offset_m3s).round(8), low, high)
+    band = np.column_stack([middle, low, high])
+    return Traces(stretched_m3s(drawn).T, band, np.exp(plain) - offset_m3s)

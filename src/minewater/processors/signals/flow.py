@@ -16,6 +16,7 @@ from minewater.core.quantities import Value, as_number
 from minewater.core.readings import Reading
 from minewater.core.times import NEVER, day_start, format_day, site_day
 from minewater.models.catalog import Catalog
+from minewater.models.flow.day import AMOUNTS, ROLL_UP, is_weather
 from minewater.models.flow.estimate import (
     AHEAD_DAYS,
     DAY_SIGNALS,
@@ -28,12 +29,12 @@ from minewater.models.flow.estimate import (
 )
 from minewater.models.flow.forecaster import GAP_DAYS
 from minewater.models.flow.gauge import GaugeRecord, is_gauging
-from minewater.models.flow.simulation import BLOCK_DAYS, GAUGE_DAYS, LOOK_ON_DAYS, SPIN_UP_DAYS
-from minewater.models.flow.weather import AMOUNTS, ROLL_UP, WeatherRecord, is_weather
-from minewater.models.flow.window import WINDOW_DAYS
+from minewater.models.flow.simulation import LOOK_ON_DAYS
+from minewater.models.flow.weather import WeatherRecord
 from minewater.models.stored import Floats
 from minewater.processors.alarms.evidence import FAILED
 from minewater.processors.frame import EARLY, Frame, Stage, places
+from minewater.processors.signals.flow_records import add_forecast, add_gauging, add_observation
 from minewater.processors.state import Lapse, States, StationState
 from minewater.site.file import Site
 
@@ -41,12 +42,6 @@ if TYPE_CHECKING:
     from minewater.processors.alarms.rulebook import Rulebook
 
 FLOW = ("flow_m3s",)
-KEEP_READINGS_DAYS = 2 * WINDOW_DAYS  # for which a single reading can be corrected
-# The days of the window are given again when they change, and each needs its block's past.
-KEEP_WEATHER_DAYS = WINDOW_DAYS + BLOCK_DAYS + SPIN_UP_DAYS
-KEEP_GAUGE_DAYS = WINDOW_DAYS + BLOCK_DAYS + GAUGE_DAYS
-WEATHER_OVERDUE_DAYS = 2  # a day's weather often comes the morning after its gaugings
-LONGEST_FORECAST_DAYS = 45
 FORECAST_STALE_DAYS = 3  # after this long with no new one, it must still cover the week ahead
 
 
@@ -122,11 +117,12 @@ class Flow(Stage):
             state, fed = states[reading.station], self._fed_by.get(reading.station, ())
             record = state.weather = state.weather or WeatherRecord()
             ends = _last_days(record)
-            days = (self._forecast if reading.forecast else self._observe)(record, reading)
+            days = (add_forecast if reading.forecast else add_observation)(
+                record, reading, self._zone
+            )
             for station in fed if days else ():
                 if station in self._gauged or not reading.forecast:
-                    gauge = states.look(station).gauge
-                    answers += self._answer(station, record, gauge, days, reading)
+                    answers += self._answer(states, station, record, days, reading)
             if days or ends != _last_days(record):
                 lapses = _lapses(states, self.book, fed)
         if reading.station in self._gauged and is_gauging(reading):
@@ -142,63 +138,29 @@ class Flow(Stage):
                 values[name] = f">{own[1]}"
         return replace(reading, values=values, trimmed=reading.trimmed or values != reading.values)
 
-    def _observe(self, record: WeatherRecord, reading: Reading) -> list[int]:
-        if site_day(reading.time, self._zone) <= record.newest_day - KEEP_WEATHER_DAYS:
-            return []
-        newest, yesterday = record.newest_day, record.today()
-        changed = record.add(reading, self._zone)
-        today = record.today()
-        if changed:
-            record.forget_forecasts(today - KEEP_READINGS_DAYS)
-        if record.newest_day > newest:
-            record.forget(today - KEEP_READINGS_DAYS + 1, today - KEEP_WEATHER_DAYS)
-        if newest and today > yesterday:
-            changed.append(yesterday + 1)  # the days of a gap get their answers too
-        return _since(changed, today)
-
-    def _forecast(self, record: WeatherRecord, reading: Reading) -> list[int]:
-        day, arrived = (site_day(time, self._zone) for time in (reading.time, reading.received))
-        yesterday = record.today()
-        if day >= arrived:  # the forecast keeps the week ahead moving if observations stop
-            record.forecast_from = max(record.forecast_from, arrived - 1)
-        today = record.today()
-        if record.days and not today - KEEP_READINGS_DAYS < day <= today + LONGEST_FORECAST_DAYS:
-            return []
-        changed = record.add_forecast(reading, self._zone)
-        record.forget_forecasts(today - KEEP_READINGS_DAYS)
-        bears = today > yesterday or any(day <= today + AHEAD_DAYS for day in changed)
-        return [today] if bears and record.days else []
-
     def _gauging(self, states: States, reading: Reading) -> list[FlowSignals]:
-        state = states[reading.station]
+        state, record = (
+            states[reading.station],
+            states.look(self._weather_of[reading.station]).weather,
+        )
         gauge = state.gauge = state.gauge or GaugeRecord()
-        if site_day(reading.time, self._zone) <= gauge.newest_day - KEEP_GAUGE_DAYS:
-            return []
-        newest = gauge.newest_day
-        changed = gauge.add(reading, self._zone)
-        if gauge.newest_day > newest:
-            gauge.forget(gauge.newest_day - KEEP_GAUGE_DAYS)
-        record = states.look(self._weather_of[reading.station]).weather
-        if not changed or not record or not record.days:
-            return []
-        today = record.today()
-        days, overdue = _since(changed, today), max(changed) - today - WEATHER_OVERDUE_DAYS
-        if overdue > 0:  # the gauge drives the days now, from the first that was waited for
-            days = list(range(today + 1 if overdue == 1 else max(changed), max(changed) + 1))
-        return self._answer(reading.station, record, gauge, days, reading) if days else []
+        days = add_gauging(gauge, record, reading, self._zone)
+        return (
+            self._answer(states, reading.station, record, days, reading) if record and days else []
+        )
 
     def _answer(
-        self,
-        station: str,
-        weather: WeatherRecord,
-        gauge: GaugeRecord | None,
-        days: list[int],
-        cause: Reading,
+        self, states: States, station: str, weather: WeatherRecord, days: list[int], cause: Reading
     ) -> list[FlowSignals]:
-        gauge, own_day = gauge or GaugeRecord(), site_day(cause.time, self._zone)
+        gauge, own_day = (
+            states.look(station).gauge or GaugeRecord(),
+            site_day(cause.time, self._zone),
+        )
         answers = self._predictors[station].answer(weather, gauge, days)
+        if (band := answers[-1].for_track_record) is not None and gauge.newest_day:
+            states.set_gauge(station, gauge.with_band(days[-1], band))
         outputs = []
-        for day, (estimate, more, traces) in zip(days, answers, strict=True):
+        for day, (estimate, more, traces, _) in zip(days, answers, strict=True):
             named = zip(DAY_SIGNALS, estimate, strict=False)
             values = {name: float(value) for name, value in named if value is not None} | more
             lapsed = _last_days(weather)[1] <= day
@@ -238,6 +200,7 @@ def forget_forecast(states: States, book: Rulebook, station: str) -> dict[str, L
     name = stations[station].weather if station in stations else None
     if name and (record := states[name].weather):
         record.forecast, record.forecast_from = None, 0
+        record.log.standing.clear()
     return _lapses(states, book, [n for n, own in stations.items() if name and own.weather == name])
 
 
@@ -289,10 +252,3 @@ def accept(state: StationState) -> None:
     if state.gauge and state.gauge.flow_m3s:
         kept = [day for day in state.gauge.accepted_days if day >= min(state.gauge.flow_m3s)]
         state.gauge.accepted_days = (*kept, max(state.gauge.flow_m3s))
-
-
-def _since(changed: Iterable[int], today: int) -> list[int]:
-    """The days to answer for: from the first changed one in the window, or else just today."""
-    past = [day for day in changed if day <= today]
-    recent = [day for day in past if day > today - WINDOW_DAYS]
-    return list(range(min(recent, default=today), today + 1)) if past else []
