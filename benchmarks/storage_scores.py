@@ -57,6 +57,7 @@ def inrush(sump, random, step, growth):
     # From an hour, and three readings, after the last pump has started.
     all_on_h = truth.hours[truth.pumped < sum(sump.pumps)].max()
     start_h = max(onset_h, all_on_h * (not growth)) + max(1, 3 * sump.every_s / 3600)
+    start_h = max(start_h, end_h - 8)
     name = "hours_to_spill_all_pumps" if growth else "hours_to_spill"
     return (
         errors(events, "inflow_m3s", lambda _: usual / 3600, 20, onset_h),

@@ -16,6 +16,7 @@ from minewater.processors.tracks import Records
 
 SWITCH = 0.25  # of the smallest pump: a larger change is a start or a stop
 LONGEST_WAIT_S = 20 * MINUTE_S
+POLLED = 0.6  # the share of starts and stops that were told no sooner than a value was due
 OUTAGE = 4  # usual gaps
 STEP_EVERY_S, SWITCH_EVERY_S = 12 * HOUR_S, HOUR_S  # how often inflow steps, and pumps do
 COARSEST_M = 0.05
@@ -38,11 +39,14 @@ def take_pumping(t: Records, plan: Records, time: float, pumped_m3s: float) -> N
     switched = abs(change) > SWITCH * (plan.smallest_m3s or plan.scale_m3s)
     total_m3 = variance = 0.0
     if t.totals_queued:
-        regular = abs(gap_s - t.last_gap_s) <= 0.05 * gap_s or not t.last_gap_s
-        t.polled += ((regular or not switched) - t.polled) * 0.3
+        is_in_step = 0.5 * t.level_gap_s <= gap_s <= 1.5 * t.level_gap_s
+        if switched and t.pumped_gap_s:
+            t.polled += ((gap_s > 0.7 * t.pumped_gap_s) - t.polled) * 0.3
+        elif not t.pumped_gap_s:
+            t.polled = is_in_step or not switched
         t.switching += (switched - t.switching) / 20
         total_m3, variance = _total_at(t, time)
-        if t.polled > 0.5:
+        if t.polled > POLLED:
             usual_s = t.pumped_gap_s or gap_s
             unseen_s = gap_s if gap_s <= OUTAGE * usual_s else usual_s
             total_m3 += change * unseen_s / 2
@@ -51,12 +55,14 @@ def take_pumping(t: Records, plan: Records, time: float, pumped_m3s: float) -> N
             variance += (change**2 + hidden) * unseen_s**2 / 10
             if unseen_s < gap_s and t.level_at <= t.pumped_at + OUTAGE * usual_s:
                 variance += (plan.scale_m3s * gap_s) ** 2  # nothing at all was heard
-        t.pumped_gap_s, t.last_gap_s = _usual_gap_s(t.pumped_gap_s, gap_s), gap_s
+        if is_in_step or not switched:
+            t.pumped_gap_s = _usual_gap_s(t.pumped_gap_s, gap_s)
+        t.last_gap_s = gap_s
     t.totals_queued = _push(t.totals, t.totals_queued, time, total_m3, variance)
     t.steady_count = 1 if switched else min(t.steady_count + 1, 20)
     t.steady_m3s += (pumped_m3s - t.steady_m3s) / t.steady_count
     t.pumped_at, t.pumped_m3s = time, pumped_m3s
-    cycles.told_pumping(t, plan, pumped_m3s)
+    cycles.told_pumping(t, pumped_m3s)
 
 
 @njit(cache=True, error_model="numpy")
@@ -81,15 +87,15 @@ def has_meter(t: Records, time: float) -> bool:
 def settle(t: Records, own: Records, plan: Records) -> bool:
     """Give the trend each level whose pumping is known, or is overdue. Say if there was one."""
     done = 0
-    polled = t.polled > 0.5
+    polled = t.polled > POLLED
     # Between values that are this far apart, the level itself says more of what the pumps did.
     sparse = polled and t.pumped_gap_s > max(LONGEST_WAIT_S, OUTAGE * t.level_gap_s)
-    patience_s = max(OUTAGE * t.pumped_gap_s, LONGEST_WAIT_S) if polled else inf
+    patience_s = max(OUTAGE * t.pumped_gap_s, LONGEST_WAIT_S) if t.pumped_gap_s else inf
     for at in range(t.levels_queued):
         time, volume_m3, area_m2 = t.levels[at]
         metered = t.totals_queued > 0 and not sparse and t.level_at - t.pumped_at <= patience_s
         is_fresh = time - t.pumped_at <= 0.02 * t.level_gap_s
-        if metered and polled and not is_fresh and t.pumped_gap_s:
+        if metered and polled and not is_fresh:
             break
         done = at + 1
         # Of the levels in the gap in which a pump switched, only the last has a known total.

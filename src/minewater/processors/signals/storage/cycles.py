@@ -4,7 +4,7 @@ from math import inf, isnan, nan
 
 from numba import njit
 
-from minewater.core.times import DAY_S
+from minewater.core.times import DAY_S, HOUR_S
 from minewater.models.stored import Floats
 from minewater.processors.signals.storage.track import CYCLES
 from minewater.processors.tracks import Records
@@ -13,6 +13,8 @@ LEAST_SWING = 0.03  # of the whole volume
 BRIM = 0.97  # a peak above this share is never usual
 CLEAR_RATE = 0.12  # of the smallest pump: how well the rate of filling must be known
 MATCH = 0.25  # of the smallest pump: how far a pump may be from its stated capacity
+SETTLED_NOISES = 8  # a spell has settled once the smallest pump would have moved the level so far
+TIME, RUNNING, NET, GROWTH = range(4)
 INFERRED_FOR_S = 7 * DAY_S  # after a pump was last seen to start or stop
 
 
@@ -36,7 +38,7 @@ def follow(t: Records, own: Records, plan: Records) -> None:
         t.alarmed = t.threat > 0
     if t.metered:
         t.inferred_m3s, t.net_m3s = own.inflow, own.inflow - t.taken_m3s
-    elif own.inflow_error <= max(CLEAR_RATE * plan.smallest_m3s, 0.05 * abs(own.inflow)):
+    elif plan.capacity_m3s and own.inflow_error <= max(CLEAR_RATE * plan.smallest_m3s, 0.05 * abs(own.inflow)):
         _infer_pumps(t, own, plan)
 
 
@@ -60,13 +62,15 @@ def usual_top(t: Records) -> tuple[float, float]:
 
 
 @njit(cache=True, error_model="numpy")
-def told_pumping(t: Records, plan: Records, pumped_m3s: float) -> None:
+def told_pumping(t: Records, pumped_m3s: float) -> None:
     """Inference starts from the last metered value."""
-    if t.switches and not t.metered:
-        t.inferred_m3s = t.net_m3s + pumped_m3s
-    t.running_m3s, t.inferred_at, t.switches = pumped_m3s, t.pumped_at, 2
-    if pumped_m3s > MATCH * plan.smallest_m3s and t.metered:
+    if t.metered:
         t.idle_m3s = nan
+    elif t.next_spell[TIME] and t.running_m3s == t.spell[RUNNING] and not t.steady_count == 1:
+        t.inferred_m3s = t.net_m3s + pumped_m3s
+    t.spell[TIME], t.spell[RUNNING], t.spell[GROWTH] = t.pumped_at, pumped_m3s, 0.0
+    t.spell[NET], t.next_spell[TIME] = t.inferred_m3s - pumped_m3s, 0.0
+    t.running_m3s, t.inferred_at, t.switches = pumped_m3s, t.pumped_at, 2
 
 
 @njit(cache=True, error_model="numpy")
@@ -76,39 +80,58 @@ def is_inferred(t: Records, time: float) -> bool:
 
 @njit(cache=True, error_model="numpy")
 def _infer_pumps(t: Records, own: Records, plan: Records) -> None:
-    """A sudden change in the rate of filling is a pump, if its size and its level fit one."""
-    net_m3s, running_m3s, rates = own.inflow - t.taken_m3s, t.running_m3s, plan.rates_m3s[:]
-    slack_m3s = MATCH * plan.smallest_m3s
+    """The trend shows a pump's start only by degrees, so it is held against a settled spell."""
+    net_m3s, slack_m3s = own.inflow - t.taken_m3s, MATCH * plan.smallest_m3s
+    spell, next_spell = t.spell, t.next_spell
     if t.inferred_at == -inf:
-        t.inferred_m3s, t.inferred_at = max(net_m3s, 0.0), own.time
-    wanted_m3s = t.inferred_m3s - net_m3s  # the pumping that would leave the inflow as it was
+        spell[TIME], spell[NET], t.inferred_at = own.time, max(net_m3s, 0.0), own.time
+    t.running_m3s = running_m3s = _running(t, plan, own, net_m3s)
+    t.net_m3s, t.inferred_m3s = net_m3s, max(net_m3s + running_m3s, 0.0)
+    growth = own.growth * (own.growth > 2 * own.growth_error)
+    lasted_s = own.time - next_spell[TIME]
+    if next_spell[TIME] and abs(net_m3s - _net_then(next_spell, own.time)) <= slack_m3s:
+        if lasted_s < max(1.5 * t.level_gap_s, SETTLED_NOISES * t.noise_m3 / plan.smallest_m3s):
+            return
+        if abs(running_m3s - spell[RUNNING]) > slack_m3s:
+            t.switches, t.inferred_at = min(t.switches + 1, 2), own.time
+        for at in range(len(spell)):
+            spell[at] = next_spell[at]
+        spell[RUNNING] = running_m3s
+        if running_m3s <= slack_m3s and own.inflow_error <= 0.05 * net_m3s:
+            t.idle_m3s = spell[NET] if abs(spell[NET] - net_m3s) < own.inflow_error else t.idle_m3s
+    next_spell[TIME], next_spell[NET], next_spell[GROWTH] = own.time, net_m3s, growth
+
+
+@njit(cache=True, error_model="numpy")
+def _running(t: Records, plan: Records, own: Records, net_m3s: float) -> float:
+    """A sudden change in the rate of filling is a pump, if its size and its level fit one."""
+    running_m3s, rates = t.spell[RUNNING], plan.rates_m3s[:]
+    slack_m3s, was_m3s = MATCH * plan.smallest_m3s, _net_then(t.spell, own.time)
+    wanted_m3s = running_m3s + was_m3s - net_m3s  # what would leave the inflow as it was
     nearest_m3s = 0.0
     for rate in rates:
         if abs(rate - wanted_m3s) < abs(nearest_m3s - wanted_m3s):
             nearest_m3s = rate
     top_m3, low_m3 = usual_top(t)[0], _least(t.troughs_m3[:])
-    if nearest_m3s > running_m3s + slack_m3s:
+    if wanted_m3s > running_m3s + 2 * slack_m3s:
         if net_m3s < 0 or not own.volume < top_m3 - 0.2 * (top_m3 - low_m3):
-            running_m3s = nearest_m3s
-    elif wanted_m3s < running_m3s - 2 * slack_m3s and t.net_m3s < 0:
+            running_m3s = max(nearest_m3s, running_m3s)
+    elif wanted_m3s < running_m3s - 2 * slack_m3s and t.spell[NET] < slack_m3s:
         trough_m3 = t.turn_m3 if t.direction < 0 or isnan(low_m3) else t.troughs_m3[0]
-        if net_m3s > -slack_m3s and not trough_m3 > low_m3 + 0.15 * (top_m3 - low_m3):
+        is_low = not trough_m3 > low_m3 + 0.15 * (top_m3 - low_m3)
+        if is_low and net_m3s > -slack_m3s:
             running_m3s = 0.0
-        elif abs(nearest_m3s - wanted_m3s) < slack_m3s:
+        elif abs(nearest_m3s - wanted_m3s) < slack_m3s and t.spell[NET] < 0:
             running_m3s = nearest_m3s
     for rate in rates:  # what leaves must be pumped
-        if net_m3s + running_m3s < -slack_m3s and running_m3s < rate < inf:
+        if net_m3s + running_m3s < -slack_m3s / 2 and running_m3s < rate < inf:
             running_m3s = rate
-    if running_m3s != t.running_m3s:
-        t.switches, t.inferred_at = min(t.switches + 1, 2), own.time
-    t.running_m3s, t.net_m3s = running_m3s, net_m3s
-    if running_m3s <= slack_m3s and not own.inflow_error > 0.05 * net_m3s:
-        t.idle_m3s = net_m3s
-    # A change that the trend shows only by degrees must still add up to a pump.
-    inflow_m3s = max(net_m3s + running_m3s, 0.0)
-    is_settled = own.inflow_error <= CLEAR_RATE / 3 * plan.smallest_m3s
-    if is_settled or abs(inflow_m3s - t.inferred_m3s) > 2 * slack_m3s:
-        t.inferred_m3s = inflow_m3s
+    return float(running_m3s)
+
+
+@njit(cache=True, error_model="numpy")
+def _net_then(spell: Floats, time: float) -> float:
+    return float(spell[NET] + spell[GROWTH] * min(time - spell[TIME], 2 * HOUR_S))
 
 
 @njit(cache=True, error_model="numpy")

@@ -170,13 +170,13 @@ def reported_inflow(t: Records, plan: Records, flows: Flows, time: float) -> flo
     """NaN until it is known well enough to be of use."""
     if balance.has_meter(t, time):
         return float(t.meter_m3s)
-    if flows.basis == UNKNOWN:
+    if flows.basis == UNKNOWN or t.brimming >= 2:  # what spills is not measured
         return nan
     # The last fill is a better measure than a draw, which depends on a pump's stated capacity.
     slack_m3s = cycles.MATCH * plan.smallest_m3s
     is_vague = flows.error > max(0.1 * flows.inflow, 0.01 * plan.scale_m3s)
-    if flows.basis == INFERRED and abs(t.inferred_m3s - t.idle_m3s) < slack_m3s:
-        is_same = abs(flows.inflow - t.idle_m3s) < slack_m3s + SURE * flows.error
-        if is_same and flows.error < inf:
+    if flows.basis == INFERRED and (t.running_m3s > slack_m3s or is_vague):
+        is_same = abs(flows.inflow - t.idle_m3s) < 1.2 * slack_m3s + SURE * flows.error
+        if is_same and flows.error < inf and not flows.growth:
             return float(t.idle_m3s)
     return nan if is_vague else max(flows.inflow, 0.0)

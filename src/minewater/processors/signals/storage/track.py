@@ -32,6 +32,8 @@ TRACK = blank(
         # The last cycles, newest first. A peak that had an alarm is no proof of what is harmless.
         *((name, "f8", CYCLES) for name in ("peaks_m3", "harmless_m3", "troughs_m3")),
         *floats("turn_m3", "running_m3s", "inferred_m3s", "idle_m3s", "inferred_at", "net_m3s"),
+        # The last settled spell, and one that may prove so: time, pumping, net inflow and growth.
+        *((name, "f8", 4) for name in ("spell", "next_spell")),
         *floats("judged_at", "excess_m3", "usual_excess_m3", "growing_since", "highest_m3"),
         ("told_until", "f8"),  # an alarm needs its words until it has had time to clear
         *((name, "i4") for name in ("direction", "switches", "suspect", "brimming", "threat")),
@@ -42,7 +44,6 @@ TRACK = blank(
     **dict.fromkeys(("peaks_m3", "harmless_m3", "troughs_m3", "idle_m3s", "level_m"), nan),
     growing_since=inf,
     resolution_m=inf,
-    polled=1.0,
 )
 PLAN = np.dtype(
     [

@@ -16,7 +16,8 @@ from minewater.models.stored import Floats
 from minewater.processors.tracks import Records, blank, floats
 
 VOLUME, INFLOW, GROWTH = range(3)  # in m³, m³/s and m³/s²
-STEADY, GROWING = range(2)
+# At its change the inflow stepped and stayed, began a new growth, or stepped and grew on.
+STEADY, GROWING, STEPPED = range(KINDS := 3)
 GUESSES = 6  # of each kind, the oldest first
 # A guess is its weight, the time of its change, three means and their covariance.
 WEIGHT, BORN, MEAN, COVARIANCE, WIDTH = 0, 1, 2, 5, 14
@@ -30,7 +31,7 @@ FIRST_NOISE, LEAST_NOISE = 0.03, 0.001  # in metres of level, or as a share of a
 
 TREND = blank(
     [
-        ("guesses", "f8", (2, GUESSES, WIDTH)),
+        ("guesses", "f8", (KINDS, GUESSES, WIDTH)),
         *floats("time", "last", "time_before", "last_before", "noise", "blur"),
         *floats("volume", "inflow", "inflow_error", "growth", "growth_error"),
         *((name, "i4") for name in ("values", "compared", "spikes")),
@@ -77,7 +78,7 @@ def observe(
     if t.values:
         _branch(guesses, t.time, gap_s, step_every_s)
         spiked = 0.0
-        for kind in range(2):
+        for kind in range(KINDS):
             for number in range(GUESSES):
                 own = guesses[kind, number]
                 if own[WEIGHT] > 0:
@@ -107,8 +108,8 @@ def observe(
 @njit(cache=True, error_model="numpy")
 def _branch(guesses: Floats, time: float, gap_s: float, step_every_s: float) -> None:
     """Add a guess of each kind that the inflow changed in this gap."""
-    whole = _blend(guesses, 1)
-    for kind in range(2):
+    whole, steady = _blend(guesses, 1), min(guesses[STEADY, :, WEIGHT].sum(), 1.0)
+    for kind in range(KINDS):
         own, nearest, least = guesses[kind], 0, np.inf
         for at in range(GUESSES - 1):
             older = min(time + gap_s - own[at, BORN], OLD_S + GUESSES * gap_s)
@@ -122,6 +123,7 @@ def _branch(guesses: Floats, time: float, gap_s: float, step_every_s: float) -> 
                 own[at, cell] = own[at + 1, cell] if at + 1 < GUESSES else whole[cell]
         new = own[GUESSES - 1]
         new[WEIGHT] = min(gap_s / (GROWTH_EVERY_S if kind == GROWING else step_every_s), 0.5)
+        new[WEIGHT] *= 1 - steady * (kind == STEPPED)
         new[BORN] = time
         for other in range(3 * (kind == STEADY)):
             new[MEAN + GROWTH] = 0.0
@@ -131,7 +133,7 @@ def _branch(guesses: Floats, time: float, gap_s: float, step_every_s: float) -> 
 @njit(cache=True, error_model="numpy")
 def _blend(guesses: Floats, power: int) -> Floats:
     whole = np.zeros(WIDTH)
-    for kind in range(2):
+    for kind in range(KINDS):
         for number in range(GUESSES):
             _absorb(whole, guesses[kind, number], guesses[kind, number, WEIGHT] ** power)
     return whole
@@ -163,7 +165,7 @@ def _advance(own: Floats, kind: int, gap_s: float, scale_m3s: float, is_new: boo
     hours = gap_s / HOUR_S
     step = (INFLOW_WANDER * (abs(own[MEAN + INFLOW]) + 0.02 * scale_m3s)) ** 2 * hours
     bend = (GROWTH_WANDER * own[MEAN + GROWTH]) ** 2 * hours
-    if is_new and kind == STEADY:
+    if is_new and kind != GROWING:
         step += scale_m3s**2
     elif is_new:
         bend += (scale_m3s / (2 * max(HOUR_S, gap_s))) ** 2
