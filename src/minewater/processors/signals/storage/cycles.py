@@ -38,7 +38,9 @@ def follow(t: Records, own: Records, plan: Records) -> None:
         t.alarmed = t.threat > 0
     if t.metered:
         t.inferred_m3s, t.net_m3s = own.inflow, own.inflow - t.taken_m3s
-    elif plan.capacity_m3s and own.inflow_error <= max(CLEAR_RATE * plan.smallest_m3s, 0.05 * abs(own.inflow)):
+    elif plan.capacity_m3s and own.inflow_error <= max(
+        CLEAR_RATE * plan.smallest_m3s, 0.05 * abs(own.inflow)
+    ):
         _infer_pumps(t, own, plan)
 
 
