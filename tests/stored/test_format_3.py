@@ -30,7 +30,9 @@ def reopen(tmp_path, daemon):
 
 
 def lacking(events, site):
-    kept = cli_json("journal", site)
+    """Later releases give more fields."""
+    fields = {name for event in events for name in event}
+    kept = [{n: own[n] for n in own.keys() & fields} for own in cli_json("journal", site)]
     return [event for event in events if kept.count(event) != events.count(event)]
 
 

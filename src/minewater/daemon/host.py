@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, suppress
 
 from minewater.core.errors import UserError
 from minewater.core.inputs import Input
+from minewater.core.words import say
 from minewater.daemon.memory import collect_cycles, tune_allocator
 from minewater.daemon.runtime import DISK_FAULT
 from minewater.daemon.service import Daemon
@@ -34,7 +35,7 @@ class Host:
             setup, fault = site_file.start(Setup)
         self.daemon = _daemon(setup, clock)
         self.url = ""
-        self.reload_fault = fault and f"the last good settings are running, because of {fault}"
+        self.reload_fault = fault and say("last-good", why=fault)
         self.after_reload: Callable[[], None] = lambda: None
         self.site_file = site_file
         self._open = asyncio.Event()
@@ -141,7 +142,7 @@ class Host:
                 raise UserError(fault)
             setup = await asyncio.to_thread(lambda: Setup(reloaded(running, load())))
         except Exception as error:  # whatever is wrong with the new file, the mine stays watched
-            self.reload_fault = f"not reloaded, so the old settings still run: {error}"
+            self.reload_fault = say("not-reloaded", why=error)
             log.error("%s", self.reload_fault)
             return None
         self.reload_fault = ""

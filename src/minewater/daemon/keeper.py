@@ -13,6 +13,7 @@ from typing import TypeVar
 from minewater.core.errors import Damaged
 from minewater.core.inputs import Health, Input
 from minewater.core.times import DAY_S, HOUR_S
+from minewater.core.words import say
 from minewater.daemon import memory
 from minewater.daemon.store import compaction, damage, parquet
 from minewater.daemon.store.compaction import Compactor, Unreadable
@@ -106,10 +107,10 @@ class Keeper:
         free, now = shutil.disk_usage(self._folder).free, self._clock()
         days = await self._disk.run(lambda store: store.record.days_left(now, free, warned))
         if days is not None:
-            left = f"{round(days / 7)} weeks" if days >= 14 else f"{max(round(days), 1)} day(s)"
-            return {DISK_FILLING: f"at its present rate, the disk will be full in about {left}"}
+            code, count = ("disk-weeks", days / 7) if days >= 14 else ("disk-days", max(days, 1))
+            return {DISK_FILLING: say(code, count=round(count))}
         stuck = time.monotonic() - self._failing_since > HOUR_S
-        return {DISK_FILLING: f"the record cannot be compacted ({self.fault})" * stuck}
+        return {DISK_FILLING: say("not-compacted", why=self.fault) * stuck}
 
     async def _repair(self, error: Unreadable) -> None:
         """The alarm is stored first, so that no kill can hide the loss."""

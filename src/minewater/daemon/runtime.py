@@ -6,10 +6,11 @@ from typing import Protocol
 from msgspec import Struct
 
 from minewater.core.inputs import Input
+from minewater.core.words import say
 from minewater.daemon.store.database import Receipt
 from minewater.processors.state import StationState
 
-DISK_FAULT = "cannot write to the state folder"  # how a status's fault then begins
+DISK_FAULT = say("disk-fault")  # how a status's fault then begins
 
 
 class Unavailable(Exception):

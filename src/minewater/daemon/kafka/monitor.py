@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from minewater.core.times import format_duration
+from minewater.core.words import say
 from minewater.daemon.kafka.messages import Report
 from minewater.daemon.kafka.progress import Progress, stuck_partitions
 from minewater.daemon.runtime import PartitionStatus, Status
@@ -45,16 +46,13 @@ class WorkerMonitor:
         stalled |= stuck_partitions(self.routed, self.applied, len(partitions) or 1, since)
         fault, waited = "", format_duration(self._stall_s)
         if (self.polled_at or self._started_at) < since:
-            fault = f"Kafka has been out of use for {waited}: {self.broker_fault}"
+            fault = say("kafka-down", span=waited, why=self.broker_fault)
         elif stalled:
-            fault = (
-                f"partitions {sorted(stalled)} have stood still for {waited}: "
-                "no worker runs them, or a producer has left a transaction open"
-            )
+            fault = say("kafka-stalled", numbers=sorted(stalled), span=waited)
         odd = sorted(
             {b.worker for b in self._heartbeats.values() if (b.differs_since or now) < since}
         )
-        mismatch = f"{', '.join(odd)} and the console differ in models, rules or release"
+        mismatch = say("kafka-mismatch", workers=", ".join(odd))
 
         # Just after a start, hearing nothing is not yet news of either kind.
         sure = self._started_at < since or (partitions and all(p.worker for p in partitions))

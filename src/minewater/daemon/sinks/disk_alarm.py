@@ -4,10 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from minewater.core.events import SITE_STATION, Alarm, alarm_id, clear_of
+from minewater.core.words import say
 from minewater.daemon.runtime import DISK_FAULT
 from minewater.site.built_in import DISK_RULE
 
-ACTION = "Readings are refused and nothing is watched. Free disk space, and inspect by hand."
+ACTION = say(f"do-{DISK_RULE}")
 STEADY_S = 10.0  # a nearly full disk takes some writes and not others
 
 
@@ -33,7 +34,7 @@ class DiskAlarm:
         elif self.standing and abs(now - self._failed_at) >= STEADY_S:
             raised, self.standing = self.standing, None
             self._remember()
-            return clear_of(raised, now, "the state folder can be written again")
+            return clear_of(raised, now, say("disk-mended"))
         return None
 
     def _raised(self, time: float, fault: str) -> Alarm:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from minewater.core.events import SITE_STATION, Alarm, alarm_id, clear_of
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.daemon.sinks.sink import Refused, Unreachable
@@ -18,7 +19,7 @@ async def drill(
 ) -> bool:
     """Report each channel's name and what came of its test. Say whether all accepted it."""
     place, now = (site_name, SITE_STATION, TEST_RULE), time.time()
-    words = "this is a test, and not a real alarm", "No action is needed."
+    words = say("test"), say(f"do-{TEST_RULE}")
     # Critical, so that the receiver's own rules treat it as they would an inrush.
     raised = Alarm(alarm_id(*place, "raised", now), *place, "raised", "critical", now, *words)
 
@@ -44,7 +45,7 @@ async def drill(
 
 
 async def _clear(channel: Channel, raised: Alarm, attempts: int) -> str:
-    cleared, wait_s, fault = clear_of(raised, time.time(), "the test is over"), channel.gap_s, ""
+    cleared, wait_s, fault = clear_of(raised, time.time(), say("test-over")), channel.gap_s, ""
     for _ in range(attempts):
         await asyncio.sleep(wait_s)
         try:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from minewater.core.events import SITE_STATION, Alarm
-from minewater.core.series.registry import label_of
+from minewater.core.quantities import is_share, is_signal
 from minewater.core.times import local_time
-from minewater.daemon.sinks import chinese
+from minewater.core.words import rule_name, series_name, term, worded
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.daemon.store.outbox import CALLS
 from minewater.site.file import Site
@@ -36,12 +36,12 @@ class Wording:
         self.link = site.messages.link
         self._site = site.about.name
         self._zone, self._display = site.zone, site.display
-        self._chinese = language == "zh"
+        self._language = language
 
     def title(self, alarm: Alarm) -> str:
         place = alarm.site if alarm.station == SITE_STATION else f"{alarm.site} / {alarm.station}"
         level = "TEST" if alarm.rule == TEST_RULE else alarm.level.upper()
-        rule = chinese.rule_name(alarm.rule) if self._chinese else alarm.rule
+        rule = rule_name(alarm.rule, self._language)
         return as_text(f"[{self._say(level)}] {place}: {rule} {self._say(alarm.state)}")
 
     def summary(self, alarm: Alarm, most_bytes: int) -> str:
@@ -85,28 +85,27 @@ class Wording:
         return [self.title(alarm), *lines]
 
     def _value(self, alarm: Alarm) -> str:
-        if alarm.value is None:
+        if alarm.value is None or is_share(alarm.signal or ""):  # its message says that better
             return ""
         signal = alarm.signal or ""
         own = [c for c in alarm.causes if (c.signal, c.value) == (signal, alarm.value)]
         shown = own[0].display if own else self._display(signal)
         figure = own[0].shown if own else shown.text(alarm.value)
-        name = label_of(signal, "zh") if self._chinese else shown.name
+        plain = self._language != "en" or is_signal(signal)
+        name = series_name(signal, self._language) if plain else shown.name
         return f"{name} {figure} {shown.unit or alarm.unit}"
 
     def _why(self, alarm: Alarm) -> str:
-        return chinese.why(alarm) if self._chinese else alarm.message
+        return worded(alarm.message, self._language)
 
     def _action(self, alarm: Alarm) -> str:
-        if alarm.state == "cleared":
-            return ""
-        return chinese.action(alarm) if self._chinese else alarm.action
+        return "" if alarm.state == "cleared" else self._say(alarm.action)
 
     def _time(self, time_s: float) -> str:
         return local_time(time_s, self._zone).isoformat(" ", "seconds")
 
     def _say(self, english: str) -> str:
-        return chinese.WORDS[english] if self._chinese else english
+        return term(english, self._language)
 
     def _shorten(self, parts: list[str], between: str, most_bytes: int) -> str:
         """Cut the longest parts, each with a mark, until the whole fits."""

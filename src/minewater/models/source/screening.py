@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from minewater.core.series.registry import QUANTITIES
+from minewater.core.words import say
 from minewater.models.source.chemistry import MAJOR_IONS, columns
 from minewater.models.stored import Floats
 
@@ -28,4 +29,4 @@ def flags(table: Floats) -> list[tuple[str, ...]]:
 
 @cache
 def _imbalance(percent: float) -> tuple[str]:
-    return (f"the charge balance is off by {percent:+.1f}%",)
+    return (say("charge-balance", share=f"{percent:+.1f}%"),)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from minewater.core.events import clear_of
 from minewater.core.quantities import Value
 from minewater.core.times import INSTANT_S, LONG_AGO, latest_of
+from minewater.core.words import say
 from minewater.processors.alarms.annunciator import Annunciator
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import Evidence
@@ -19,7 +20,7 @@ from minewater.processors.findings import Remark
 from minewater.processors.state import StationState, Watch
 from minewater.site.rules import Rule
 
-FOUND = "found in history: "
+FOUND = say("found-in-history", what="")
 
 
 def judge(
@@ -74,7 +75,7 @@ def _end(state: StationState, rule_id: str, out: Annunciator) -> None:
     keys = [key for key in state.backfill_watches if trigger_of(key) == rule_id]
     watches = [state.backfill_watches.pop(key) for key in keys]
     last = max((latest_of(w.newest, w.breached_at) for w in watches), default=LONG_AGO)
-    message = FOUND + "it still stood where the history ends, and newer readings say what followed"
+    message = FOUND + say("history-ends")
     _close(state, rule_id, last + INSTANT_S, message, out)
 
 

@@ -11,6 +11,7 @@ from minewater.core.events import Doubt
 from minewater.core.quantities import is_pegged
 from minewater.core.readings import Reading, believed
 from minewater.core.times import DAY_S, HOUR_S, INSTANT_S, format_duration
+from minewater.core.words import say
 from minewater.processors.alarms import fractions
 from minewater.processors.alarms.annunciator import Annunciator
 from minewater.processors.alarms.evidence import Evidence
@@ -36,7 +37,9 @@ def find(
         if name not in book.needs[station] or not (name in doubts or isinstance(value, str)):
             continue
         display = book.site.display(name)
-        shown = f"{display.name} is {display.text(value)} {display.unit}".strip()
+        shown = say(
+            "value", name=display.name, amount=f"{display.text(value)} {display.unit}".strip()
+        )
         checks, doubt = reading.flags.get(name, {}), doubts.get(name)
         blind = [
             trigger.rule.id
@@ -48,16 +51,16 @@ def find(
         ]
         if doubt == "slow-clock":
             behind = format_duration(reading.received - reading.time)
-            found[name] = f"{name} is stamped {behind} before it arrives: its clock is wrong"
+            found[name] = say("clock-behind", name=name, span=behind)
         elif doubt == "failed" and "range" in checks:
             stated = checks["range"] == FAIL
-            found[name] = f"{shown}, {'outside its range' if stated else 'which is implausible'}"
+            found[name] = say("out-of-range" if stated else "implausible", what=shown)
         elif doubt == "failed" and rested_s[name] >= FROZEN_S:
-            found[name] = f"{shown}, and has not moved for {format_duration(rested_s[name])}"
+            found[name] = say("frozen", what=shown, span=format_duration(rested_s[name]))
         elif blind:
-            found[name] = f"{shown}, which rule {blind[0]} cannot judge"
+            found[name] = say("rule-cannot-judge", what=shown, rule=blind[0])
         elif is_pegged(value) and name in book.modelled[station]:
-            found[name] = f"{shown}, which its model cannot judge"
+            found[name] = say("model-cannot-judge", what=shown)
     return found
 
 
@@ -124,7 +127,7 @@ class Faults:
             return
         time = state.fault_step_at = max(time, state.fault_step_at + INSTANT_S)
         if not message:
-            self._out.clear(station, SENSOR_FAULT, time, "the values are sound again")
+            self._out.clear(station, SENSOR_FAULT, time, say("sound-again"))
         elif standing:
             self._out.renew(station, SENSOR_FAULT, time, message=message)
         else:

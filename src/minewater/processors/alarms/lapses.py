@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from minewater.core.words import say
 from minewater.processors.alarms.annunciator import HISTORY_PATIENCE_S, Annunciator, Timer
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.thresholds import ARRIVAL_GRACE_S
@@ -31,7 +32,7 @@ class Lapses:
         if lapse.due > now:
             state.lapsed = False
             if not (trigger.is_raised(state.watches) or trigger.rule.latch):
-                message = f"{by} accepted that there is no forecast" if by else "the weather is in"
+                message = say("accepted-no-forecast", by=by) if by else say("weather-in")
                 self._out.clear(station, WEATHER_GAP, now, message, by=by)
         elif (alarm := state.standing.get(WEATHER_GAP)) and not alarm.causes:
             state.standing[WEATHER_GAP] = replace(alarm, message=lapse.reason)

@@ -10,7 +10,7 @@ from minewater.processors.alarms.annunciator import Annunciator, Timer
 from minewater.processors.alarms.evidence import Evidence
 from minewater.processors.alarms.judge import Judge
 from minewater.processors.alarms.rulebook import Rulebook
-from minewater.processors.alarms.wording import DOUBTS
+from minewater.processors.alarms.wording import with_doubts
 from minewater.processors.findings import Remark
 from minewater.processors.permit.ledger import Ledger
 from minewater.processors.permit.statements import OF_A_SAMPLE, key_of
@@ -40,8 +40,10 @@ class Permits:
             evidence = replace(evidence, time=max(time, known + INSTANT_S))
         elif remark.is_news:  # an alarm for the results around it does not speak for this one
             watch.episodes = tuple(own for own in watch.episodes if not own[0] < time < own[1])
-        if holds and (why := DOUBTS.get(evidence.doubts.get(signal))):
-            remark = remark._replace(message=f"{remark.message} ({why})")
+        if holds:
+            remark = remark._replace(
+                message=with_doubts(remark.message, evidence.doubts.get(signal))
+            )
             evidence = replace(evidence, remarks={key: remark})
         watch.stands_for = remark.cause
         self._judge.apply(station, state, [(trigger, trigger.tests[0])], evidence, "")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from minewater.core.events import SITE_STATION
 from minewater.core.readings import Reading, Rejected
 from minewater.core.times import DAY_S, HOUR_S, LONG_AGO, MINUTE_S, NEVER, latest_of
+from minewater.core.words import say
 from minewater.processors.alarms.annunciator import Annunciator, Timer
 from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.state import Refusal, StationState
@@ -50,7 +51,7 @@ class Refusals:
                 )
         many = [name for name, r in refusals.items() if r.count >= IN_A_ROW and r.told_at is None]
         if many:
-            self._tell(station, state, many, now, f"input keeps being rejected: {rejection.reason}")
+            self._tell(station, state, many, now, say("keeps-rejected", why=rejection.reason))
 
     def answer(self, state: StationState, reading: Reading, late: Collection[str]) -> None:
         """A reading was kept, which ends the run of each quantity that it has a newer value of."""
@@ -63,7 +64,7 @@ class Refusals:
             if newer or (not reading.trimmed and (name == ANY or old)):
                 del refusals[name]
         if _told_at(state) == -NEVER:
-            self._out.clear(station, RULE, now, "a reading was kept whole")
+            self._out.clear(station, RULE, now, say("kept-whole"))
 
     def timers(self, station: str, state: StationState) -> Iterator[Timer]:
         if station == SITE_STATION:
@@ -78,7 +79,7 @@ class Refusals:
 
     def _overdue(self, station: str, state: StationState, name: str) -> None:
         if refusal := state.refusals.get(name):
-            message = f"{name} was rejected, so its rules cannot see: {refusal.reason}"
+            message = say("value-rejected", name=name, why=refusal.reason)
             self._tell(station, state, [name], refusal.due, message)
 
     def _tell(
@@ -94,7 +95,7 @@ class Refusals:
 
     def _forget(self, state: StationState, time: float) -> None:
         state.refusals.clear()
-        self._out.clear(SITE_STATION, RULE, time, "no such input for an hour")
+        self._out.clear(SITE_STATION, RULE, time, say("no-such-input"))
 
 
 def _told_at(state: StationState) -> float:

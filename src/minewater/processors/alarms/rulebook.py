@@ -13,6 +13,7 @@ from minewater.core.events import SITE_STATION
 from minewater.core.place import PLACE
 from minewater.core.quantities import is_about_identity, model_of
 from minewater.core.series.registry import fractions_of
+from minewater.core.words import say, series_name
 from minewater.models.catalog import Catalog
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.trigger import Trigger
@@ -137,9 +138,14 @@ class Rulebook:
 
 
 def no_signal_text(awaited: list[tuple[str, str]]) -> str:
-    text = "; ".join(f"{signal} has never arrived for rule {rule}" for rule, signal in awaited)
+    text = "; ".join(
+        say(
+            "never-arrived-for", name=series_name(signal) if model_of(signal) else signal, rule=rule
+        )
+        for rule, signal in awaited
+    )
     ions = any(is_about_identity(signal) for _, signal in awaited)
-    return text + " (a rule on a source needs a sample with major ions)" * ions
+    return say("aside", what=text, why=say("needs-ions")) if ions else text
 
 
 def _version(rule: Rule) -> str:

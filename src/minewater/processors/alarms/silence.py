@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from minewater.core.times import NEVER, format_duration, latest_of
+from minewater.core.words import say
 from minewater.processors.alarms import cadence
 from minewater.processors.alarms.annunciator import Annunciator, Timer
 from minewater.processors.state import StationState
@@ -29,7 +30,7 @@ class Silence:
         overdue = [name for _, since, name in self._dues(station, state) if since < now and alive]
         state.silent = tuple(name for name in (*silent, *overdue) if name not in back)
         if back and not state.silent:
-            self._out.clear(station, RULE, now, "readings have resumed")
+            self._out.clear(station, RULE, now, say("resumed"))
         elif state.silent != silent:
             state.standing[RULE] = replace(state.standing[RULE], message=_describe(state, now))
 
@@ -92,16 +93,16 @@ def forget(state: StationState, names: Iterable[str]) -> None:
 
 def _describe(state: StationState, time: float) -> str:
     if (heard_at := state.heard_at) is None:
-        return "no reading has ever arrived"
+        return say("never-heard")
     lasts = {
         name: heard_at if own["comes"] == TOGETHER else float(own["heard_at"])
         for name, own in zip(state.tracks.names, cadences(state)[1:], strict=True)
     }
     if WHOLE in state.silent or all(lasts.get(name) == heard_at for name in state.silent):
-        return f"no new reading for {format_duration(time - heard_at)}"
+        return say("no-reading", span=format_duration(time - heard_at))
     return "; ".join(
-        f"{name} has never arrived"
+        say("never-arrived", name=name)
         if name not in lasts or isnan(lasts[name])
-        else f"no new {name} for {format_duration(time - lasts[name])}"
+        else say("no-value", name=name, span=format_duration(time - lasts[name]))
         for name in state.silent[:MOST_NAMED]
     )

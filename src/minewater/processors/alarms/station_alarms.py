@@ -10,6 +10,7 @@ from minewater.core.inputs import AcceptNormal, ClockStep, Command, Health, Hist
 from minewater.core.quantities import is_about_intrusion
 from minewater.core.readings import Rejected
 from minewater.core.times import DAY_S, NEVER
+from minewater.core.words import say
 from minewater.models.flow.estimate import UNEXPLAINED
 from minewater.processors import clock_step
 from minewater.processors.alarms import faults, refusals, silence
@@ -88,7 +89,7 @@ class StationAlarms:
         if evidence.history:
             self.out.hold(station)
         if "no-signal" in state.standing and not self._book.awaited(station, state):
-            self.out.clear(station, "no-signal", evidence.received, "the signals have arrived")
+            self.out.clear(station, "no-signal", evidence.received, say("arrived"))
 
     def expect_weather(self, lapses: Mapping[str, Lapse], history: bool, by: str = "") -> None:
         for station, lapse in lapses.items():
@@ -184,7 +185,7 @@ class StationAlarms:
             if trigger.accept(state.watches, tests):
                 ended.append(rule_id)
         for rule_id in ended:
-            message = f"{command.by} accepted this as the new normal"
+            message = say("accepted", by=command.by)
             self.out.clear(station, rule_id, command.received, message, by=command.by)
         self.expect_weather(lapses, False, command.by)
 
@@ -199,7 +200,7 @@ class StationAlarms:
             rule = self._book.by_id.get(report.rule)
             out.raise_once(SITE_STATION, rule, report.received, report.fault)
         else:
-            out.clear(SITE_STATION, report.rule, report.received, "the fault has gone")
+            out.clear(SITE_STATION, report.rule, report.received, say("fault-gone"))
 
     def _no_signal(self, station: str, time: float) -> None:
         text = no_signal_text(self._book.awaited(station, self._states[station]))

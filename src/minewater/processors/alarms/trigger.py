@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from minewater.core.events import AlarmState, Cause
 from minewater.core.times import INSTANT_S, LONG_AGO, NEVER, latest_of
+from minewater.core.words import say
 from minewater.processors.alarms import late, thresholds
 from minewater.processors.alarms.conditions import Test
 from minewater.processors.alarms.evidence import Evidence
@@ -14,7 +15,7 @@ from minewater.processors.state import Watch
 from minewater.site.rules import Rule
 
 UPLOAD_GRACE_S = 10.0  # for the rest of an upload to say if an old breach has ended
-ENDED = "it had ended before its last readings arrived"
+ENDED = say("ended-unseen")
 
 Watches = dict[str, Watch]
 Steps = Mapping[Test, Sequence[Transition]]

@@ -13,6 +13,7 @@ from minewater.core.batch import UNDATED, Panel, numbered
 from minewater.core.quantities import RARE
 from minewater.core.series.registry import quantity_of
 from minewater.core.times import DAY_S
+from minewater.core.words import say
 from minewater.models.catalog import Catalog
 from minewater.models.stored import Floats
 from minewater.processors.frame import UNMEASURED, Answers, Frame, Stage, Table
@@ -134,5 +135,7 @@ def _bar(t: Records, time: float) -> float:
 
 
 def _describe(names: Panel, count: int, moved: list[int]) -> str:
-    note = ", ".join(f"{names[abs(n) - 1]} {'up' if n > 0 else 'down'}" for n in moved[:count])
-    return f"{note} and {count - MOST_NAMED} more" if count > MOST_NAMED else note
+    note = ", ".join(say("up" if n > 0 else "down", name=names[abs(n) - 1]) for n in moved[:count])
+    return (
+        say("moves-and-more", moves=note, count=count - MOST_NAMED) if count > MOST_NAMED else note
+    )

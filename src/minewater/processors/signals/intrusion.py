@@ -12,6 +12,7 @@ from numba import njit
 from minewater.core.batch import ABOVE, BELOW, HISTORY, UNDATED
 from minewater.core.series.registry import quantity_of
 from minewater.core.times import DAY_S
+from minewater.core.words import say
 from minewater.models.source.chemistry import MAJOR_IONS, TDS_PER_EC
 from minewater.models.source.library import PH, SALINITY, TRAITS
 from minewater.models.stored import Floats
@@ -49,7 +50,7 @@ FINDING = np.dtype(
 
 
 def learning_note(learned: int) -> str:
-    return f"still learning the usual water: {learned}% done" if learned < 100 else ""
+    return say("learning", share=f"{learned}%") if learned < 100 else ""
 
 
 def observe(frame: Frame, rows: Ints) -> Records:

@@ -8,6 +8,7 @@ import numpy as np
 
 from minewater.core.batch import FORECAST, Panel, numbered
 from minewater.core.quantities import THIN, UNUSUAL, is_about_identity
+from minewater.core.words import say
 from minewater.models.catalog import Catalog
 from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factors_of
 from minewater.models.source.library import Mixing
@@ -207,9 +208,9 @@ def as_judged(
 def _note(lacking: int, learned: int, flags: tuple[str, ...], vague: bool) -> str:
     ions = [ion for bit, ion in enumerate(MAJOR_IONS) if lacking >> bit & 1] if lacking else ()
     parts = (
-        f"the sample lacks {', '.join(ions)}" if ions else "",
+        say("sample-lacks", ions=", ".join(ions)) if ions else "",
         intrusion.learning_note(learned),
         *flags,
-        "the shares are not identifiable" * vague,
+        say("shares-vague") * vague,
     )
     return "; ".join(filter(None, parts))

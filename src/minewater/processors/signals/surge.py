@@ -8,6 +8,7 @@ from numba import njit
 
 from minewater.core.batch import ABOVE, BELOW, FORECAST, HISTORY, UNDATED, Panel
 from minewater.core.times import DAY_S
+from minewater.core.words import say
 from minewater.models.catalog import Catalog
 from minewater.models.flow.estimate import AHEAD_SIGNALS, UNEXPLAINED
 from minewater.models.stored import Floats
@@ -75,14 +76,16 @@ def _besides_flow(note: str) -> str:
 def _leaning(names: Panel, leans: list[int]) -> str:
     """A surge can be quicker than `change`, so what has only begun to move is named too."""
     ways = zip(("up", "down"), leans, strict=True)
-    found = (f"{n} {way}" for way, bits in ways for slot, n in enumerate(names) if bits >> slot & 1)
+    found = (
+        say(way, name=n) for way, bits in ways for slot, n in enumerate(names) if bits >> slot & 1
+    )
     return _besides_flow(", ".join(islice(found, MOST_NAMED)))
 
 
 def _describe(ratio: float, moved: str, leaning: str) -> str:
     others = ", ".join(filter(None, dict.fromkeys(f"{moved}, {leaning}".split(", "))))
-    size = f"is {ratio:.2f} times what it was" if ratio < 100 else "has risen from next to nothing"
-    return f"flow {size}; " + (f"also {others}" if others else "nothing else has moved yet")
+    size = say("surge-ratio", ratio=f"{ratio:.2f}") if ratio < 100 else say("surge-from-nothing")
+    return f"{size}; " + (say("also-moved", moves=others) if others else say("nothing-else-moved"))
 
 
 def _explained(frame: Frame) -> Records:
