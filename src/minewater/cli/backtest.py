@@ -45,6 +45,11 @@ def print_backtest(test: Backtest, site: Site, readings: int) -> None:
     if floods:
         rows = [[when(flood.start), when(flood.end), flood.alarms] for flood in floods]
         _table(["From", "To", "Alarms"], rows[:MOST_ROWS], len(rows))
+    print(f"Alarms that stood for over a day: {len(test.stale()) or 'none'}.")
+    if blind := test.blind_s():
+        print(f"Some rule was blind for {format_duration(test.any_blind_s())}.")
+        rows = [[*key, format_duration(blind_s)] for key, blind_s in blind.items()]
+        _table(["Station", "Cause", "Blind for"], rows[:MOST_ROWS], len(rows))
     fired = {load.rule for load in loads}
     if idle := [rule.id for rule in site.rules if rule.conditions and rule.id not in fired]:
         print(f"Never raised: {', '.join(idle)}.")

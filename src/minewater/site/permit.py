@@ -148,6 +148,16 @@ def check_permit(
     for number, standard in enumerate(report.storages, 1):
         for name in standard.stations or ():
             check_station(name, f"report.storages #{number}")
+            if not stations[name].storage:
+                raise ValueError(f"report.storages #{number}: {quote(name)} has no storage table")
+        for name in standard.stations or stations:
+            storage = stations[name].storage
+            for pump in (standard.duty_pumps or ()) if storage else ():
+                if storage and pump not in storage.pumps:
+                    raise ValueError(
+                        f"report.storages #{number}: {quote(name)} has no pump {quote(pump)}: "
+                        f"name some of {', '.join(storage.pumps)}"
+                    )
 
 
 def _has_any_fraction(name: str, sent: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """One station's values, from the record's row for each value to a batch of readings."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,12 +26,13 @@ Cells: TypeAlias = NDArray[Any]
 
 
 class Names:
-    def __init__(self, station: str) -> None:
+    def __init__(self, station: str, units: Mapping[str, str] = {}) -> None:
+        """`units` are those to keep quantities in that have no standard one."""
         self.station = station
         self.series: list[str] = []  # it only grows, so a period may span two tables
-        self._units: dict[str, str] = {}
-        self._samples = [""]
-        self._reported = [Reported("")]
+        self.units = {name: unit for name, unit in units.items() if name not in QUANTITIES}
+        self.samples = [""]  # this and the next are of the latest table
+        self.reported = [Reported("")]
 
     def cells(self, table: Table, with_flags: bool) -> Cells:
         cells = np.zeros(len(table), CELL)
@@ -46,7 +48,7 @@ class Names:
             texts, checks = codes(table, "checks")
             cells["flags"] = np.array([*map(_flags, texts), 0])[checks]
         samples, sample = codes(table, "sample_id")
-        self._samples, cells["sample"] = ["", *samples], sample + 1
+        self.samples, cells["sample"] = ["", *samples], sample + 1
         # Signals join the sample of their time, if there is only one.
         starts = np.flatnonzero(begins := changes(cells["time"]))
         most = np.maximum.reduceat(cells["sample"], starts)
@@ -55,7 +57,7 @@ class Names:
         results, result = codes(table, "reported")
         units, unit = codes(table, "reported_unit")
         units, given = [*units, ""], np.flatnonzero(result >= 0)
-        self._reported[1:] = (Reported(results[result[n]], units[unit[n]]) for n in given)
+        self.reported[1:] = (Reported(results[result[n]], units[unit[n]]) for n in given)
         cells["reported"][given] = np.arange(len(given)) + 1
         return cells
 
@@ -72,8 +74,8 @@ class Names:
             name = names[series[first]]
             if name not in QUANTITIES and unit[first] >= 0:
                 own = units[unit[first]]
-                if not (convert := between(own, self._units.setdefault(name, own))):
-                    self._units[name := f"{name} in {own}"] = own
+                if not (convert := between(own, self.units.setdefault(name, own))):
+                    self.units[name := f"{name} in {own}"] = own
                 elif convert != SAME:
                     at = case == case[first]
                     cells["value"][at] = convert.apply(cells["value"][at], np.rint)
@@ -97,12 +99,12 @@ class Names:
         panels = [
             tuple(self.series[n] for n in series[starts[row] : starts[row + 1]]) for row in examples
         ]
-        units = [{n: self._units[n] for n in own if n in self._units} or None for own in panels]
+        units = [{n: self.units[n] for n in own if n in self.units} or None for own in panels]
         extras, rows["extra"] = [Extra(), *(Extra(units=own) for own in units)], rows["panel"] + 1
         for row in np.unique(row_of[(cells["sample"] | cells["reported"]) > 0]).tolist():
             panel, own = rows["panel"][row], cells["reported"][starts[row] : starts[row + 1]]
-            reported = {n: self._reported[r] for n, r in zip(panels[panel], own, strict=True) if r}
-            sample_id, rows["extra"][row] = self._samples[firsts["sample"][row]], len(extras)
+            reported = {n: self.reported[r] for n, r in zip(panels[panel], own, strict=True) if r}
+            sample_id, rows["extra"][row] = self.samples[firsts["sample"][row]], len(extras)
             extras.append(Extra("", sample_id, units[panel], reported or None))
         values, bounds, flags = (
             np.ascontiguousarray(cells[key]) for key in ("value", "bound", "flags")

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
@@ -83,6 +84,11 @@ def _inert(column: Any) -> Any:
     return pa.array(map(inert, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
+def write_as_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
+    """Never a formula or a link. The library takes text between <r> tags for its own XML."""
+    sheet.write_string(row, column, text + " " * text.startswith("<r>"), style)
+
+
 def _workbook(columns: Columns, batches: Iterable[Batch[Any]], file: BinaryIO) -> None:
     """A cell's date has no zone, so away from UTC a last column gives each time's offset."""
     book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": Path(file.name).parent})
@@ -92,10 +98,7 @@ def _workbook(columns: Columns, batches: Iterable[Batch[Any]], file: BinaryIO) -
         raise _too_large(f"{SHEET_COLUMNS - 1:,} columns")
     day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{s}"}) for s in ("", " hh:mm:ss"))
 
-    def write_text(row: int, column: int, text: str) -> None:
-        # The library takes text between these tags for its own XML.
-        sheet.write_string(row, column, text + " " * text.startswith("<r>"))
-
+    write_text = partial(write_as_text, sheet)
     for place, title in enumerate(titles + ["UTC offset"] * has_offsets):
         write_text(0, place, title)
         sheet.set_column(place, place, 20 if place < 2 else max(len(title) + 2, 10))
