@@ -16,6 +16,7 @@ from minewater.cli import (
     operate,
     read,
     replay,
+    report,
     run,
     send,
     source,
@@ -60,5 +61,11 @@ def main() -> None:
 MODULES = check, demo, flow, init, journal, read, replay, run, send, source, test_alarm, worker
 for module in MODULES:
     main.add_command(module.command)
-for operation in (export.command, user.command, *operate.COMMANDS, *backup.COMMANDS):
+for operation in (
+    export.command,
+    report.command,
+    user.command,
+    *operate.COMMANDS,
+    *backup.COMMANDS,
+):
     main.add_command(operation)

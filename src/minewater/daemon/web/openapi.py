@@ -237,6 +237,12 @@ def _for_programs() -> Json:
             _errors(400, 503) | {200: _record(steps=_array(ANY), more=FLAG)},
             "from to station rule level by text before",
         ),
+        "GET /api/report": _route(
+            "A month's report, as HTML. `format` may be xlsx, or json for the limits.",
+            "view",
+            _errors(400, 503) | {200: "text/html"},
+            "month format language",
+        ),
         "GET /api/openapi.json": _route("This description.", "view", {200: ANY}),
         "GET /healthz": _route("Readiness.", None, {200: _named("Health"), 503: _named("Health")}),
         "GET /metrics": _route("Prometheus metrics.", "view", {200: "text/plain"}),

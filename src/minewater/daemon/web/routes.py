@@ -28,6 +28,7 @@ from minewater.daemon.web.page import Page
 from minewater.daemon.web.port import keep_listening
 from minewater.daemon.web.record import RecordRoutes
 from minewater.daemon.web.replies import HEADERS, Host, as_json
+from minewater.daemon.web.report import ReportRoutes
 from minewater.daemon.web.seeps import SeepRoutes
 from minewater.daemon.web.sign_in import SignIn
 from minewater.daemon.web.views import Views, read_seq
@@ -48,6 +49,7 @@ class Routes:
         self._parser = ThreadPoolExecutor(1, "posts")
         self.app = web.Application(client_max_size=SMALL_BODY_BYTES, middlewares=[self._guard])
         self.app.on_shutdown.append((record := RecordRoutes(host)).stop)
+        self.app.on_shutdown.append((report := ReportRoutes(host)).stop)
         self.app.add_routes(
             [
                 web.post("/api/readings", self._readings),
@@ -65,6 +67,7 @@ class Routes:
                 web.get("/metrics", self._metrics),
                 web.get("/api/openapi.json", self._description),
                 *record.routes(),
+                *report.routes(),
                 *Greetings(host).routes(),
                 *self._sign_in.routes(),
                 *DeskRoutes(host, self._page.edition).routes(),
