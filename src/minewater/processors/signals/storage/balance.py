@@ -10,7 +10,7 @@ from numba import njit
 
 from minewater.core.times import HOUR_S, MINUTE_S
 from minewater.models.stored import Floats
-from minewater.processors.signals.storage import cycles, trend
+from minewater.processors.signals.storage import cycles, noise, trend
 from minewater.processors.signals.storage.track import QUEUED
 from minewater.processors.tracks import Records
 
@@ -71,8 +71,9 @@ def take_meter(t: Records, meter: Records, plan: Records, time: float, flow_m3s:
         t.meter_gap_s = _usual_gap_s(t.meter_gap_s, time - t.meter_at)
     t.meter_at, t.meter_m3s = time, flow_m3s
     unit = max(abs(meter.inflow if meter.values else flow_m3s), 0.02 * plan.scale_m3s)
-    trend.learn_noise(meter, time, flow_m3s, unit, 0.0)
-    variance, span = (max(meter.noise, 0.005) * unit) ** 2, 10 * plan.scale_m3s
+    noise.learn(meter.noise, time, flow_m3s, unit, 0.0)
+    share, together = noise.size(meter.noise)
+    variance, span = together * (max(share, 0.005) * unit) ** 2, 10 * plan.scale_m3s
     trend.observe(
         meter, time, trend.INFLOW, flow_m3s, variance, span, plan.scale_m3s, STEP_EVERY_S, 0.0, 0.0
     )
@@ -133,11 +134,12 @@ def _observe(
         blur = (plan.scale_m3s * gap_s) ** 2 * (gap_s > OUTAGE * t.level_gap_s)
         t.drawn_m3 += drawn_m3
     t.metered = metered
-    trend.learn_noise(own, time, volume_m3 + t.drawn_m3, area_m2, blur)
+    noise.learn(own.noise, time, volume_m3 + t.drawn_m3, area_m2, blur)
+    noise_m, together = noise.size(own.noise)
     rounding_m = t.resolution_m / 2 if t.resolution_m <= COARSEST_M else 0.0
-    t.noise_m3 = max(1.1 * own.noise, rounding_m) * area_m2
+    t.noise_m3 = max(noise_m, rounding_m) * area_m2
     span_m3, every_s = plan.spill_m3 - plan.bottom_m3, STEP_EVERY_S if metered else SWITCH_EVERY_S
-    facts = volume_m3, t.noise_m3**2, span_m3, plan.scale_m3s, every_s, drawn_m3, blur
+    facts = volume_m3, together * t.noise_m3**2, span_m3, plan.scale_m3s, every_s, drawn_m3, blur
     trend.observe(own, time, trend.VOLUME, *facts)
     t.unseen_m3 = 0.0
     if not own.spikes:

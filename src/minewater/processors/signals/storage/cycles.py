@@ -11,6 +11,7 @@ from minewater.processors.tracks import Records
 
 LEAST_SWING = 0.03  # of the whole volume
 BRIM = 0.97  # a peak above this share is never usual
+NEAR_TOP = 0.2  # of the room above the usual top. A peak within it has proved harmless
 CLEAR_RATE = 0.12  # of the smallest pump: how well the rate of filling must be known
 MATCH = 0.25  # of the smallest pump: how far a pump may be from its stated capacity
 SETTLED_NOISES = 8  # a spell has settled once the smallest pump would have moved the level so far
@@ -32,8 +33,10 @@ def follow(t: Records, own: Records, plan: Records) -> None:
         if t.direction < 0:
             _remember(t.troughs_m3, t.turn_m3)
         elif t.direction > 0 and t.turn_m3 < plan.bottom_m3 + BRIM * depth_m3:
+            top_m3 = usual_top(t)[0]
+            is_near = t.turn_m3 < top_m3 + NEAR_TOP * (plan.spill_m3 - top_m3)
             _remember(t.peaks_m3, t.turn_m3)
-            _remember(t.harmless_m3, nan if t.alarmed else t.turn_m3)
+            _remember(t.harmless_m3, t.turn_m3 if is_near or not t.alarmed else nan)
         t.direction, t.turn_m3 = 1 if away_m3 > 0 else -1, volume_m3
         t.alarmed = t.threat > 0
     if t.metered:
@@ -60,6 +63,8 @@ def usual_top(t: Records) -> tuple[float, float]:
             not_higher += t.peaks_m3[other] <= t.peaks_m3[at]
         if 2 * not_higher >= count:
             middle_m3 = min(middle_m3, t.peaks_m3[at])
+        if count - not_higher >= 2:  # what has been reached three times is usual, alarm or not
+            top_m3 = max(top_m3, t.peaks_m3[at])
     return max(top_m3, middle_m3), max(top_m3 - middle_m3, 0.0)
 
 
@@ -68,7 +73,7 @@ def told_pumping(t: Records, pumped_m3s: float) -> None:
     """Inference starts from the last metered value."""
     if t.metered:
         t.idle_m3s = nan
-    elif t.next_spell[TIME] and t.running_m3s == t.spell[RUNNING] and not t.steady_count == 1:
+    elif t.next_spell[TIME] and t.running_m3s == t.spell[RUNNING] and t.steady_count != 1:
         t.inferred_m3s = t.net_m3s + pumped_m3s
     t.spell[TIME], t.spell[RUNNING], t.spell[GROWTH] = t.pumped_at, pumped_m3s, 0.0
     t.spell[NET], t.next_spell[TIME] = t.inferred_m3s - pumped_m3s, 0.0

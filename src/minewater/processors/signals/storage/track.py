@@ -13,7 +13,7 @@ from minewater.processors.tracks import Records, blank, floats
 from minewater.site.storage import Storage
 
 QUEUED = 24
-CYCLES = 7
+CYCLES = 11
 MOST_RATES = 16
 
 TRACK = blank(

@@ -13,6 +13,7 @@ from numba import njit
 
 from minewater.core.times import HOUR_S
 from minewater.models.stored import Floats
+from minewater.processors.signals.storage import noise
 from minewater.processors.tracks import Records, blank, floats
 
 VOLUME, INFLOW, GROWTH = range(3)  # in m³, m³/s and m³/s²
@@ -27,33 +28,15 @@ INFLOW_WANDER, GROWTH_WANDER = 0.015, 0.25  # as shares of themselves, in an hou
 OLD_S = 6 * HOUR_S  # guesses that are older than this hardly differ
 SPIKE_CHANCE = 0.003
 LOST_AFTER = 2  # values in a row that no guess explains
-FIRST_NOISE, LEAST_NOISE = 0.03, 0.001  # in metres of level, or as a share of a metered flow
 
 TREND = blank(
     [
         ("guesses", "f8", (KINDS, GUESSES, WIDTH)),
-        *floats("time", "last", "time_before", "last_before", "noise", "blur"),
-        *floats("volume", "inflow", "inflow_error", "growth", "growth_error"),
-        *((name, "i4") for name in ("values", "compared", "spikes")),
-    ],
-    noise=FIRST_NOISE,
+        ("noise", "f8", (2, noise.WIDTH)),
+        *floats("time", "volume", "inflow", "inflow_error", "growth", "growth_error"),
+        *((name, "i4") for name in ("values", "spikes")),
+    ]
 )
-
-
-@njit(cache=True, error_model="numpy")
-def learn_noise(t: Records, time: float, total: float, unit: float, blur: float) -> None:
-    """Follow the 70th percentile of the distance from the line through the last two values.
-
-    For normal noise that is one deviation, and neither spikes nor pump starts move it much.
-    `blur` is the variance that pumping has added to `total`, and `unit` is what a noise of 1 is.
-    """
-    if t.values >= 2 and blur + t.blur <= 4 * (t.noise * unit) ** 2:
-        ratio = (time - t.time) / (t.time - t.time_before)
-        miss = total - t.last - ratio * (t.last - t.last_before)
-        is_larger = abs(miss) > t.noise * unit * sqrt(1 + (1 + ratio) ** 2 + ratio**2)
-        t.compared = min(t.compared + 1, 40)
-        t.noise = max(t.noise * exp((is_larger - 0.3) * 3 / (t.compared + 2)), LEAST_NOISE)
-    t.time_before, t.last_before, t.last, t.blur = t.time, t.last, total, blur
 
 
 @njit(cache=True, error_model="numpy")
