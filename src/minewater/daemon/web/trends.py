@@ -13,6 +13,7 @@ from minewater.daemon.trend import Period
 from minewater.daemon.web import live
 from minewater.daemon.web.access import Denied
 from minewater.processors.state import StationState
+from minewater.site.built_in import OBSERVATION
 from minewater.site.file import Site
 
 WHOLE = "all"
@@ -68,11 +69,12 @@ def marks(overview: Overview, station: str, period: Period, language: str) -> li
     keys = period._asdict() | {"station": station, "bucket_s": 2 ** math.ceil(math.log2(bucket_s))}
     with opened(site.about.state_dir, steps=True) as db:
         rows = db.execute(_MARKS, keys).fetchall()
-    return [_mark(decode_alarm(alarm), language) | {"count": count} for _, count, alarm in rows]
+    seen = {OBSERVATION, *(rule.id for rule in site.rules if rule.observation)}
+    return [_mark(decode_alarm(own), seen, language) | {"count": count} for _, count, own in rows]
 
 
-def _mark(alarm: Alarm, language: str) -> dict[str, Any]:
-    seen = bool(alarm.serial) or alarm.rule == "observation"
+def _mark(alarm: Alarm, observations: set[str], language: str) -> dict[str, Any]:
+    seen = alarm.rule in observations
     own = {"id": alarm.id, "at": alarm.time, "level": alarm.level, "observation": seen}
     return own | live.worded(alarm, language)
 

@@ -3,11 +3,13 @@
 import { timeTicks, valueLabels } from "./axes.js";
 import { mine } from "./daemon.js";
 import { h, svg } from "./dom.js";
+import { DAY_S } from "./format.js";
 import { REACH_PX, steer } from "./gestures.js";
 import { markColour, markShape } from "./marks.js";
 import { placeOf, readOut } from "./readout.js";
 import { t } from "./words.js";
 
+const WEEK_S = 7 * DAY_S;
 const BAND_ALPHA = "40";
 const DOT_ROOM_PX = 7; // with this much for each reading, each has a dot
 const TRIANGLES = { "<": "m-4-3h8l-4 7z", ">": "m-4 3h8l-4-7z" };
@@ -57,25 +59,31 @@ export class Charts {
       const number = places.findIndex((element) => element.dataset.plot === plot.key);
       const looks = plot.lines.map(({ label, dots, width }) => [label, dots, width]);
       const shape = JSON.stringify([looks, sizes[number], rem()]);
-      let chart = stale.get(plot.key);
-      if (chart?.shape !== shape || chart.place !== places[number]) chart = this.#make(plot, chart, places[number], sizes[number]);
-      else if (chart.plot !== plot) chart.canvas.setData(dataOf((chart.plot = plot)));
+      const kept = stale.get(plot.key)?.place === places[number];
+      const chart = kept ? stale.get(plot.key) : this.#make(places[number]);
+      if (kept) stale.delete(plot.key);
+      const isNews = chart.plot !== plot;
+      chart.plot = plot;
+      if (chart.shape !== shape) {
+        chart.canvas?.destroy();
+        chart.canvas = new uPlot({ ...sizes[number], ...options(chart, () => this.#readOut(chart)) }, dataOf(plot), chart.place);
+        chart.canvas.over.append(chart.band, chart.line, chart.note);
+      } else if (isNews) chart.canvas.setData(dataOf(plot));
       this.#drawn.set(plot.key, Object.assign(chart, { shape }));
-      stale.delete(plot.key);
     }
     for (const chart of stale.values()) chart.canvas.destroy();
     this.rescale();
   }
 
-  #make(plot, old, place, size) {
-    old?.canvas.destroy();
-    const chart = { plot, place, line: h("span.cursor", { hidden: true }), note: h("span.readout") };
+  #make(place) {
+    const [band, line] = ["span.selection", "span.cursor"].map((selector) => h(selector, { hidden: true }));
+    const chart = { place, band, line, note: h("span.readout") };
     chart.range = () => {
       const [from, to] = this.#period.range;
-      return [from, Math.max(to, (this.#period.span && to - from >= chart.plot.aheadFrom_s && chart.plot.ahead) || to)];
+      // A period that follows the clock takes in a forecast, unless that would crush it.
+      const looksAhead = this.#period.span && to - from >= WEEK_S;
+      return [from, Math.max(to, (looksAhead && chart.plot.ahead) || to)];
     };
-    chart.canvas = new uPlot({ ...size, ...options(chart, () => this.#readOut(chart)) }, dataOf(plot), place);
-    chart.canvas.over.append(chart.line, chart.note);
     steer(chart, this.#period, this);
     return chart;
   }

@@ -1,6 +1,5 @@
 // How a mouse, a finger and the keyboard move the charts' period and their cursor.
 
-import { h } from "./dom.js";
 import { snap, step } from "./readout.js";
 
 const DRAG_PX = 6; // less is a click
@@ -8,20 +7,20 @@ export const REACH_PX = 16; // from the cursor to a reading that it reads out
 
 /** `cursor` is shared by all the charts: it has a `time_s`, and `moveTo`. */
 export function steer(chart, period, cursor) {
-  const { over } = chart.canvas;
-  const band = over.appendChild(h("span.selection", { hidden: true }));
-  const across = (event) => Math.min(Math.max(event.clientX - over.getBoundingClientRect().left, 0), over.clientWidth);
+  const { place, band } = chart; // which outlast its canvas, as a drag must
+  const area = () => chart.canvas.over.getBoundingClientRect();
+  const across = (event) => Math.min(Math.max(event.clientX - area().left, 0), area().width);
   const timeAt = (px) => chart.canvas.posToVal(px, "x");
   const point = (px) => cursor.moveTo(snap(chart.plot, timeAt(px), timeAt(REACH_PX) - timeAt(0)), chart);
   let drag;
 
-  over.onpointerdown = (event) => {
+  place.onpointerdown = (event) => {
     if (event.button) return;
     drag = { start: across(event), pans: event.shiftKey || event.pointerType === "touch", range: period.range };
-    over.setPointerCapture(event.pointerId);
+    place.setPointerCapture(event.pointerId);
     point(drag.start);
   };
-  over.onpointermove = (event) => {
+  place.onpointermove = (event) => {
     const px = across(event);
     if (drag) drag.moved ||= Math.abs(px - drag.start) > DRAG_PX;
     if (!drag?.moved) return point(px);
@@ -29,23 +28,23 @@ export function steer(chart, period, cursor) {
     Object.assign(band.style, { left: `${Math.min(px, drag.start)}px`, width: `${Math.abs(px - drag.start)}px` });
     band.hidden = false;
   };
-  over.onpointerup = over.onpointercancel = (event) => {
+  place.onpointerup = place.onpointercancel = (event) => {
     const selected = event.type === "pointerup" && drag?.moved && !drag.pans && [drag.start, across(event)];
     [drag, band.hidden] = [null, true];
     if (selected) period.show(timeAt(Math.min(...selected)), timeAt(Math.max(...selected)));
   };
-  over.onpointerleave = (event) => event.pointerType !== "touch" && cursor.moveTo(null);
-  over.ondblclick = (event) => period.zoom(3, timeAt(across(event)));
+  place.onpointerleave = (event) => event.pointerType !== "touch" && cursor.moveTo(null);
+  place.ondblclick = (event) => period.zoom(3, timeAt(across(event)));
   // A plain turn of the wheel must still scroll the page. A pinch on a touchpad comes with Ctrl.
-  over.onwheel = (event) => {
+  place.onwheel = (event) => {
     const sideways_px = event.shiftKey ? event.deltaX + event.deltaY : Math.abs(event.deltaX) > Math.abs(event.deltaY) && event.deltaX;
     if (event.ctrlKey || event.metaKey) period.zoom(2 ** (event.deltaY / 200), timeAt(across(event)), false);
-    else if (sideways_px) period.pan(sideways_px / over.clientWidth, false);
+    else if (sideways_px) period.pan(sideways_px / area().width, false);
     else return;
     event.preventDefault();
   };
-  chart.place.onblur = () => cursor.moveTo(null);
-  chart.place.onkeydown = (event) => onKey(event, chart, period, cursor);
+  place.onblur = () => cursor.moveTo(null);
+  place.onkeydown = (event) => onKey(event, chart, period, cursor);
 }
 
 function onKey(event, chart, period, cursor) {

@@ -226,7 +226,6 @@ function hydrograph(station, trends, limitsOn, gauge) {
     unit,
     size: "whole",
     ahead: ahead.at(-1)?.end,
-    aheadFrom_s: 7 * DAY_S, // a shorter period would be crushed by the week ahead
     limits: limitsOn("flow_m3s", "flow.predicted", "flow.forecast.high"),
     shades: [
       { label: t("Freshet"), colour: WEAK, spans: past.filter((day) => day.freshet).map(({ start, end }) => [start, end]) },
