@@ -36,6 +36,13 @@ source_model = "{MODELS}/source"
 [stations.drain]
 flow_model = "{MODELS}/toe-drain"
 weather = "drain"
+[stations.pond]
+formulas.load_kg_s = "Se * flow_m3s / 1000"
+storage = {{curve = [[0, 0], [4, 3200]], spill_level_m = 4}}
+[[limits]]
+stations = ["pond"]
+signal = "Se"
+maximum = 0.1
 [stations.shaft]
 x_m = 750
 y_m = 100
@@ -80,6 +87,8 @@ def readings():
         level_m = 1234.7 if step == -40 else 1234.57 + step % 7 / 1000
         yield at("logger", NOW + EVERY_S * step, level_m=round(level_m, 3))
         stuck = 7.31 if step > -60 else round(random.gauss(7.3, 0.05), 3)
+        selenium = 0.2 if step == -9 else 0.05
+        yield at("pond", NOW + EVERY_S * step, level_m=2 + step / 900, Se=selenium, flow_m3s=0.5)
         yield at("probes", NOW + EVERY_S * step, pH=stuck, EC=">2000", level_m=1234.4 + step / 1e4)
     for year, iron in ((1961, "<0.5"), (1975, 0.8), (1990, 0.6), (2008, 1.25)):
         yield {"station": "lab", "time": f"{year}-06-01", "values": {"Fe": iron}}
@@ -141,6 +150,10 @@ def loaded(page):
     return page
 
 
+def address(page):
+    return page.evaluate("location.href")  # `page.url` lags
+
+
 def chart(page, key):
     return page.locator(f'[data-plot="{key}"]')
 
@@ -160,13 +173,13 @@ def test_a_spike_in_ten_years_is_found_by_dragging_and_back_undoes_it(view):
             datetime.fromisoformat(text).replace(tzinfo=parse_zone(ZONE)).timestamp()
             for text in dates(page)
         )
-        box, before = level.locator(".u-over").bounding_box(), page.url
+        box, before = level.locator(".u-over").bounding_box(), address(page)
         x, y = box["x"] + box["width"] * (SPIKE_S - start) / (end - start), box["y"] + 40
         page.mouse.move(x - box["width"] / 24, y)
         page.mouse.down()
         page.mouse.move(x + box["width"] / 24, y)
         page.mouse.up()
-        assert loaded(page).url != before
+        assert address(loaded(page)) != before
     expect(page.locator(".remarks")).not_to_contain_text("Zoom in")
     page.mouse.move(box["x"] + box["width"] / 2, y)
     expect(level).to_contain_text(f"{local(SPIKE_S).replace('T', ' ')}\nLevel 1234.876 m")
@@ -176,7 +189,7 @@ def test_a_spike_in_ten_years_is_found_by_dragging_and_back_undoes_it(view):
     assert dates(loaded(page.reload() and page)) == zoomed
     page.go_back()
     until(lambda: dates(page) != zoomed)
-    assert page.url == before
+    assert address(page) == before
 
 
 def test_the_keyboard_alone_gives_dates_reads_each_value_zooms_and_moves(view):
@@ -187,7 +200,7 @@ def test_the_keyboard_alone_gives_dates_reads_each_value_zooms_and_moves(view):
     expect(page.locator(".period .error")).to_contain_text("a later end")
     page.locator(".dates [name=to]").fill(local(SPIKE_S + 3600))
     page.keyboard.press("Enter")
-    assert f"from={local(SPIKE_S - 3600)}:00&to=" in loaded(page).url
+    assert f"from={local(SPIKE_S - 3600)}:00&to=" in address(loaded(page))
 
     level = chart(page, "measured level_m")
     for _ in range(20):
@@ -211,14 +224,14 @@ def test_the_wheel_zooms_only_with_ctrl_and_a_drag_with_shift_moves(view):
     page.keyboard.down("Control")
     page.mouse.wheel(0, -200)
     page.keyboard.up("Control")
-    until(lambda: "T" in page.url)
+    until(lambda: "T" in address(page))
     assert "2022-03-02T20" < dates(page)[0] < "2022-03-03T04"
-    box, zoomed = over.bounding_box(), page.url
+    box, zoomed = over.bounding_box(), address(page)
     page.keyboard.down("Shift")
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] - 1, box["y"] + 20)
     page.mouse.up()
-    until(lambda: page.url != zoomed)
+    until(lambda: address(page) != zoomed)
     assert "2022-02-28T20" < dates(page)[0] < "2022-03-01T04"
 
 
@@ -261,7 +274,7 @@ def test_two_stations_are_overlaid_and_downloaded(view):
     page.get_by_label("Compare with").select_option("probes")
     level = chart(page, "measured level_m")
     expect(page.locator('figure[data-key="measured level_m"] .legend')).to_contain_text("probes")
-    assert page.url.endswith("?span=24h&with=probes")
+    assert address(page).endswith("?span=24h&with=probes")
     level.press("End")  # the observation
     level.press("ArrowLeft")
     for _ in range(5):  # past the other station's alarms
@@ -272,7 +285,7 @@ def test_two_stations_are_overlaid_and_downloaded(view):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").press("Enter")
     assert download.value.suggested_filename.startswith("logger_probes_20")
-    with open(download.value.path(), encoding="utf-8-sig") as file:
+    with download.value.path().open(encoding="utf-8-sig") as file:
         last = {row["station"]: row for row in csv.DictReader(file)}
     assert (last["logger"]["level_m"], last["probes"]["EC"]) == ("1234.576", ">2000")
 
@@ -287,6 +300,19 @@ def test_alarms_and_observations_are_marked_and_lead_to_their_time(view):
     over.hover()
     expect(over).to_contain_text("CRITICAL")
     expect(over).to_contain_text("Level 1234.7 m")
+
+
+def test_formulas_storages_and_permits_have_charts_and_limits(view):
+    page = view("station/pond?span=7d")
+    for key, words in (("load_kg_s", "0.000025"), ("storage.volume_m3", "m³")):
+        chart(page, f"measured {key}").press("Home")
+        expect(chart(page, f"measured {key}")).to_contain_text(words)
+    assert {"Limit: spill level", "Limit: permit's maximum"} <= set(page.evaluate("labels"))
+    expect(chart(page, "measured limit.Se.maximum")).to_be_visible()
+    minor, every = chart(page, "measured storage.overflow"), page.get_by_text("Chart every signal")
+    for count in (0, 1, 0):
+        expect(minor).to_have_count(count)
+        every.press("Enter")
 
 
 def test_likelihoods_are_told_from_shares_and_unknown_water_has_no_source(view):

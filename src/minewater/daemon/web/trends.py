@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from minewater.core.events import Alarm, decode_alarm
+from minewater.core.events import Alarm, decode_alarm, rule_of
 from minewater.core.series.units import SAME
 from minewater.core.times import DAY_S, parse_duration
 from minewater.daemon.overview import Overview
@@ -63,6 +63,29 @@ def first_period(state: StationState, has_flow_model: bool, now: float) -> dict[
     return {"span": span, "ends": newest + span_s / 50 if now - newest > span_s / 2 else None}
 
 
+def limit_lines(overview: Overview, station: str) -> list[dict[str, Any]]:
+    """The fixed limits of the rules, the permit and the storage, in the site's units."""
+    site, storage = overview.site, overview.site.stations[station].storage
+    lines = [
+        (rule_of(trigger.rule.id), signal, test.own.limit)
+        for trigger in overview.rulebook.at.get(station, {}).values()
+        for test in trigger.tests
+        for signal in test.speaks_for_it
+        if not test.span_s and test.station in ("", station)
+    ]
+    lines += [
+        (kind, limit.signal, threshold.number)
+        for limit in site.limits
+        for kind, threshold in limit.thresholds.items()
+        if station in limit.stations and not (threshold.text or limit.season)
+    ]
+    lines += [("spill_level", "level_m", storage.spill_level_m)] if storage else []
+    return [
+        {"rule": rule, "signal": signal, "limit": site.display(signal).number(limit)}
+        for rule, signal, limit in lines
+    ]
+
+
 def marks(overview: Overview, station: str, period: Period, language: str) -> list[dict[str, Any]]:
     """The alarms and observations. Those of one rule that a chart could not part are counted."""
     site, bucket_s = overview.site, period.length_s / MARK_BUCKETS
@@ -83,6 +106,7 @@ def in_site_units(site: Site, trends: dict[str, Any]) -> dict[str, Any]:
     for name, series in trends["series"].items():
         if (shown := site.display(name)).to_standard != SAME:
             series["values"] = [shown.number(value) for value in series["values"]]
+        series["unit"] = shown.unit
     flow = site.display("flow_m3s")
     for day in trends["flow_days"]:  # its time, flow, band and freshet
         day[1:4] = (None if m3s is None else flow.number(m3s) for m3s in day[1:4])

@@ -20,11 +20,13 @@ from minewater.daemon.trend import Period, TrendReader
 from minewater.daemon.web import live
 from minewater.daemon.web.access import Denied
 from minewater.daemon.web.replies import Host, as_json
+from minewater.daemon.web.tanks import tank
 from minewater.daemon.web.trends import (
     SPANS_S,
     WHOLE,
     first_period,
     in_site_units,
+    limit_lines,
     marks,
     read_period,
 )
@@ -188,20 +190,10 @@ def read_seq(request: web.Request, key: str) -> int:
 def _in_full(overview: Overview, name: str, now: float) -> dict[str, Any]:
     """A station's values, and what its charts need."""
     state, settings = overview.state(name), overview.site.stations[name]
-    limits = [
-        {
-            "rule": trigger.rule.id,
-            "signal": own,
-            "limit": overview.site.display(own).number(test.own.limit),
-        }
-        for trigger in overview.rulebook.at.get(name, {}).values()
-        for test in trigger.tests
-        for own in test.speaks_for_it
-        if not test.span_s
-    ]
     source = overview.rulebook.catalog.source.get(name)
     return overview.as_shown(overview.station(name, state)) | {
-        "limits": limits,
+        "limits": limit_lines(overview, name),
+        "storage": tank(overview, name),
         "sources": source.spec.sources if source else [],
         "groups": [n for n, own in source.groups.items() if len(own) > 1] if source else [],
         "has_flow_model": settings.flow_model is not None,

@@ -7,6 +7,7 @@ import { DAY_S } from "./format.js";
 import { REACH_PX, steer } from "./gestures.js";
 import { markColour, markShape } from "./marks.js";
 import { placeOf, readOut } from "./readout.js";
+import { limitName } from "./signals.js";
 import { t } from "./words.js";
 
 const WEEK_S = 7 * DAY_S;
@@ -208,7 +209,7 @@ function drawLimits({ ctx, bbox, y, px }, plot) {
   Object.assign(ctx, { font: font(px), textAlign: "left", textBaseline: "bottom", fillStyle: style("--soft") });
   for (const value of new Set(plot.limits.map(({ limit }) => limit))) {
     for (let x = 0; x < bbox.width; x += 9 * px) ctx.fillRect(bbox.left + x, y(value), 5 * px, px);
-    const rules = plot.limits.filter(({ limit }) => limit === value).map(({ rule }) => rule);
+    const rules = plot.limits.filter(({ limit }) => limit === value).map(({ rule }) => limitName(rule));
     const text = `${t("Limit")}: ${rules.join(", ")}`;
     ctx.fillText(text, bbox.left + 4 * px, Math.max(y(value) - 2 * px, rem() * px), bbox.width - 8 * px);
   }

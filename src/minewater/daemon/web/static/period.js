@@ -137,8 +137,8 @@ export function periodBar(period, station) {
   function onsubmit(event) {
     event.preventDefault();
     const { from, to } = event.target.elements;
-    delete event.target.shown;
     period.type(from.value, to.value);
+    if (!period.fault) event.target.edited = false;
   }
   return h("div.period", { "data-key": "period" },
     h("div.spans", { role: "group", "aria-label": t("Period") }, mine.site.spans.map(spanButton)),

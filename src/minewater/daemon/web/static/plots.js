@@ -2,9 +2,10 @@
 
 import { DAY_S, atLeast, atMost, daysAfter, number, seconds, unitOf } from "./format.js";
 import { byLevel, markReads } from "./marks.js";
-import { assumesUsualWeather, inOrder, isCharted } from "./values.js";
+import { hasOwnChart, isMinor, seriesTitle, signalUnit } from "./signals.js";
+import { assumesUsualWeather, inOrder, isSignal } from "./values.js";
 import { likely, ofTheWater } from "./water.js";
-import { entry, quantityName, t } from "./words.js";
+import { entry, t } from "./words.js";
 
 const INK = "#2b333b";
 const OTHER = "#0e8a7d"; // the station that is laid over
@@ -28,22 +29,24 @@ export const sourceStyle = (index) => ({ colour: HUES[index % HUES.length], dash
  * `other` is the `station` and `trends` that are laid over, if any are.
  * `seen` gathers the charts' keys: one that has shown stays, or panning would shuffle them.
  */
-export function plotsOf(station, trends, other, seen) {
+export function plotsOf(station, trends, other, seen, withMinor) {
   const theirs = (other?.trends.marks ?? []).map((mark) => ({ ...mark, title: `${other.station.station} · ${mark.title}` }));
   const marks = [...trends.marks, ...theirs];
   const frame = { limits: [], shades: [], marks: byLevel(marks), markReads: markReads(marks) };
   const limitsOn = (...signals) => station.limits.filter((limit) => signals.includes(limit.signal));
   const sides = [{ station, trends, colour: INK }, other && { ...other, colour: OTHER }].filter(Boolean);
+  const unitAt = (side, name) => entry(side.trends.series, name)?.unit || unitOf(name, side.station) || signalUnit(name);
   const linesOf = (name, unit, label) =>
     sides
-      .filter((side) => unitOf(name, side.station) === unit)
+      .filter((side) => unitAt(side, name) === unit)
       .flatMap((side) => measured(side, name, unit, other ? side.station.station : label));
   const quantities = new Map(seen.quantities);
   for (const side of sides) {
-    for (const name of Object.keys(side.trends.series).filter(isCharted)) {
+    for (const [name, series] of Object.entries(side.trends.series)) {
+      if ((isSignal(name) && !hasOwnChart(name)) || (isMinor(name, series) && !withMinor)) continue;
       // Two stations may give one name to things of different units, which one axis cannot hold.
-      const unit = unitOf(name, side.station);
-      const key = `measured ${name}${unit === unitOf(name, station) ? "" : ` ${unit}`}`;
+      const unit = unitAt(side, name);
+      const key = `measured ${name}${unit === unitAt(sides[0], name) ? "" : ` ${unit}`}`;
       if (!(station.has_flow_model && name === "flow_m3s")) quantities.set(key, { key, name, unit });
     }
   }
@@ -54,10 +57,10 @@ export function plotsOf(station, trends, other, seen) {
     ...sourcePlots(station, trends),
     ...[...quantities.values()].sort((a, b) => rank(a) - rank(b)).map(({ key, name, unit }) => ({
       key,
-      title: quantityName(name),
+      title: seriesTitle(name),
       unit,
-      limits: key === `measured ${name}` ? limitsOn(name) : [],
-      lines: linesOf(name, unit, quantityName(name)),
+      limits: key === `measured ${name}` && !name.startsWith("limit.") ? limitsOn(name) : [],
+      lines: linesOf(name, unit, seriesTitle(name)),
       shades: shadesOf(name, trends),
     })),
   ].filter((plot) => plot && (plot.lines.length || seen.keys.has(plot.key)));
@@ -80,6 +83,7 @@ const ofWater = (trends) => [
 ];
 
 function shadesOf(name, trends) {
+  if (isSignal(name)) return [];
   if (CHEMISTRY.includes(name) && trends.series["source.intrusion"]) return ofWater(trends);
   const change = shade(trends, "change", t("Change at this station"), WEAK);
   return name === "flow_m3s" ? [change, shade(trends, "surge", t("Surge"), STRONG)] : [change];

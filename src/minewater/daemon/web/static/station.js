@@ -5,25 +5,30 @@ import { Charts, figure } from "./charts.js";
 import { ask, observe } from "./commands.js";
 import { get, mine } from "./daemon.js";
 import { h } from "./dom.js";
+import { forecastCard } from "./forecast.js";
 import { ago, seconds, siteDate } from "./format.js";
 import { markList } from "./marks.js";
 import { Past } from "./past.js";
 import { Period, fillDates, periodBar } from "./period.js";
 import { piperFigure } from "./piper.js";
 import { plotsOf } from "./plots.js";
+import { isMinor } from "./signals.js";
+import { storageCard } from "./storage.js";
 import { inOrder, isSignal, valueRow, verdicts } from "./values.js";
 import { waterCard } from "./water.js";
 import { entry, language, quantityName, t } from "./words.js";
 
 const MOST_NAMED = 8;
+const nothingSeen = () => ({ keys: new Set(), quantities: new Map() });
 
 export function stationView(name, refresh) {
   const period = new Period(refresh, () => charts.rescale());
   const charts = new Charts(period);
   const [own, theirs] = [new Past(), new Past()];
-  const seen = { keys: new Set(), quantities: new Map() };
   const wide = new Set();
   let station, other, piper, loaded;
+  let seen = nothingSeen();
+  let withMinor = false;
   let plots = [];
   let plotted = [];
 
@@ -40,9 +45,10 @@ export function stationView(name, refresh) {
 
   /** Only when there is news, so that a zoom redraws at once what it already has. */
   function replot() {
-    const from = [own.trends, other?.trends, language];
+    const from = [own.trends, other?.trends, language, withMinor, other?.station.station];
+    if (withMinor !== plotted[3] || other?.station.station !== plotted[4]) seen = nothingSeen();
     if (own.trends && from.some((part, place) => part !== plotted[place])) {
-      [plots, plotted] = [plotsOf(station, own.trends, other, seen), from];
+      [plots, plotted] = [plotsOf(station, own.trends, other, seen, withMinor), from];
     }
   }
 
@@ -76,11 +82,14 @@ export function stationView(name, refresh) {
         trends && h("p.remarks", { "data-key": "remarks" }, remarks(station, trends, period)),
         station && h("div.station", { "data-key": "station" },
           h("div.trends", { "aria-busy": String(busy) },
+            storageCard(station),
             h("section.charts", plots.map((plot) => figure(plot, wide, refresh))),
+            Object.entries(trends?.series ?? {}).some((pair) => isMinor(...pair)) &&
+              h("button.minor", { onclick: () => refresh((withMinor = !withMinor)), "aria-pressed": String(withMinor) }, t("Chart every signal")),
             trends && markList(trends.marks, period),
             plots.length > 0 && h("p.note.keys", { id: "chart-keys" },
               t("Drag to zoom, and with Shift to move. On a chart: ← → readings · Shift ← → move · + − zoom"))),
-          h("aside", piper && piperFigure(piper, trends?.piper_paths ?? [], "Latest", refresh), waterCard(station), latest(station))),
+          h("aside", forecastCard(station), piper && piperFigure(piper, trends?.piper_paths ?? [], "Latest", refresh), waterCard(station), latest(station))),
       ];
     },
     drawn(root) {

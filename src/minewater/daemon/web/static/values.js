@@ -12,8 +12,6 @@ const HIGHEST = "flow.forecast.high";
 const OUTLOOK_LASTS_S = 4 * 86400; // as long as `weather-gap` waits
 
 export const isSignal = (name) => /^((source|flow|storage|limit)\.|freshet$|change(\.rare)?$|surge$)/.test(name);
-/** Whether it has a chart of its own. The other signals shade one, or share one. */
-export const isCharted = (name) => !isSignal(name) || /^(storage|limit)\./.test(name);
 
 /** What an operator looks at first comes first. */
 export function inOrder(names) {
@@ -51,12 +49,12 @@ function outlook(station) {
 
 export const assumesUsualWeather = (station) => !(station.values["flow.forecast_days"] >= 7);
 
-/** A line or two on what the models say. Unless `withAges`, only an older answer gives its age. */
-export function verdicts(station, withAges) {
-  const ageOf = (time_s) => (withAges ? time_s > -Infinity : time_s < seconds(station.time)) && ago(time_s);
+/** A line or two on what the models say. `inFull`, every answer gives its age, and the week ahead has a card. */
+export function verdicts(station, inFull) {
+  const ageOf = (time_s) => (inFull ? time_s > -Infinity : time_s < seconds(station.time)) && ago(time_s);
   return [
     sourceLines(waterOf(station), ageOf),
-    outlook(station),
+    !inFull && outlook(station),
     station.values.freshet === 1 && line("Season", t("Freshet")),
   ];
 }
