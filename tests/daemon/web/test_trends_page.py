@@ -42,7 +42,7 @@ storage = {{curve = [[0, 0], [4, 3200]], spill_level_m = 4}}
 [[limits]]
 stations = ["pond"]
 signal = "Se"
-maximum = 0.1
+maximum = "0.1 mg/L"
 [stations.shaft]
 x_m = 750
 y_m = 100
