@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from minewater.core.quantities import Value, is_pegged
+from minewater.core.words import worded
 from minewater.daemon.overview import Overview
 from minewater.processors.alarms.silence import WHOLE
 from minewater.processors.signals import quality
@@ -22,7 +23,7 @@ class Trouble(NamedTuple):
     detail: str = ""
 
 
-def troubled_sensors(overview: Overview) -> dict[str, object]:
+def troubled_sensors(overview: Overview, language: str) -> dict[str, object]:
     """Whether or not any rule needs them. Values are in the site's units."""
     listed, count = [], 0
     for name, state in overview.states():
@@ -38,7 +39,8 @@ def troubled_sensors(overview: Overview) -> dict[str, object]:
             )
             latest = {"time": time, "value": None if time is None else shown.value(value)}
             unit = shown.unit or state.units.get(quantity, "")
-            listed.append({"station": name, "unit": unit} | trouble._asdict() | latest)
+            said = trouble._replace(detail=worded(trouble.detail, language))._asdict()
+            listed.append({"station": name, "unit": unit} | said | latest)
     return {"troubled": listed, "count": count, "finds_dead": "silent" in overview.rulebook.by_id}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from minewater.core.events import Alarm, decode_alarm, rule_of
 from minewater.core.series.units import SAME
 from minewater.core.times import DAY_S, parse_duration
+from minewater.core.words import series_name
 from minewater.daemon.overview import Overview
 from minewater.daemon.store.schema import opened
 from minewater.daemon.trend import Period
@@ -102,11 +103,12 @@ def _mark(alarm: Alarm, observations: set[str], language: str) -> dict[str, Any]
     return own | live.worded(alarm, language)
 
 
-def in_site_units(site: Site, trends: dict[str, Any]) -> dict[str, Any]:
+def as_shown(site: Site, trends: dict[str, Any], language: str) -> dict[str, Any]:
+    """With labels, and in the site's units."""
     for name, series in trends["series"].items():
         if (shown := site.display(name)).to_standard != SAME:
             series["values"] = [shown.number(value) for value in series["values"]]
-        series["unit"] = shown.unit
+        series |= {"unit": shown.unit, "label": series_name(name, language)}
     flow = site.display("flow_m3s")
     for day in trends["flow_days"]:  # its time, flow, band and freshet
         day[1:4] = (None if m3s is None else flow.number(m3s) for m3s in day[1:4])

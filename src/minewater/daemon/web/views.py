@@ -9,12 +9,14 @@ from aiohttp import web
 
 from minewater.core.errors import UserError, quote
 from minewater.core.events import LEVELS
+from minewater.core.quantities import is_signal
 from minewater.core.series.registry import QUANTITIES, label_of
 from minewater.core.times import zone_offsets
+from minewater.core.words import series_name, worded
+from minewater.core.words.catalogue import chinese_terms
 from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sensors import troubled_sensors
-from minewater.daemon.sinks import chinese
 from minewater.daemon.store import journal
 from minewater.daemon.trend import Period, TrendReader
 from minewater.daemon.web import live
@@ -24,8 +26,8 @@ from minewater.daemon.web.tanks import tank
 from minewater.daemon.web.trends import (
     SPANS_S,
     WHOLE,
+    as_shown,
     first_period,
-    in_site_units,
     limit_lines,
     marks,
     read_period,
@@ -86,7 +88,7 @@ class Views:
                 "labels": {
                     name: {"en": label_of(name), "zh": label_of(name, "zh")} for name in QUANTITIES
                 },
-                "chinese": chinese.WORDS,
+                "chinese": chinese_terms(),
             }
         )
 
@@ -101,12 +103,15 @@ class Views:
 
     async def station(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
-        return as_json(_in_full(overview, name, self._host.daemon.clock()))
+        own, language = _in_full(overview, name, self._host.daemon.clock()), _language(request)
+        labels = {n: series_name(n, language) for n in own["values"] if is_signal(n)}
+        notes = [worded(note, language) for note in own["notes"]]
+        return as_json(own | {"labels": labels, "notes": notes})
 
     async def trends(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
         now, only = self._host.daemon.clock(), request.query.get("only")
-        period, language = read_period(request.query, now), request.query.get("lang", "en")
+        period, language = read_period(request.query, now), _language(request)
         with_days = not only and overview.site.stations[name].flow_model is not None
 
         def answer() -> web.Response:
@@ -116,7 +121,7 @@ class Views:
                 found["marks"] = (
                     [] if found["upgrading"] else marks(overview, name, shown, language)
                 )
-            return as_json(in_site_units(overview.site, found))
+            return as_json(as_shown(overview.site, found, language))
 
         return await self._read(answer)
 
@@ -148,10 +153,14 @@ class Views:
             "heard_at": max(filter(None, heard), default=None),
             "partitions": status.partitions,
         }
-        return as_json(own | await daemon.health())
+        health: dict[str, Any] = await daemon.health()
+        for part in (*health["feeds"], *health["sinks"]):
+            part["fault"] = part["fault"] and worded(part["fault"], _language(request))
+        return as_json(own | health)
 
     async def sensors(self, request: web.Request) -> web.Response:
-        return as_json(await asyncio.to_thread(troubled_sensors, self._host.daemon.overview))
+        overview = self._host.daemon.overview
+        return as_json(await asyncio.to_thread(troubled_sensors, overview, _language(request)))
 
     async def plan(self, request: web.Request) -> web.Response:
         """An SVG may hold scripts. None runs in an <img>, and it can never open as a page."""
@@ -185,6 +194,10 @@ def read_seq(request: web.Request, key: str) -> int:
     if given and not (given.isdecimal() and len(given) < 19):
         raise Denied(400, f"give `{key}` as the `seq` of a step")
     return int(given or journal.LAST_SEQ)
+
+
+def _language(request: web.Request) -> str:
+    return request.query.get("lang", "en")
 
 
 def _in_full(overview: Overview, name: str, now: float) -> dict[str, Any]:

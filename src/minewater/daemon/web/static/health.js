@@ -5,7 +5,7 @@ import { blind, get, mine } from "./daemon.js";
 import { h, table } from "./dom.js";
 import { ago, duration } from "./format.js";
 import { loadSensors, sensorList } from "./sensors.js";
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
 const FEW_SENSORS = 12;
 
@@ -27,7 +27,7 @@ export function healthView(_, refresh) {
   const narrow = (event) => refresh((match = event.target.value));
   return {
     async load() {
-      [health, sensors] = await Promise.all([get("health"), loadSensors()]);
+      [health, sensors] = await Promise.all([get("health", { lang: language }), loadSensors()]);
     },
     draw() {
       if (!health) return [];

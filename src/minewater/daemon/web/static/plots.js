@@ -1,8 +1,8 @@
 // Which charts a station has, and what is on each.
 
-import { DAY_S, atLeast, atMost, daysAfter, number, seconds, unitOf } from "./format.js";
+import { DAY_S, atLeast, atMost, daysAfter, number, percent, seconds, unitOf } from "./format.js";
 import { byLevel, markReads } from "./marks.js";
-import { hasOwnChart, isMinor, seriesTitle, signalUnit } from "./signals.js";
+import { hasOwnChart, isMinor, isPercent, signalUnit } from "./signals.js";
 import { assumesUsualWeather, inOrder, isSignal } from "./values.js";
 import { likely, ofTheWater } from "./water.js";
 import { entry, t } from "./words.js";
@@ -35,7 +35,7 @@ export function plotsOf(station, trends, other, seen, withMinor) {
   const frame = { limits: [], shades: [], marks: byLevel(marks), markReads: markReads(marks) };
   const limitsOn = (...signals) => station.limits.filter((limit) => signals.includes(limit.signal));
   const sides = [{ station, trends, colour: INK }, other && { ...other, colour: OTHER }].filter(Boolean);
-  const unitAt = (side, name) => entry(side.trends.series, name)?.unit || unitOf(name, side.station) || signalUnit(name);
+  const unitAt = (side, name) => entry(side.trends.series, name)?.unit || unitOf(name, side.station) || (isSignal(name) ? signalUnit(name) : "");
   const linesOf = (name, unit, label) =>
     sides
       .filter((side) => unitAt(side, name) === unit)
@@ -43,11 +43,11 @@ export function plotsOf(station, trends, other, seen, withMinor) {
   const quantities = new Map(seen.quantities);
   for (const side of sides) {
     for (const [name, series] of Object.entries(side.trends.series)) {
-      if ((isSignal(name) && !hasOwnChart(name)) || (isMinor(name, series) && !withMinor)) continue;
+      if ((isSignal(name) && !hasOwnChart(name)) || (isMinor(name) && !withMinor)) continue;
       // Two stations may give one name to things of different units, which one axis cannot hold.
       const unit = unitAt(side, name);
       const key = `measured ${name}${unit === unitAt(sides[0], name) ? "" : ` ${unit}`}`;
-      if (!(station.has_flow_model && name === "flow_m3s")) quantities.set(key, { key, name, unit });
+      if (!(station.has_flow_model && name === "flow_m3s")) quantities.set(key, { key, name, unit, title: series.label });
     }
   }
   const order = inOrder([...quantities.values()].map(({ name }) => name));
@@ -55,12 +55,13 @@ export function plotsOf(station, trends, other, seen, withMinor) {
   const plots = [
     station.has_flow_model && hydrograph(station, trends, limitsOn, linesOf("flow_m3s", unitOf("flow_m3s"), t("Gauge"))),
     ...sourcePlots(station, trends),
-    ...[...quantities.values()].sort((a, b) => rank(a) - rank(b)).map(({ key, name, unit }) => ({
+    ...[...quantities.values()].sort((a, b) => rank(a) - rank(b)).map(({ key, name, unit, title }) => ({
       key,
-      title: seriesTitle(name),
+      title,
+      scale: isPercent(name) ? 100 : 1,
       unit,
-      limits: key === `measured ${name}` && !name.startsWith("limit.") ? limitsOn(name) : [],
-      lines: linesOf(name, unit, seriesTitle(name)),
+      limits: key === `measured ${name}` ? limitsOn(name) : [],
+      lines: linesOf(name, unit, title),
       shades: shadesOf(name, trends),
     })),
   ].filter((plot) => plot && (plot.lines.length || seen.keys.has(plot.key)));
@@ -125,8 +126,8 @@ function measured({ trends, colour }, name, unit, label) {
     return { times: only(times), values: only(values), ...mark };
   };
   const doubt = (flag) => (flag ? ` (${flag === SUSPECT ? t("suspect") : t("failed")})` : "");
-  const text = (place) =>
-    `${label} ${SIGNS[bounds[place]]}${number(values[place], READ_DIGITS)} ${unit}`.trim() + doubt(flags[place]);
+  const figure = (value) => (isPercent(name) ? percent(value) : `${number(value, isSignal(name) ? 4 : READ_DIGITS)} ${unit}`.trim());
+  const text = (place) => `${label} ${SIGNS[bounds[place]]}${figure(values[place])}${doubt(flags[place])}`;
   const exact = values.map((value, place) => (bounds[place] ? null : value));
   return [
     { label, colour, ...broken(times, exact, trends.bucket_s), read: { times, text } },

@@ -4,7 +4,7 @@ import { stationLink } from "./alarms.js";
 import { get } from "./daemon.js";
 import { h, table } from "./dom.js";
 import { ago, number } from "./format.js";
-import { quantityName, t } from "./words.js";
+import { language, quantityName, t } from "./words.js";
 
 // The worst first.
 const kinds = () => ({
@@ -17,7 +17,7 @@ const kinds = () => ({
   unheard: t("Never heard from"),
 });
 
-export const loadSensors = () => get("sensors");
+export const loadSensors = () => get("sensors", { lang: language });
 
 /** `match` is a part of a station's name. */
 export function sensorList({ troubled, count, finds_dead }, match = "") {

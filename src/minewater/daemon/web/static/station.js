@@ -55,7 +55,7 @@ export function stationView(name, refresh) {
   return {
     hurry: () => [own.trends, other?.trends].some((trends) => trends && !trends.complete && !trends.upgrading),
     async load() {
-      station = await get("station", { station: name });
+      station = await get("station", { station: name, lang: language });
       if (!period.isOpen) period.open(station.opens);
       if (loaded !== mine.live.loaded) {
         piper = station.sources.length > 0 && (await get("piper", { station: name }));
@@ -84,7 +84,7 @@ export function stationView(name, refresh) {
           h("div.trends", { "aria-busy": String(busy) },
             storageCard(station),
             h("section.charts", plots.map((plot) => figure(plot, wide, refresh))),
-            Object.entries(trends?.series ?? {}).some((pair) => isMinor(...pair)) &&
+            Object.keys(trends?.series ?? {}).some(isMinor) &&
               h("button.minor", { onclick: () => refresh((withMinor = !withMinor)), "aria-pressed": String(withMinor) }, t("Chart every signal")),
             trends && markList(trends.marks, period),
             plots.length > 0 && h("p.note.keys", { id: "chart-keys" },
@@ -126,7 +126,7 @@ function remarks(station, trends, period) {
 function latest(station) {
   const names = Object.keys(station.values);
   const rows = (some) => h("table.values", some.map((name) => valueRow(station, name, () => true)));
-  const signals = names.filter(isSignal);
+  const signals = names.filter((name) => isSignal(name) && !(station.values["source.unknown"] && /^source\..+\./.test(name)));
   return h("section.card", { "data-key": "latest" },
     h("h3", t("Latest values")),
     verdicts(station, true),

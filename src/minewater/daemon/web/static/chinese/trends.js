@@ -76,16 +76,6 @@ export default {
 
   // Signals and limits
   "Chart every signal": "显示全部信号的曲线",
-  "Stored volume": "蓄水量",
-  "Inflow to the storage": "水仓来水量",
-  "Inferred pumping": "推算排水量",
-  "Time to spill": "距溢流时间",
-  "Time to spill, with all pumps": "全部水泵运行时距溢流时间",
-  "Going to spill": "即将溢流",
-  "Chance of a spill in 7 days": "7 天内溢流概率",
-  "Chance of a spill, with all pumps": "全部水泵运行时溢流概率",
-  "Volume to draw down": "需预排水量",
-  "Time to draw down in": "预排时限",
   "permit's maximum": "许可上限",
   "permit's minimum": "许可下限",
   "permit's monthly mean": "许可月均值",
