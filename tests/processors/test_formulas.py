@@ -257,6 +257,54 @@ def test_a_long_window_keeps_a_small_state_and_stays_accurate():
     assert len(encode_state(site.states["sump"])) < 160_000
 
 
+SUMP = """
+[stations.NAME.storage]
+curve = [[0, 0], [4, 3600]]
+spill_level_m = 4
+pumps = {duty = "900 m3/h"}
+[stations.NAME.formulas]
+pumped_m3s = "duty_on * 0.25"
+"""
+SUMPS = SUMP.replace("NAME", "sump-1") + SUMP.replace("NAME", "sump-2")
+
+
+def test_a_mines_inflow_is_summed_from_sumps_that_send_only_level_and_run_state():
+    text = (
+        SUMPS
+        + """
+        [stations.mine.formulas]
+        inflow_m3s = 'at("sump-1").storage.inflow_m3s + at("sump-2").storage.inflow_m3s'
+    """
+    )
+    inputs = []
+    for station, inflow_m3s in (("sump-1", 0.05), ("sump-2", 0.1)):
+        level_m, duty_on = 1.0, 0.0
+        for minute in range(600):
+            inputs.append(
+                Reading(
+                    station,
+                    seconds(minute),
+                    {"level_m": level_m, "duty_on": duty_on},
+                    seconds(minute),
+                )
+            )
+            level_m += (inflow_m3s - 0.25 * duty_on) * 60 / 900
+            duty_on = float(level_m > 2 or (duty_on and level_m > 1))
+    inputs.sort(key=lambda reading: reading.time)
+    whole, cut = Timeline(text), Timeline(text)
+    whole.apply(*inputs)
+    for start in range(0, len(inputs), 45):
+        cut.apply(*inputs[start : start + 45])
+    assert whole.events == cut.events
+    found = [value for minute, value in results(whole, "inflow_m3s") if minute >= 60]
+    assert found == pytest.approx([0.15] * 540, rel=0.05)
+
+
+def test_a_storages_signal_cannot_feed_a_storage_that_a_formula_reads():
+    with pytest.raises(UserError, match=r"sump-2\.formulas\.flow_m3s: it rests on a storage's"):
+        make_site(SUMPS + "flow_m3s = 'storage.inflow_m3s'")
+
+
 def test_a_formula_that_is_removed_leaves_nothing_behind():
     site = windowed('mean(x, "7d") + y')
     site.read(0, x=1, y=1)
@@ -278,6 +326,8 @@ def test_a_formula_that_is_removed_leaves_nothing_behind():
         ("a = '2 * at(\"met\").pH'", "character 5, .* met has no series .pH"),
         ("a = 'flow_Ls'", "standard units: write flow_m3s"),
         ("a = 'pH +'", "formulas.a, at character 4"),
+        ("a = 'flow.predicted'", "reads only a storage's"),
+        ("a = 'storage.volume_m3'", "reads only a storage's"),
         ("a = '3'", "reads no series"),
         ("freshet = 'pH'", "reserved"),
         (

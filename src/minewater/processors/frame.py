@@ -44,6 +44,9 @@ class Inherited(NamedTuple):
     doubts: NDArray[np.uint8]
     flags: NDArray[np.uint16]
 
+    def of(self, cells: NDArray[np.bool_]) -> Inherited:
+        return Inherited._make(own[cells] for own in self)
+
 
 class Answers(NamedTuple):
     """A model's signals: a row for each of some readings, and a column for each name."""
@@ -96,7 +99,7 @@ class Frame:
         self.remarks: dict[int, dict[str, Remark]] = {}  # on its `answers`, by row and rule
         self.load(batch)
 
-    def load(self, batch: Batch[Input]) -> None:
+    def load(self, batch: Batch[Input], inherited: Inherited | None = None) -> None:
         """Start again with another batch. No table may have been changed yet."""
         self.before = self.states.look_up(batch.stations)
         self._tracks = list(map(attrgetter("tracks"), self.before))
@@ -110,7 +113,7 @@ class Frame:
         self.slots = self.by_cell(lambda _, names, own: places(own, names))  # -1 if it has none
         self.late = np.zeros(len(batch.values), bool)  # older than its quantity's latest
         self.origins = np.arange(len(batch.rows))  # which of this batch's rows each row is
-        self.inherited: Inherited | None = None
+        self.inherited = inherited
         self.gaps_s = np.empty(0)  # how far apart each cell's quantity is usually measured
         self.leans = np.empty((0, 2), np.int64)  # for each row, a bit a slot: up, and down
         self.measured_before = np.empty(0)  # the time of each latest value, before the batch
@@ -143,7 +146,7 @@ class Frame:
         self._use(Batch(batch.stations, panels, batch.extras, *arrays, None, others))
         self.slots, self.late = self.slots[cells], self.late[cells]
         self.origins = self.origins[counts > 0]
-        self.inherited = self.inherited and Inherited._make(own[cells] for own in self.inherited)
+        self.inherited = self.inherited and self.inherited.of(cells)
 
     def marked(self, marks: int) -> NDArray[np.bool_]:
         return np.asarray(self.rows["marks"] & marks > 0)

@@ -6,7 +6,7 @@ from minewater.processors.signals.answers import LatestSignals
 from minewater.processors.signals.change import Change
 from minewater.processors.signals.doubts import Doubts
 from minewater.processors.signals.flow import Flow
-from minewater.processors.signals.formulas import Formulas
+from minewater.processors.signals.formulas import Formulas, StorageFormulas
 from minewater.processors.signals.latest import LatestValues
 from minewater.processors.signals.pace import Pace
 from minewater.processors.signals.permit import Permit
@@ -18,6 +18,7 @@ from minewater.processors.signals.surge import Surge
 STAGES: tuple[type[Stage], ...] = (
     Admission,  # keeps each quantity in one unit, and gives a new one a slot
     Formulas,  # adds their results, as values of their stations
+    StorageFormulas,  # the same, for those that read a storage's signals
     LatestValues,  # drops repeats, and finds the values that are late
     Pace,  # learns how far apart each quantity is measured
     Quality,  # flags values: range, spike, rate and stuck

@@ -126,7 +126,7 @@ class Site(Delivery, kw_only=True, dict=True):
                 raise ValueError(f"the station name {SITE_STATION} is reserved")
             if station.weather is not None:
                 self._check_station(station.weather, f"stations.{name}.weather")
-            for source in station.storage.inflow_from if station.storage else ():
+            for source in station.feeders:
                 self._check_station(source, f"stations.{name}.storage.inflow_from")
         self.formulas  # noqa: B018 (it checks them)
         for name, members in self.source_groups.items():
@@ -177,8 +177,11 @@ class Site(Delivery, kw_only=True, dict=True):
         """Each station with another whose values it needs."""
         for name, station in self.stations.items():
             steps = self.formulas.at.get(name, ())
-            feeders = station.storage.inflow_from if station.storage else ()
-            others = station.weather, *feeders, *(at for step in steps for at, _ in step.reads)
+            others = (
+                station.weather,
+                *station.feeders,
+                *(at for step in steps for at, _ in step.reads),
+            )
             yield from ((name, other) for other in others if other)
         for rule in self.rules:
             named = (condition.station for condition in rule.conditions if condition.station)

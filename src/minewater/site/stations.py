@@ -62,6 +62,10 @@ class Station(Table):
         """The series that the site file says that it has."""
         return {*self.measures, *self.sensors, *self.formulas}
 
+    @property
+    def feeders(self) -> list[str]:
+        return self.storage.inflow_from if self.storage else []
+
     def stated_gaps_s(self, name: str) -> tuple[float, float]:
         """A sensor's own `expect_every`, and the station's. Zero where there is none."""
         own = self.sensors.get(name, Sensor()).expect_every

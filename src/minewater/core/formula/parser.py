@@ -206,9 +206,7 @@ class Formula:
                 raise self._error(whole, 'name a series like pH, at("a").pH or at("a")["Pump 1"]')
         name = ".".join(parts)
         try:
-            if is_signal(name):
-                raise ValueError("a formula reads measurements and formulas, not a model's signals")
-            return Term(quantity_name(name), station)
+            return Term(name if is_signal(name) else quantity_name(name), station)
         except ValueError as error:
             raise self._error(whole, str(error)) from None
 

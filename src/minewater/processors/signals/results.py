@@ -21,6 +21,7 @@ from minewater.site.formulas import Series
 
 def with_results(
     batch: Batch[Input],
+    inherited: Inherited | None,
     places: Records,
     others: Sequence[int],
     results: Sequence[tuple[Series, Arrival]],
@@ -60,13 +61,9 @@ def with_results(
         return np.concatenate([old, new.astype(old.dtype)])[cells]
 
     before = np.searchsorted([keys_in_order[row][0] for row in order.tolist()], others, "right")
-    zeros = np.zeros(len(batch.values), np.uint8)
+    inherited = inherited or Inherited._make(np.zeros(len(batch.values), own) for own in "?BH")
     return Batch(
         *(named, [*panels, *longer], batch.extras, rows[order]),
         *(joined(batch.values, values[kept]), joined(batch.bounds, bounds[kept]), None),
         [(at, other) for at, (_, other) in zip(before.tolist(), batch.others, strict=True)],
-    ), Inherited(
-        joined(zeros.astype(bool), np.ones(len(kept))),
-        joined(zeros, doubts),
-        joined(zeros.astype(np.uint16), flags),
-    )
+    ), Inherited._make(map(joined, inherited, (np.ones(len(kept)), doubts, flags)))
