@@ -136,7 +136,8 @@ def test_a_disk_that_takes_no_more_refuses_readings_and_then_recovers(daemon):
     resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     until(lambda: http(f"{running.url}/healthz")[0] == 200)
     assert running.post(reading(0, flow_m3s=1))[0] == 200
-    assert len(until(lambda: running.get("/api/alarms"))) == 1
+    # `disk-full` may have raised meanwhile, and clears a moment after the disk is mended.
+    until(lambda: [alarm["rule"] for alarm in running.get("/api/alarms")] == ["high-inflow"])
 
 
 def test_the_daemon_serves_both_models_without_the_training_libraries(daemon):
