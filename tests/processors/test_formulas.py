@@ -307,10 +307,14 @@ def test_a_storages_signal_cannot_feed_a_storage_that_a_formula_reads():
 
 def test_a_formula_that_is_removed_leaves_nothing_behind():
     site = windowed('mean(x, "7d") + y')
-    site.read(0, x=1, y=1)
-    assert site.states["sump"].trails
-    site.restart(1, "[stations.sump]")
-    assert not site.states["sump"].trails
+    for minute in range(20):
+        if minute == 10:
+            assert site.states["sump"].trails
+            site.restart(minute, "[stations.sump]")
+        site.read(minute, x=1, y=1)
+        site.tick(minute + 0.5)
+    state = site.states["sump"]
+    assert (state.trails, set(state.measured), site.alarms()) == ({}, {"x", "y"}, [])
 
 
 @pytest.mark.parametrize(

@@ -177,6 +177,7 @@ class StationState(Struct, omit_defaults=True):
     sample: tuple[float, str] = (LONG_AGO, "")  # the time and id of the newest lab sample
     lags: dict[str, Lag] = {}  # of quantities whose latest values to arrive were late
     ledgers: dict[str, Ledger] = {}  # by the name of a permit limit
+    formulas: tuple[str, ...] = ()  # their names, so that one that is removed is not awaited
     trails: dict[str, bytearray] = {}  # of what its formulas read: see `trails.py`
     waits: dict[str, Wait] = {}  # by formula
 

@@ -28,7 +28,7 @@ from minewater.processors.signals.results import with_results
 from minewater.processors.signals.storage.stage import Storages
 from minewater.processors.signals.trails import Point
 from minewater.processors.state import States, StationState
-from minewater.processors.tracks import Ints
+from minewater.processors.tracks import CADENCE, LATEST, Ints
 from minewater.site.file import Site
 from minewater.site.formulas import PART, Series, Step
 
@@ -141,9 +141,13 @@ def waits_for(batch: Batch[Input], states: States, site: Site) -> bool:
 
 
 def follow_site(station: str, state: StationState, site: Site) -> None:
-    """Give each formula's result a slot, and forget what the formulas no longer read."""
+    """Give each formula's result a slot, and forget what is no longer given or read."""
     steps, tracks = site.formulas.at.get(station, ()), state.tracks
-    tracks.names = tuple(dict.fromkeys((*tracks.names, *site.stations[station].formulas)))
+    was, state.formulas = state.formulas, tuple(site.stations[station].formulas)
+    tracks.names = tuple(dict.fromkeys((*tracks.names, *state.formulas)))
+    for slot in (tracks.names.index(name) for name in was if name not in state.formulas):
+        tracks.table("latest", LATEST, len(tracks.names))[slot] = LATEST[0]
+        tracks.table("cadence", CADENCE, 1 + len(tracks.names))[1 + slot] = CADENCE[0]
     keys = {trail_key(step, series) for step in steps for series in step.reads}
     state.trails = {key: own for key, own in state.trails.items() if key in keys}
     joins = {step.gives[1] for step in steps if len(step.reads) > 1}
