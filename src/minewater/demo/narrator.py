@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from minewater.core.times import DAY_S, format_time
 from minewater.daemon.overview import Overview, likeliest
+from minewater.demo import outfall, storages
 from minewater.demo.story import limestone_share
 
 
@@ -42,5 +43,5 @@ class Narrator:
             yield "inflow", "The inflow at sump-3 passes its limit. A fixed limit alone warns now."
         if "freshet" in drain.standing:
             yield "freshet", "The spring melt reaches toe-drain. Open it to see the hydrograph."
-        if "high-drainage" in drain.standing:
-            yield "flood", "Drainage passes its limit. That ends the story; the mine runs on."
+        yield from outfall.news(overview.state(outfall.STATION))
+        yield from storages.news(overview.state(storages.SUMP), overview.state(storages.POND), now)

@@ -2,21 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
-from datetime import UTC
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from minewater.core.readings import Reading
-from minewater.core.times import day_start
 from minewater.daemon.host import Host
 from minewater.demo.narrator import Narrator
 from minewater.demo.starter import write_demo
-from minewater.demo.story import OPENING, ROUNDS_A_DAY, script
+from minewater.demo.storages import SUMP
+from minewater.demo.story import OPENS_AT, ROUNDS_A_DAY, script
 from minewater.site.file import Site
 from minewater.site.last_good import SiteFile
 
-SECONDS_A_DAY = 2.7
-OPENS_AT = day_start(OPENING.toordinal(), UTC)
+SECONDS_A_DAY = 2.6
 
 
 def play(port: int, speed: float, say: Callable[[str], None]) -> None:
@@ -34,7 +32,7 @@ def play(port: int, speed: float, say: Callable[[str], None]) -> None:
             await host.submit(waiting)
             waiting = []
             # If the clock leapt hours on while the daemon worked, it would look hours behind.
-            while host.daemon.overview.state("sump-3").heard_at != now:  # noqa: ASYNC110
+            while host.daemon.overview.state(SUMP).heard_at != now:  # noqa: ASYNC110
                 await asyncio.sleep(0.01)
             if time == OPENS_AT:
                 say(f"A simulated mine is running at {host.url} (Ctrl-C stops it)")

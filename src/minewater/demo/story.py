@@ -1,4 +1,4 @@
-"""What happens at the simulated mine: a quiet spell, limestone water, then the spring melt."""
+"""What happens at the simulated mine: a quiet spell, limestone water, an inrush, and the melt."""
 
 import math
 from collections import deque
@@ -10,14 +10,16 @@ from random import Random
 from minewater.core.quantities import Value
 from minewater.core.readings import Reading
 from minewater.core.times import DAY_S, day_start
-from minewater.demo import simulator
+from minewater.demo import outfall, simulator, storages
 from minewater.models.flow.estimate import AHEAD_DAYS
 
 # What comes before the opening is history. A flow model wants a year of weather to know the snow.
 FIRST_WEATHER = date(2025, 2, 20)
 WINTER = date(2025, 12, 1)  # the sensors are put in
 OPENING = date(2026, 2, 28)
+OPENS_AT = day_start(OPENING.toordinal(), UTC)
 ROUNDS_A_DAY = 4
+ROUND_S, SLOW_ROUND_S = DAY_S / ROUNDS_A_DAY, DAY_S / 48
 
 SEEPAGE_DAY = 66  # of each year
 # Days since then, and limestone water's share of the sump. In the end it is grouted off.
@@ -37,14 +39,23 @@ def script(seed: int = 2) -> Iterator[tuple[float, list[Reading]]]:
     """The mine's time, and the readings that arrive then. It never ends."""
     random, days = Random(seed), simulator.days(FIRST_WEATHER, seed)
     ahead = deque(islice(days, AHEAD_DAYS))
+    sump, pond = storages.Sump(OPENS_AT - 2 * DAY_S, seed), storages.Pond(seed)
     for last in days:
         ahead.append(last)
         day = ahead.popleft()
         start, history = day_start(day.date.toordinal(), UTC), day.date < OPENING
         for number in range(1, ROUNDS_A_DAY + 1):
             now = start + number / ROUNDS_A_DAY * DAY_S
+            if storages.inrush_hour(now - ROUND_S) is not None:  # or it would pass in a second
+                for early in range(round(ROUND_S / SLOW_ROUND_S) - 1, 0, -1):
+                    then = now - early * SLOW_ROUND_S
+                    yield then, list(sump.readings(then, history))
             sensed = _underground(now, random) if day.date >= WINTER else {}
             readings = [Reading(name, now, sensed[name], now, history=history) for name in sensed]
+            readings += sump.readings(now, history)
+            if day.date >= WINTER:
+                readings += outfall.readings(now, history)
+                readings.append(pond.reading(now, ROUND_S, day.flow_m3s, history))
             if number == ROUNDS_A_DAY:
                 daily = {"met": day.weather()}
                 if day.date >= WINTER:

@@ -108,6 +108,7 @@ def keep_only(state: StationState, offered: Panel) -> None:
     tracks.signals = rearranged(tracks.signals, LATEST, tracks.signal_names, names)
     tracks.signal_names = names
     tracks.source_note *= any(model_of(name) == "source" for name in state.signals)
+    tracks.storage_note *= any(model_of(name) == "storage" for name in offered)
     state.answers = {
         part: replace(answer, values=values)
         for part, answer in state.answers.items()

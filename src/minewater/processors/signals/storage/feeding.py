@@ -11,8 +11,9 @@ import numpy as np
 from minewater.core.batch import WHOLE_DAY
 from minewater.core.events import Doubt, Signals
 from minewater.core.times import DAY_S, HOUR_S, LONG_AGO, day_start, site_day
+from minewater.core.words import say
 from minewater.models.stored import Floats
-from minewater.processors.findings import Finding
+from minewater.processors.findings import Finding, Remark
 from minewater.processors.frame import UNMEASURED, Frame, places
 from minewater.processors.signals.storage import wording
 from minewater.processors.signals.storage.pond import Pond, Traces, look_ahead, times_ahead
@@ -109,7 +110,7 @@ class Feeding:
         if pond.level_at == LONG_AGO:
             return None
         if missing := [name for name in sources if name not in pond.traces]:
-            note = f"no chance of a spill is known until {missing[0]} has a flow forecast"
+            note = say("pond-unforecast", station=missing[0])
             return Finding(PART, Signals(station, pond.level_at, {}, note))
         traces = [pond.traces[name] for name in sources]
         now = max(pond.volume_at, *(own.start for own in traces))
@@ -136,26 +137,27 @@ class Feeding:
             n: value for n, value in zip(OUTLOOK_SIGNALS, figures, strict=True) if value < inf
         }
         doubt: Doubt | None = next(filter(None, (own.doubt for own in traces)), None)
-        notes = ["it assumes that all pumps run"] * bool(capacity_m3s and not pond.pumping)
+        notes = [say("pond-all-pumps")] * bool(capacity_m3s and not pond.pumping)
         if doubt or now - min(own.start for own in traces) > STALE_S:
             doubt = doubt or "no-forecast"
-            notes.append("the flow forecast lacks recent weather")
+            notes.append(say("pond-old-forecast"))
         if now - pond.volume_at > STALE_S or (pond.pumping and not is_metered):
             doubt = doubt or "partial"
-            notes.append("the level or the pumping is old")
+            notes.append(say("pond-old-level"))
         is_too_late = found.start_by < now and found.chance_all_pumps >= 0.5
         is_news = is_too_late and not pond.is_too_late
         pond.is_too_late = is_too_late or (pond.is_too_late and found.release_m3 > 0)
         pond.answered, pond.fan = (now, pond.volume_m3, outflow_m3s), found.fan
         note = "; ".join(notes)
-        remark = wording.draw_down(found, now, outflow_m3s, note, self._site, station)
+        message = wording.draw_down(found, now, outflow_m3s, self._site, station)
+        message = say("aside", what=message, why=note) if note else message
         return Finding(
             PART,
             Signals(
                 station, max(pond.level_at, now - (pond.volume_at - pond.level_at)), values, note
             ),
             dict.fromkeys(OUTLOOK_SIGNALS, doubt) if doubt else {},
-            {DRAW_DOWN: remark._replace(is_news=is_news)},
+            {DRAW_DOWN: Remark(message, is_news=is_news)},
             {} if within_h < inf else {OUTLOOK_SIGNALS[-1]: ">168"},
         )
 

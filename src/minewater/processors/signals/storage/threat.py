@@ -24,7 +24,7 @@ INRUSH_FOR_S = 8 * MINUTE_S
 # Shares of the room above the usual top. A standby pump starts below the second.
 IDLE_MARGIN, PUMPING_MARGIN = 0.05, 0.6
 FIRST_TOP = 0.5  # of the whole volume, until a cycle has been seen
-IDLE_WITHIN_S, PUMPING_WITHIN_S = 3 * DAY_S, DAY_S
+IDLE_WITHIN_S, OUTRUN_WITHIN_S = 3 * DAY_S, DAY_S
 SURE = 2.0  # standard errors
 
 
@@ -110,7 +110,9 @@ def judge(t: Records, plan: Records, flows: Flows, volume_m3: float, time: float
     filling = flows.net > SURE * flows.net_error
     now_s = seconds_to_fill(volume_m3, plan, flows.net, 0.0) if filling else inf
 
-    is_high = volume_m3 > pumping_m3 and now_s < PUMPING_WITHIN_S
+    # While other pumps could hold it, whoever runs them may be using the room on purpose.
+    is_outrun = flows.inflow > capacity or not isnan(plan.usual_top_m3)
+    is_high = volume_m3 > pumping_m3 and now_s < (OUTRUN_WITHIN_S if is_outrun else CRITICAL_S)
     is_rising = is_high or (is_idle and volume_m3 > idle_m3 and now_s < IDLE_WITHIN_S)
     if is_high and flows.basis in (UNKNOWN, INFERRED) and not is_idle:  # all must be on by now
         flows = Flows(flows.basis, flows.net + capacity, *flows[2:])
