@@ -43,7 +43,7 @@ def errors(events, name, true_at, start_h, end_h):
 
 
 def inrush(sump, random, step, growth):
-    """Its errors of inflow and of time, and its lead with the most that there could be."""
+    """Its errors of inflow and of time, its leads (any, critical, the most), and false alarms."""
     usual, onset_h = random.uniform(150, 400), ONSET_H + random.uniform(0, 8)
 
     def inflow(hours):
@@ -53,7 +53,9 @@ def inrush(sump, random, step, growth):
     end_h = min(truth.spills_at_h, onset_h + 59)
     readings = sump.readings(sump.simulate(inflow, end_h + 1), random.integers(2**31))
     alarms, events = watch(sump.site(), readings)
-    times_h = [(a.time - ZERO) / 3600 for a in alarms if a.level == "critical"]
+    calls = [((a.time - ZERO) / 3600, a.level) for a in alarms if a.state != "cleared"]
+    told_h = min((at for at, _ in calls if at > onset_h), default=np.inf)
+    critical_h = min((at for at, level in calls if level == "critical"), default=np.inf)
     # From an hour, and three readings, after the last pump has started.
     all_on_h = truth.hours[truth.pumped < sum(sump.pumps)].max()
     start_h = max(onset_h, all_on_h * (not growth)) + max(1, 3 * sump.every_s / 3600)
@@ -62,7 +64,7 @@ def inrush(sump, random, step, growth):
     return (
         errors(events, "inflow_m3s", lambda _: usual / 3600, 20, onset_h),
         errors(events, name, lambda hours: end_h - hours, start_h, end_h - 0.5),
-        (end_h - min(times_h, default=np.inf), end_h - onset_h),
+        (end_h - told_h, end_h - critical_h, end_h - onset_h),
         sum(a.state == "raised" and a.time < ZERO + 3600 * onset_h for a in alarms),
     )
 
@@ -110,7 +112,7 @@ def tunnel(names, spill_level_m=8.0):
 def main(seed):
     print("Errors are the median and the 95th percentile. A lead counts if 3.5 h were to be had.")
     print(
-        "| Sensors | Inflow | Time, steady | Time, growing | Leads of 2.5 h | Pump fails | False |"
+        "Sensors | inflow | time: steady, growing | 2.5 h ahead: alarm, critical, failure | false"
     )
     for label, sensors in SENSORS.items():
         random = np.random.default_rng(seed)
@@ -123,10 +125,10 @@ def main(seed):
             for runs, part in ((both, 0), (steady, 1), (growing, 1))
             for own in [np.concatenate([run[part] for run in runs])]
         ]
-        leads = [lead >= 2.5 for _, _, (lead, most), _ in both if most >= 3.5]
+        leads = np.array([run[2] for run in both if run[2][2] >= 3.5]) >= 2.5
         warned = [failure(sump, random) >= 2.5 for sump in sumps]
-        counts = (f"{sum(own)} of {len(own)}" for own in (leads, warned))
-        print("", label, *spreads, *counts, sum(run[3] for run in both), "", sep=" | ", flush=True)
+        counts = (f"{sum(own)} of {len(own)}" for own in (leads[:, 0], leads[:, 1], warned))
+        print(label, *spreads, *counts, sum(run[3] for run in both), sep=" | ", flush=True)
 
 
 def real(seed):

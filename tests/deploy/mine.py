@@ -15,6 +15,7 @@ from minewater.demo.story import OPENING, script
 from minewater.site.last_good import SiteFile
 from minewater.site.rules import Rule
 from minewater.site.stations import Station
+from minewater.site.storage import Storage
 
 END = day_start(OPENING.toordinal() + 60, UTC)  # far enough into the story for an intrusion
 STEPS_A_POST = 40
@@ -32,10 +33,12 @@ def adjust(site):
         awkward(name): replace(station, weather=awkward(station.weather))
         for name, station in (sending | site.stations).items()
     }
+    for storage in (station.storage for station in site.stations.values() if station.storage):
+        storage.inflow_from = [*map(awkward, storage.inflow_from)]
     for rule in site.rules:
         rule.stations = rule.stations and [*map(awkward, rule.stations)]
     # Wherever the story has got to, one critical alarm stands.
-    site.stations["dam"] = Station()
+    site.stations["dam"] = Station(storage=Storage([(0, 0), (50, 1e6)], 50))
     site.rules.append(
         Rule(id="spill", stations=["dam"], signal="level_m", above=2, level="critical")
     )
@@ -63,8 +66,8 @@ async def feed():
         readings = [replace(r, station=awkward(r.station)) for _, step in some for r in step]
         await host.submit(readings)
         played += readings
-    spill = Reading("dam", now, {"level_m": 3.0}, now)
-    await host.submit([*gaugings(host.daemon.site, played), spill])
+    rising = [Reading("dam", now - 600 * n, {"level_m": 3 - n / 100}, now) for n in range(30)]
+    await host.submit([*gaugings(host.daemon.site, played), *reversed(rising)])
     await host.submit([])  # it is taken up once the rest has been applied
     print(json.dumps([start, now]), flush=True)
 

@@ -20,6 +20,7 @@ from minewater.daemon.overview import Overview, status_of
 from minewater.daemon.runtime import PartitionStatus, Status
 from minewater.daemon.sinks.courier import Courier
 from minewater.daemon.store.outbox import Backlog
+from minewater.site.file import Site
 
 Samples = dict[tuple[str, ...], float]
 
@@ -50,6 +51,7 @@ class Metrics:
     def render(self, now: float, status: Status, backlogs: dict[str, Backlog]) -> bytes:
         families = [
             *self._stations(now),
+            *_storages(self._overview.site),
             *self._standing(),
             *self._sinks(now, backlogs),
             *_feeds(self._feeds, now),
@@ -110,6 +112,19 @@ class Metrics:
         yield _family("outbox_age_seconds", "Wait of the oldest of them.", "sink", age)
         yield _family("delivery_failures_total", "Failed attempts.", "sink", failures)
         yield _family("set_aside_total", "Events refused for good.", "sink", set_aside)
+
+
+def _storages(site: Site) -> Iterator[Metric]:
+    """What their `storage.*` signals are to be held against."""
+    storages = {name: own.storage for name, own in site.stations.items() if own.storage}
+    volumes: Samples = {(name,): own.capacity_m3 for name, own in storages.items()}
+    levels: Samples = {(name,): own.spill_level_m for name, own in storages.items()}
+    pumps: Samples = {
+        (name, pump): m3s for name, s in storages.items() for pump, m3s in s.capacities_m3s.items()
+    }
+    yield _family("storage_capacity_cubic_meters", "Volume at which it spills.", "station", volumes)
+    yield _family("storage_spill_level_meters", "Level at which it spills.", "station", levels)
+    yield _family("pump_capacity_cubic_meters_per_second", "As stated.", "station pump", pumps)
 
 
 def _feeds(feeds: list[Feed], now: float) -> Iterator[Metric]:

@@ -104,8 +104,11 @@ def _infer_pumps(t: Records, own: Records, plan: Records) -> None:
         for at in range(len(spell)):
             spell[at] = next_spell[at]
         spell[RUNNING] = running_m3s
-        if running_m3s <= slack_m3s and own.inflow_error <= 0.05 * net_m3s:
-            t.idle_m3s = spell[NET] if abs(spell[NET] - net_m3s) < own.inflow_error else t.idle_m3s
+        is_exact = abs(spell[NET] - net_m3s) < own.inflow_error <= 0.05 * net_m3s
+        if is_exact and running_m3s <= slack_m3s:
+            t.idle_m3s = spell[NET]
+        elif abs(spell[NET] + running_m3s - t.idle_m3s) > 1.5 * slack_m3s:
+            t.idle_m3s = nan
     next_spell[TIME], next_spell[NET], next_spell[GROWTH] = own.time, net_m3s, growth
 
 

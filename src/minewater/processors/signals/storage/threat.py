@@ -159,7 +159,8 @@ def _is_overwhelmed(
         t.usual_excess_m3, t.excess_m3 = max(t.usual_excess_m3, t.excess_m3), 0.0
     can_wait = left_s > LAST_CALL_S or t.usual_excess_m3 < 0.2 * (plan.spill_m3 - volume_m3)
     is_lasting = t.excess_m3 > 1.3 * t.usual_excess_m3 or not can_wait
-    is_sure = excess > SURE * flows.error and t.excess_m3 > LEAST_EXCESS * depth_m3
+    is_real = t.threat > NONE or t.excess_m3 > LEAST_EXCESS * depth_m3
+    is_sure = excess > SURE * flows.error and is_real
 
     # An inflow that grows this fast will outrun them, and waiting for that would waste the time.
     is_inrush = flows.least_growth > INRUSH_GROWTH * plan.scale_m3s
