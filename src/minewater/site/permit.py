@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from functools import lru_cache
 from math import isfinite
@@ -13,10 +13,10 @@ from msgspec import Meta, field
 from minewater.core.errors import UserError, quote
 from minewater.core.formula import Formula, parse
 from minewater.core.quantities import check_name, is_signal, quantity_name
-from minewater.core.series.registry import TRACE, fractions_of, measured_as, unit_of
+from minewater.core.series.registry import QUANTITIES, TRACE, fractions_of, measured_as, unit_of
 from minewater.core.series.units import is_concentration, is_known
 from minewater.site.limits import Toml, _amount, _in_standard_unit, _tables
-from minewater.site.settings import Duration, Table
+from minewater.site.settings import Duration, Table, suggest
 from minewater.site.stations import Station
 
 KINDS = "maximum", "minimum", "monthly_mean"
@@ -158,6 +158,23 @@ def check_permit(
                         f"report.storages #{number}: {quote(name)} has no pump {quote(pump)}: "
                         f"name some of {', '.join(storage.pumps)}"
                     )
+
+
+def doubts_about(limits: Iterable[Limit], stations: Mapping[str, Station]) -> Iterator[str]:
+    """What is allowed, but may well be a mistake."""
+    for number, limit in enumerate(limits, 1):
+        own = [stations[name] for name in limit.stations]
+        declared = {name for s in own for name in (*s.measures, *s.sensors, *s.formulas)}
+        for name in (limit.signal, *limit.inputs):
+            if name not in QUANTITIES and name not in declared:
+                hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
+                yield f"limits #{number}: {name} is not a standard quantity: {hint}"
+        for kind, threshold in limit.thresholds.items():
+            if threshold.text and not threshold.unit and limit.signal in TRACE:
+                yield (
+                    f"limits #{number}: the formula of `{kind}` is taken to give mg/L: "
+                    "end it with mg/L or ug/L to say which"
+                )
 
 
 def _has_any_fraction(name: str, sent: list[str]) -> bool:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from minewater.models.stored import Floats
 
-WIDTH, HEIGHT = 720, 170
-LEFT, RIGHT, TOP, BOTTOM = 52, 610, 20, 150  # of the plot. Levels are named to its right
+WIDTH, HEIGHT = 720, 180
+LEFT, RIGHT, TOP, BOTTOM = 52, 610, 24, 160  # of the plot. Levels are named to its right
 LABEL_HEIGHT, RAIN_HEIGHT = 12, 40
 MOST_DOTS = 100
+GAP_WIDTH = 9  # half a day, at which a logger's line is broken
 
 
 class Level(NamedTuple):
@@ -32,6 +33,7 @@ class Chart:
     values: Floats  # NaN breaks the line
     levels: list[Level] = field(default_factory=list)
     hollow: NDArray[Any] | None = None  # bounds, and results that do not count
+    apart: NDArray[Any] | None = None  # the line passes these by
     bad: NDArray[Any] | None = None
     rain: Floats | None = None  # for each day
     rain_label: str = ""
@@ -54,7 +56,7 @@ class Chart:
         return np.round(BOTTOM - (values - low) / (high - low) * (BOTTOM - TOP), 1)
 
     def _axes(self, ticks: Floats) -> Iterator[str]:
-        yield _text(LEFT - 6, TOP - 9, self.unit, "end")
+        yield _text(LEFT - 6, TOP - 12, self.unit, "end")
         for tick, y in zip(ticks.tolist(), self._y(ticks).tolist(), strict=True):
             yield f'<path class="grid" d="M{LEFT} {y}H{RIGHT}"/>'
             yield _text(LEFT - 6, y + 3, f"{tick + 0:.6g}", "end")
@@ -95,9 +97,8 @@ class Chart:
 
     def _points(self) -> Iterator[str]:
         xs, ys, none = self._x(self.times), self._y(self.values), np.zeros(len(self.times), bool)
-        hollow, bad = (none if own is None else own for own in (self.hollow, self.bad))
-        joined = ~hollow | (len(xs) > MOST_DOTS)
-        yield f'<path class="line" d="{_path(xs[joined], ys[joined])}"/>'
+        hollow, apart, bad = (none if m is None else m for m in (self.hollow, self.apart, self.bad))
+        yield f'<path class="line" d="{_path(xs[~apart], ys[~apart])}"/>'
         dots = np.flatnonzero(np.isfinite(ys) & (bad | (len(xs) <= MOST_DOTS)))
         for at in dots[:: len(dots) // MOST_DOTS + 1].tolist():
             kind = "dot" + " hollow" * bool(hollow[at]) + " bad" * bool(bad[at])
@@ -111,7 +112,8 @@ def _path(xs: Floats, ys: Floats) -> str:
         ends = [reduce.reduceat(ys, firsts) for reduce in (np.fmin, np.fmax)]
         xs, ys = xs.repeat(2), np.column_stack(ends).ravel()
     known = np.isfinite(ys)
-    steps = np.where(np.append(False, known[:-1]), "L", "M")[: len(ys)]
+    goes_on = known[:-1] & ((np.diff(xs) <= GAP_WIDTH) | (len(xs) <= MOST_DOTS))
+    steps = np.where(np.append(False, goes_on), "L", "M")[: len(ys)]
     points = zip(*(own[known].tolist() for own in (steps, xs, ys)), strict=True)
     return "".join(f"{step}{x:g} {y:g}" for step, x, y in points)
 

@@ -53,6 +53,8 @@ WORDS = {
     "Fraction": "形态",
     "Result": "结果",
     "Counted as": "计入值",
+    "Amended from": "更正前",
+    ", ": "，",
     "Quality flags": "质量标记",
     "range": "超量程",
     "spike": "尖峰",
@@ -74,10 +76,10 @@ WORDS = {
     ),
     "A sample is due every {}.": "应每 {} 取样一次。",
     "Missed: {}.": "漏取：{}。",
-    "Of {} results, {} have an id or did not meet the limit, and {} are listed.": (
+    "Results: {}. With an id, or not meeting the limit: {}. Listed below: {}.": (
         "共 {} 个结果，其中 {} 个有样品编号或未判为达标，列出 {} 个。"
     ),
-    "`minewater export` gives every one.": "全部结果可用 minewater export 导出。",
+    "The command minewater export gives them all.": "全部结果可用 minewater export 导出。",
     # Flows and storages
     "Flow": "涌水量",
     "Normal is the median of the daily means, and greatest is the highest of them. "

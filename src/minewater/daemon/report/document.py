@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from minewater.core.quantities import Value
 from minewater.core.series.display import Display
-from minewater.core.series.registry import label_of, measured_as
+from minewater.core.series.registry import label_of
 from minewater.daemon.report.chart import Chart
 from minewater.daemon.report.chinese import WORDS
 
@@ -71,13 +71,11 @@ class Words:
         return (WORDS[english] if self.language == "zh" else english).format(*facts)
 
     def label(self, name: str) -> str:
-        """Chinese labels do not all name the fraction."""
-        own = label_of(name, self.language)
-        return own if self.language == "en" or measured_as(name) == name else f"{own} ({name})"
+        return label_of(name, self.language)
 
 
 def is_blank(cell: Cell) -> bool:
-    return cell is None or (isinstance(cell, float) and isnan(cell))
+    return cell is None or cell == "" or (isinstance(cell, float) and isnan(cell))
 
 
 def figure(display: Display, value: Value, limit: float | None = None) -> Figure | None:

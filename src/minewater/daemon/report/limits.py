@@ -32,6 +32,7 @@ class LimitMonth:
     def __init__(self, name: str, limit: Limit, series: Series, period: Period) -> None:
         self.name, self.limit, self.period = name, limit, period
         self.station, self.names = series.station, series.names
+        self._earlier = series.earlier
         every = _samples(limit, series)
         found, firsts = _assessed(limit, every), every[limit.signal]
         in_season = np.array([limit.applies_on(day) for day in period.days])
@@ -115,6 +116,15 @@ class LimitMonth:
             fraction = np.where(check.verdicts == Verdict.EXCEEDED, check.fraction, fraction)
         cells = np.array([self.cells[name] for name in fractions_of(self.limit.signal)])
         return np.asarray(cells[fraction, np.arange(len(fraction))])
+
+    def replaced_by(self, cell: Any) -> Cells:
+        """What that result was before it was amended."""
+        times = self._earlier["time"]
+        own = self._earlier[
+            times.searchsorted(cell["time"]) : times.searchsorted(cell["time"], "right")
+        ]
+        is_its = (own["sample"] == cell["sample"]) | (own["sample"] * cell["sample"] == 0)
+        return np.asarray(own[is_its & (own["series"] == cell["series"])])
 
     def _sample_verdicts(self) -> NDArray[Any]:
         tallies = Tally(*self.results.tallies.T)

@@ -108,8 +108,8 @@ class Page:
             yield Table(list(self._days()), t("Daily results"), about)
             odd = np.flatnonzero((own.verdicts != Verdict.MET) | (self._shown["sample"] > 0))
             listed = odd[np.argsort(-own.verdicts[odd], kind="stable")[:MOST_SAMPLES]]
-            words = "Of {} results, {} have an id or did not meet the limit, and {} are listed."
-            more = t("`minewater export` gives every one.")
+            words = "Results: {}. With an id, or not meeting the limit: {}. Listed below: {}."
+            more = t("The command minewater export gives them all.")
             yield Note(
                 f"{t(words, len(own.times), len(odd), len(listed))} {more}", t("Sample list")
             )
@@ -187,6 +187,8 @@ class Page:
             )
         for kind, threshold in own.limit.thresholds.items():
             row[t(LIMITS[kind])] = figure(self._display, limits[kind]) if threshold.text else None
+        earlier = (as_value(*was) for was in own.replaced_by(cell)[["value", "bound"]].tolist())
+        row[t("Amended from")] = ", ".join(map(self._display.text, earlier))
         row[t("Quality flags")] = ", ".join(map(t, checks_of(int(cell["flags"])))) or None
         verdict = int(own.verdicts[at])
         is_judged = own.results.checks or verdict == Verdict.UNJUDGED
@@ -223,6 +225,7 @@ class Page:
             (self._shown["value"] - offset) / scale,
             lines,
             hollow=(self._shown["bound"] > 0) | np.isnan(own.counted),
+            apart=np.isnan(own.counted),
             bad=own.verdicts == Verdict.EXCEEDED,
             from_zero=own.limit.has_load,
         )

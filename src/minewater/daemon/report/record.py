@@ -9,20 +9,18 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from minewater.core.batch import CHECKS, FLAG_BITS
 from minewater.core.errors import Damaged
 from minewater.core.events import Alarm, decode_alarm
 from minewater.core.quantities import THIN, is_signal
 from minewater.core.series.registry import fractions_of
 from minewater.core.times import DAY_S, day_start
 from minewater.daemon.export.cells import CELL, Cells, Names
-from minewater.daemon.store.cells import Table, among, codes, joined, only, seconds
+from minewater.daemon.store.cells import Table, among, codes, joined, numbers, only, seconds
 from minewater.daemon.store.history import read_history
 from minewater.daemon.store.schema import opened, snapshot
 from minewater.models.stored import Floats
 from minewater.processors.permit import loads
 from minewater.processors.permit.calendar import first_day, month_span, year_span
-from minewater.processors.signals.quality import FAIL
 from minewater.site.file import Site
 from minewater.site.permit import limits_at
 
@@ -77,17 +75,17 @@ class Series:
         self.station, self.names = station, Names(station, site.about.units)
         self._zone, self._settings = site.zone, site.stations[station]
         table = joined(tables)
-        self.cells = self.names.cells(table, True) if len(table) else np.empty(0, CELL)
+        cells = self.names.cells(table, True) if len(table) else np.empty(0, CELL)
+        superseded = numbers(table, "superseded") if len(table) else np.empty(0, bool)
+        self.cells, self.earlier = cells[~superseded], cells[superseded]  # before an amendment
 
     def of(self, *names: str) -> Cells:
         wanted = np.array([name in names for name in self.names.series], bool)
         return np.asarray(self.cells[wanted[self.cells["series"]]])
 
     def flow(self, name: str) -> Cells:
-        """Without what the sensor cannot measure."""
         cells = self.of(name)
-        flags = cells["flags"] >> FLAG_BITS * CHECKS.index("range") & 2**FLAG_BITS - 1
-        return np.asarray(cells[flags != FAIL])
+        return np.asarray(cells[~loads.is_beyond_sensor(cells["flags"])])
 
     def line(self, name: str, period: Period) -> loads.Line | None:
         """Of a flow, if the month has any."""
@@ -141,7 +139,8 @@ def _with_neighbours(site: Site, station: str, period: Period, near: Iterator[Ta
 def _read(
     site: Site, stations: list[str], series: Collection[str] | None, start: float, end: float
 ) -> Iterator[Table]:
-    return read_history(site.about.state_dir, stations, series, start, end, on_damage=_refuse)
+    folder = site.about.state_dir
+    return read_history(folder, stations, series, start, end, earlier=True, on_damage=_refuse)
 
 
 def _refuse(why: str) -> None:
@@ -153,7 +152,7 @@ def read_steps(site: Site, period: Period) -> list[Alarm]:
     query = """
         SELECT seq, alarm FROM steps WHERE time >= :first AND time < :last
         UNION ALL
-        SELECT seq, alarm FROM steps AS raised WHERE +time < :first AND state = 'raised' AND episode NOT IN
+        SELECT seq, alarm FROM steps WHERE +time < :first AND state = 'raised' AND episode NOT IN
             (SELECT episode FROM steps WHERE state = 'cleared' AND +time < :first)
     """
     span = {"first": period.start - SHELVES_S, "last": period.end + NEAR_S}

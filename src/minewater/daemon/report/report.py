@@ -42,7 +42,7 @@ class Report:
         if verdicts := Counter(own.verdict for own in month.limits):
             counts = (f"{t(VERDICTS[v])} {verdicts[v]}" for v in sorted(verdicts, reverse=True))
             missed = sum(len(own.missed) for own in month.limits)
-            yield Note(t("Limits: {}. Missed samples: {}.", ", ".join(counts), missed))
+            yield Note(t("Limits: {}. Missed samples: {}.", t(", ").join(counts), missed))
         if month.period.until < month.period.end:
             yield Note(t("The month is not over. These are its figures so far."))
         if not (month.flows or month.analyses or month.rain or any(m.count for m in month.limits)):

@@ -1,5 +1,6 @@
 """The report's parts on flows, storages, analyses and observations."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import isnan, nan
 
@@ -146,6 +147,8 @@ def analysis_blocks(month: Month, t: Words) -> Iterator[Block]:
             n: f"{t.label(n)} ({unit})" if (unit := own.unit or units.get(n)) else t.label(n)
             for n, own in displays.items()
         }
+        shared = Counter(headers.values())
+        headers = {n: f"{own} {n}" if shared[own] > 1 else own for n, own in headers.items()}
         rows = [
             _about(own, t)
             | {headers[n]: figure(displays[n], own.values.get(n, nan)) for n in displays}

@@ -66,7 +66,7 @@ class Account:
                 ledger.moments[time] = moment
             said += self._judge(ledger, moment, arrival, day) if has_result else ()
         if limit.annual_load_kg:
-            if limit.flow in values and arrival.doubt != "failed":
+            if limit.flow in values:
                 ledger.load_day *= bool(ledger.flows)
                 self._take_flow(ledger, as_number(values[limit.flow]), time, day, whole_day)
             if (
@@ -99,6 +99,8 @@ class Account:
         ledger.version, ledger.load_day = self.version, 0
         for time in sorted(ledger.moments):
             self._count(ledger, ledger.moments[time], time, site_day(time, self._words.zone))
+        for number, month in ledger.months.items():  # new settings raise nothing for past months
+            month.failed = number < max(ledger.months) and month.tally.verdict == Verdict.EXCEEDED
         if ledger.moments:
             time = max(ledger.moments)
             arrival = Arrival(time, now)

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from minewater.core.quantities import Value
 from minewater.core.times import LONG_AGO
+from minewater.processors.permit.calendar import month_of
 from minewater.processors.permit.results import Tally
 
 KEEP_SAMPLES = 120
-KEEP_MONTHS = 14
 
 Values = dict[str, Value]
 
@@ -87,11 +87,11 @@ class Ledger(Struct, omit_defaults=True, gc=False):
         tally = self.moments.pop(time).tally
         self.folded.setdefault(day, Day(time, time)).add(time, tally.results, tally.total)
         if len(self.folded) > keep_days:
-            self.forgotten_until = max(self.folded.pop(min(self.folded)).last, self.forgotten_until)
+            self.forgotten_until = self.folded.pop(oldest := min(self.folded)).last
+            self.months = {n: own for n, own in self.months.items() if n >= month_of(oldest)}
 
     def trim(self, keep_days: int) -> None:
-        for table, most in (self.months, KEEP_MONTHS), (self.flows, keep_days):
-            while len(table) > most:
-                del table[min(table)]
+        while len(self.flows) > keep_days:
+            del self.flows[min(self.flows)]
         while len(self.spare) > KEEP_SAMPLES:
             del self.spare[next(iter(self.spare))]

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from minewater.core.batch import CHECKS, FLAG_BITS
 from minewater.core.times import DAY_S, HOUR_S, INSTANT_S, day_start, site_day
 from minewater.models.stored import Floats
 
 GAP_RATIO = 1.5  # readings further apart than this many of their usual intervals leave a gap
 LEAST_GAP_S = HOUR_S
+FAILS = 4  # QARTOD's flag
 
 
 class Line(NamedTuple):
@@ -38,6 +40,11 @@ class Totals(NamedTuple):
     load_kg: Floats
     filled_s: Floats  # in which flow had no data
     filled_kg: Floats
+
+
+def is_beyond_sensor(flags: NDArray[Any]) -> NDArray[np.bool_]:
+    """A flow outside its sensor's stated range is a gap. One that only stays the same is not."""
+    return np.asarray(flags >> FLAG_BITS * CHECKS.index("range") & 2**FLAG_BITS - 1 == FAILS)
 
 
 def line(

@@ -10,6 +10,7 @@ from minewater.processors.alarms.evidence import DOUBTS
 from minewater.processors.findings import Finding, Remark
 from minewater.processors.frame import EARLY, Frame, Stage
 from minewater.processors.permit.ledger import Ledger
+from minewater.processors.permit.loads import is_beyond_sensor
 from minewater.processors.permit.periods import Arrival
 from minewater.processors.permit.statements import Statement, key_of, signal_of
 
@@ -29,17 +30,21 @@ class Permit(Stage):
         if not self._needs:
             return
         batch = frame.batch
+        unsound = frame.doubts, is_beyond_sensor(batch.flags)
         limited = np.array([name in self._needs for name in batch.stations], bool)
         for row in np.flatnonzero(limited[frame.stations] & ~frame.marked(FORECAST)).tolist():
             number, panel, extra, marks, time, received = frame.rows[row].tolist()
             station, span = batch.stations[number], slice(*frame.starts[row : row + 2].tolist())
-            parts = (own[span].tolist() for own in (batch.values, batch.bounds, frame.doubts))
+            parts = (own[span].tolist() for own in (batch.values, batch.bounds, *unsound))
             cells = dict(zip(batch.panels[panel], zip(*parts, strict=True), strict=True))
             for name, account in self.book.accounts[station].items():
-                if not (own := {n: cells[n] for n in self._needs[station][name] if n in cells}):
+                own = {n: cells[n] for n in self._needs[station][name] if n in cells}
+                # A load takes any flow that its sensor can measure, and it puts no result in doubt.
+                flow = account.limit.flow if account.limit.annual_load_kg else None
+                values = {n: as_value(*c[:2]) for n, c in own.items() if n != flow or not c[3]}
+                if not values:
                     continue
-                values = {n: as_value(value, bound) for n, (value, bound, _) in own.items()}
-                doubt = DOUBTS[max(doubt for *_, doubt in own.values())]
+                doubt = DOUBTS[max((c[2] for n, c in own.items() if n != flow), default=0)]
                 arrival = Arrival(time, received, bool(marks & HISTORY), doubt)
                 if marks & EARLY:
                     said = account.glance(values, arrival)
