@@ -13,7 +13,7 @@ from minewater.core.series.registry import QUANTITIES
 
 Table: TypeAlias = Any  # a pyarrow.Table
 BOUND, UNIT, FLAG = "_bound", "_unit", "_flag"  # after a quantity's name
-_OWN_COLUMNS = "station", "time", "sample_id", "whole_day", "forecast"
+_OWN_COLUMNS = "station", "time", "sample_id", "whole_day", "forecast", "issued"
 _PLACES = {name: place for place, name in enumerate(QUANTITIES)}
 
 
@@ -26,7 +26,7 @@ class Columns:
         self._names: set[str] = set()
         self._beside: dict[str, set[str]] = {BOUND: set(), UNIT: set(), FLAG: set()}
         self._day_kinds: set[int] = set()
-        self._has_forecasts = self._has_samples = False
+        self._has_forecasts = self._has_issues = self._has_samples = False
         self.is_ascii = True
 
     def add(self, batch: Batch[Any]) -> None:
@@ -40,6 +40,7 @@ class Columns:
             self._has_samples |= bool(extra.sample_id)
         self._day_kinds.update(np.unique(batch.rows["marks"] & WHOLE_DAY).tolist())
         self._has_forecasts |= bool((batch.rows["marks"] & FORECAST).any())
+        self._has_issues |= any(own.issued for own in batch.extras)
         details = ([own.sample_id, *(own.units or {}).values()] for own in batch.extras)
         self.is_ascii &= "".join(chain(batch.stations, *batch.panels, *details)).isascii()
 
@@ -82,6 +83,9 @@ class Columns:
             columns["whole_day"] = pa.array(rows["marks"] & WHOLE_DAY > 0)
         if self._has_forecasts:
             columns["forecast"] = pa.array(rows["marks"] & FORECAST > 0)
+        if self._has_issues:
+            issued_us = [round(own.issued * 1e6) if own.issued else None for own in batch.extras]
+            columns["issued"] = pa.array(issued_us, self._time).take(rows["extra"])
         return pa.table(columns)
 
     def _place(self, name: str) -> tuple[int, int, str]:

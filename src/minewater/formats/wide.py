@@ -227,6 +227,7 @@ def _identity(row: Row) -> tuple[str, ...]:
         "fraction",
         "filtered",
         "group",
+        "issued",
         *TIME_ROLES,
     )
     return tuple(row.labels.get(role, "") for role in roles)

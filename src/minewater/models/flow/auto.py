@@ -45,7 +45,7 @@ class AutoModel:
         self.parts = Parts(
             Catchment(arrays),
             Blend(arrays),
-            np.array([spec.weights[member] for member in MEMBERS]),
+            np.array([spec.weights.get(member, 0.0) for member in MEMBERS]),
             Season(spec.freshet_threshold_m3s, spec.melt_months),
             spec.offset_m3s,
             spec.mean_water_mm,

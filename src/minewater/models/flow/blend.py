@@ -1,4 +1,4 @@
-"""The flow that the weather explains: buckets, LSTM, trees and climatology, weighted.
+"""The flow that the weather explains: buckets, LSTM, trees, climatology and the paper's method.
 
 The LSTM and the trees see the rolling 60-day window of weather. They also see the buckets' snow,
 soil and base flow through it, which carry what fell before the window.
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from minewater.models import stored
 from minewater.models.flow.catchment import COLUMNS, FLOW, Run, day_of_year
 from minewater.models.flow.lstm import Lstm
-from minewater.models.flow.window import STEP_DAYS, STEPS, WINDOW_DAYS, season_of_steps
+from minewater.models.flow.paper import PaperModel
+from minewater.models.flow.window import STEP_DAYS, STEPS, WINDOW_DAYS, Windows, season_of_steps
 from minewater.models.stored import Arrays, Floats
 from minewater.models.trees import Trees
 
-MEMBERS = ("buckets", "LSTM", "trees", "climatology")
+MEMBERS = ("buckets", "LSTM", "trees", "climatology", "paper")
 _FORCING = 4  # the first columns: temperature, precipitation, flow and water, which change daily
 STEP_INPUTS = len(COLUMNS) + _FORCING + 2
 TREE_INPUTS = len(COLUMNS) + 3 * _FORCING + 3
@@ -26,6 +27,7 @@ class Inputs:
     def __init__(self, run: Run, days: NDArray[np.int64]) -> None:
         self.days = days
         window = run.table[(days - run.first_day)[:, None] + np.arange(1 - WINDOW_DAYS, 1)]
+        self.windows = Windows(days, window[:, :, :2], np.full(len(days), WINDOW_DAYS))
         self.bucket_m3s = window[:, -1, FLOW].copy()
         window[:, :, FLOW] = np.sqrt(window[:, :, FLOW])
         by_step = window.reshape(-1, STEPS, STEP_DAYS, len(COLUMNS))
@@ -50,6 +52,8 @@ class Blend:
         self._error_spread = float(arrays["error_spread"])
         self._trees = Trees(arrays, TREE_INPUTS)
         self._climatology_m3s = arrays["climatology_m3s"].reshape(366)
+        paper = stored.part(arrays, "paper")
+        self._paper = PaperModel.of_member(paper) if paper else None
 
     def members_m3s(self, inputs: Inputs) -> Floats:
         """One column a member."""
@@ -61,4 +65,5 @@ class Blend:
         # Trees cannot exceed their training flows, so past those they go up with the buckets.
         trees += np.maximum(inputs.bucket_m3s - self._trees.largest, 0)
         seasonal = self._climatology_m3s[day_of_year(inputs.days)]
-        return np.column_stack([inputs.bucket_m3s, np.maximum(root, 0) ** 2, trees, seasonal])
+        paper = self._paper.predict_m3s(inputs.windows) if self._paper else np.zeros(len(trees))
+        return np.column_stack([inputs.bucket_m3s, root.clip(0) ** 2, trees, seasonal, paper])

@@ -21,7 +21,8 @@ class Range(NamedTuple):
     on_log_scale: bool = False
 
 
-# In the order that `advance` unpacks them. A row of parameters ends with `is_hbv` and the area.
+# In the order that `advance` unpacks them. A row of parameters goes on with `is_hbv`, the area,
+# and the station's mean precipitation.
 RANGES = {
     "offset_c": Range(-8, 5),  # the catchment's temperature less the weather station's
     "summer_offset_c": Range(-4, 4),  # valley inversions make that differ by season
@@ -50,11 +51,20 @@ RANGES = {
     "middle_mm": Range(15, 900, True),
     "slow_share": Range(0.02, 0.85),
     "slow_days": Range(20, 600, True),
+    # Of the precipitation, taken as that mean. A wet year at one gauge is less so over a catchment.
+    "steady_share": Range(0, 0.6),
 }
-PARAMETERS = len(RANGES) + 2
+PARAMETERS = len(RANGES) + 3
 # A state row: the bands' snow, then these.
 _PACK_C, _FRESH, _SOIL, _LAG_1, _LAG_2, _QUICK, _MIDDLE, _SLOW = range(BANDS, BANDS + 8)
 OUTPUTS = ("flow_m3s", "water_mm", "snow_mm", "soil_share", "base_m3s")
+
+
+def in_full(parameters: Floats) -> Floats:
+    """Models from before `steady_share` have none."""
+    if parameters.shape[1:] == (PARAMETERS - 2,):
+        return np.insert(parameters, [len(RANGES) - 1, PARAMETERS - 2], 0.0, axis=1)
+    return parameters
 
 
 def first_state(parameters: Floats) -> Floats:
@@ -88,12 +98,14 @@ def advance(parameters: Floats, states: Floats, weather: Floats, sun: Floats) ->
         fresh_albedo, inertia, full_cover_mm = p[11:14]
         evaporation_mm_c, evaporation_by_sun, sublimation = p[14:17]
         soil_mm, runoff_power, wilting, percolation, lag_days = p[17:22]
-        quick_share, quick_days, middle_mm, slow_share, slow_days, is_hbv, m3s_per_mm = p[22:]
+        quick_share, quick_days, middle_mm, slow_share, slow_days = p[22:27]
+        steady_share, is_hbv, m3s_per_mm, mean_mm = p[27:]
         pack_c, fresh, soil, lag_1, lag_2, quick, middle, slow = state[BANDS:]
         today_share, late_share = max(0.0, 1 - lag_days), max(0.0, lag_days - 1)
 
         for day in range(len(sun)):
             air_c, precip = weather[day, model, 0], weather[day, model, 1]
+            precip += steady_share * (mean_mm - precip)
             if precip > 0:
                 precip = 10 * (precip / 10) ** storm_power * (1 + summer_catch * sun[day])
             mean_c = air_c + offset_c + summer_offset_c * (sun[day] - 0.7)

@@ -30,7 +30,7 @@ def evenly(ordered: Floats, count: int) -> Floats:
 
 class Catchment:
     def __init__(self, arrays: Arrays) -> None:
-        self.parameters = np.tile(arrays["parameters"].astype(np.float64), (2, 1))
+        self.parameters = np.tile(buckets.in_full(arrays["parameters"].astype(np.float64)), (2, 1))
         self.past_years = arrays["past_years"].astype(np.float64)  # day of year, trace, (°C, mm)
         self.warmest_day = float(arrays["warmest_day"])
         traces = len(self.parameters)

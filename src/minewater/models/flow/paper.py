@@ -38,6 +38,16 @@ class PaperModel:
         self._input_low, self._input_span = arrays["input_scale"]
         self._lstm = Lstm(arrays, len(self._input_low))
 
+    def as_member(self) -> Arrays:
+        """All that the default method's blend needs of it."""
+        own = {"melt_months": self.spec.melt_months, "flow_range_m3s": self.spec.flow_range_m3s}
+        return self.arrays | {name: np.array(values) for name, values in own.items()}
+
+    @classmethod
+    def of_member(cls, arrays: Arrays) -> Self:
+        lowest, highest = arrays["flow_range_m3s"].tolist()
+        return cls(PaperSpec(0, None, arrays["melt_months"].tolist(), (lowest, highest)), arrays)
+
     def predictor(self) -> Self:
         return self
 
@@ -54,6 +64,9 @@ class PaperModel:
         flow = np.full(len(usable), np.nan)
         flow[usable] = np.maximum(lowest + (highest - lowest) * self._lstm.predict(steps), lowest)
         return flow
+
+    def predict_m3s(self, windows: Windows) -> Floats:
+        return self.flow_m3s(windows, self.freshet(windows))
 
     def band(self, flow_m3s: Floats) -> Floats:
         """Flow, low and high, one row a day."""

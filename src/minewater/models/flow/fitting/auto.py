@@ -14,8 +14,9 @@ from minewater.models.flow.catchment import WATER, Catchment, Run
 from minewater.models.flow.correction import Z_90, band_m3s
 from minewater.models.flow.fitting.calibration import Climate, calibrate
 from minewater.models.flow.fitting.network import Settings, export_network, fit_network
+from minewater.models.flow.fitting.paper import Choice, fit_paper
 from minewater.models.flow.fitting.records import Days, Records
-from minewater.models.flow.fitting.scores import HeldOut
+from minewater.models.flow.fitting.scores import PAPER, HeldOut
 from minewater.models.stored import Arrays, Floats
 from minewater.models.trees import export_trees
 
@@ -61,8 +62,9 @@ def fit_auto(records: Records, seed: int, done: Callable[[], object]) -> tuple[A
         wanted = np.ones(len(span), bool)
         held.band[rows] = band_m3s(blind, 1, wanted, parts.offset_m3s)[rows]
         held.note_freshet(trial.seen, rows, parts.season.holds(trial.days, flow_m3s[rows]))
-        for name, column in zip(MEMBERS[:-1], trial.members_m3s.T, strict=False):
+        for name, column in zip(MEMBERS[:3], trial.members_m3s.T, strict=False):
             held.put(f"{name} alone", rows, column[rows])
+        held.put(PAPER, rows, trial.members_m3s[rows, MEMBERS.index("paper")])
         for lead in LEADS:
             held.corrected(lead)[rows] = band_m3s(course, lead, wanted, parts.offset_m3s)[rows]
     return AutoModel(_spec(records, trials, span[0], water_mm), arrays), held
@@ -90,6 +92,7 @@ def _fit_blend(
     }
     leaf = max(2, len(flow_m3s) // 400)
     trees = ExtraTreesRegressor(TREES, min_samples_leaf=leaf, max_features=0.5, random_state=seed)
+    lstms["paper"] = fit_paper(records, Choice(), seed).as_member()
     arrays |= stored.join(lstms) | export_trees(trees.fit(inputs.rows, flow_m3s).estimators_)
     return run, arrays | {
         "lstms": np.array(networks),

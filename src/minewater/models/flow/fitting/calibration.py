@@ -16,7 +16,7 @@ from minewater.models.stored import Arrays, Floats
 MODELS_A_FIT = 6  # half of each structure, each from its own start
 STARTS, MOST_ROUNDS = 40, 40
 # Pulls a parameter that the gaugings say little about to the middle of its range.
-SHRINKAGE = 0.01
+SHRINKAGE = 0.025
 
 _LOWEST, _HIGHEST, _ON_LOG_SCALE = np.array(list(buckets.RANGES.values()), float).T
 
@@ -73,14 +73,15 @@ def _fit(records: Records, climate: Climate, seed: tuple[int, int], number: int)
     gauged = np.sqrt(records.flow_m3s[records.usable])
     weather = np.ascontiguousarray(climate.filled[: rows[-1] + 1, None])
     sun = buckets.sunshine(climate.days[: len(weather)], climate.warmest_day)
+    mean_mm = climate.filled[:, 1].mean()
     norm = np.linalg.norm(gauged - gauged.mean()) or 1.0
 
     def simulate(free: Floats) -> tuple[Floats, Floats]:
-        parameters = np.append(_in_range(free), [number % 2, 1])[None]
+        parameters = np.append(_in_range(free), [number % 2, 1, mean_mm])[None]
         out = buckets.advance(parameters, buckets.first_state(parameters), weather, sun)
         root = np.sqrt(out[rows, 0, 0])
         scale = root @ gauged / (root @ root + 1e-300)  # so the catchment's area need not be known
-        parameters[0, -1] = scale**2
+        parameters[0, -2] = scale**2
         return parameters[0], scale * root
 
     def misfit(free: Floats) -> Floats:

@@ -60,10 +60,6 @@ def fit_paper(records: Records, choice: Choice, seed: int, use_freshet: bool = T
     return PaperModel(spec, export_trees([tree]) | export_network(network) | scales)
 
 
-def paper_flow_m3s(model: PaperModel, windows: Windows) -> Floats:
-    return model.flow_m3s(windows, model.freshet(windows))
-
-
 def size_interval(model: PaperModel, predicted_m3s: Floats, gauged_m3s: Floats) -> None:
     """Errors grow with flow, but do not vanish with it: hence a ratio, with an offset."""
     offset = float(gauged_m3s.mean()) / 2 or 1e-9
@@ -84,7 +80,7 @@ def search(records: Records, seed: int, done: Callable[[], object]) -> Choice:
             held = np.isin(np.arange(len(records.days)), usable[rows])
             model = fit_paper(records.take(~held), choice, seed)
             windows = Windows.ending(records.weather, records.days[held].tolist())
-            total += float(np.sum((paper_flow_m3s(model, windows) - records.flow_m3s[held]) ** 2))
+            total += float(np.sum((model.predict_m3s(windows) - records.flow_m3s[held]) ** 2))
             done()
         return total
 

@@ -16,6 +16,7 @@ from minewater.models.stored import Floats
 MIN_GAUGINGS = 40
 MIN_SPAN_DAYS = 365
 FOLDS = 4
+STUB_DAYS = 120
 
 Days = NDArray[np.int64]
 
@@ -58,17 +59,25 @@ class Records(NamedTuple):
             days=self.days[which], flow_m3s=self.flow_m3s[which], usable=self.usable[which]
         )
 
+    def years(self, days: Days) -> Days:
+        """Each day's year. A record's stub of a first or last year counts as its neighbour."""
+        gauged = self.days[self.usable]
+        first, last = years_of(gauged[[0, -1]] + [STUB_DAYS, -STUB_DAYS]).tolist()
+        if first < last:
+            return years_of(days).clip(first, last)
+        return np.where(days > np.median(gauged), first + 1, first)
+
     def folds(self) -> list[tuple[Self, Days]]:
         """What each fit may see, and every day of the years that it is scored on.
 
         Held-out years are neighbours. A gauge or a weather station drifts, and years held out
         between their own neighbours would hide that.
         """
-        years = years_of(self.days)
+        years = self.years(self.days)
         distinct, counts = np.unique(years[self.usable], return_counts=True)
         fold = (FOLDS * (np.cumsum(counts) - counts / 2) / counts.sum()).astype(int)
         every_day = np.arange(self.days[0], self.days[-1] + 1)
-        every_year = years_of(every_day)
+        every_year = self.years(every_day)
         return [
             (self.take(~np.isin(years, held)), every_day[np.isin(every_year, held)])
             for held in (distinct[fold == number] for number in np.unique(fold))

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minewater.core.times import format_day
 from minewater.models.flow.auto import AutoModel
 from minewater.models.flow.fitting.hydrograph import hydrographs
 from minewater.models.flow.fitting.paper import Choice, tree_table
 from minewater.models.flow.fitting.records import Records, years_of
-from minewater.models.flow.fitting.scores import HeldOut
+from minewater.models.flow.fitting.scores import PAPER, HeldOut
 from minewater.models.flow.model import FlowModel
 from minewater.models.flow.paper import PaperModel
 from minewater.models.flow.window import Windows
@@ -31,17 +32,18 @@ class PaperTrial(NamedTuple):
 
 def verdict(model: FlowModel, held: HeldOut) -> list[str]:
     own, seasonal = held.skill(held.band[:, 0]), held.skill(held.others["climatology"])
-    years = len(np.unique(years_of(held.days[held.scored])))
+    first, last = map(format_day, held.days[held.scored][[0, -1]].tolist())
     gain = 1 - own.rmse_m3s / (seasonal.rmse_m3s or 1)
     lines = [
         f"This model beats climatology, the usual flow for the date, with {gain:.0%} less error."
         if gain > 0.005
         else "This model DOES NOT BEAT CLIMATOLOGY, the usual flow for the date.",
-        f"It learned from {model.spec.gaugings} gauged days. On {held.scored.sum()} of them, in "
-        f"{years} held-out year{'s' * (years > 1)}: RMSE {own.rmse_m3s:.3g} m³/s against "
+        f"It learned from {model.spec.gaugings} gauged days. On {held.scored.sum()} of them, from "
+        f"{first} to {last} and each with its year held out: RMSE {own.rmse_m3s:.3g} m³/s against "
         f"climatology's {seasonal.rmse_m3s:.3g}, NSE {_shown(own.nse)}, KGE {_shown(own.kge)}.",
     ]
     if isinstance(model, AutoModel):
+        lines.append(_against_paper(own.rmse_m3s, held.skill(held.others[PAPER]).rmse_m3s))
         lines.append(f"The 90% interval held {held.coverage(held.band):.0%} of those gaugings.")
     if model.spec.freshet_threshold_m3s is None:
         return [*lines, "The site has no spring freshet, so `freshet` is always 0."]
@@ -52,6 +54,15 @@ def verdict(model: FlowModel, held: HeldOut) -> list[str]:
         f"Freshet is flow above {model.spec.freshet_threshold_m3s:.3g} m³/s from {first} to "
         f"{last}. It was called rightly on {right:.0%} of those days.",
     ]
+
+
+def _against_paper(own_m3s: float, paper_m3s: float) -> str:
+    if own_m3s <= paper_m3s:
+        return f"It beats the paper's method, whose RMSE is {paper_m3s:.3g}."
+    return (
+        f"The paper's method did better, with an RMSE of {paper_m3s:.3g}. It is part of this "
+        "model's blend, and `--method paper` trains it alone."
+    )
 
 
 def auto_sections(model: AutoModel, held: HeldOut) -> Sections:

@@ -10,6 +10,7 @@ from minewater.models.flow.fitting.records import Days, Records, years_of
 from minewater.models.stored import Floats
 
 GAUGINGS_FOR_A_PEAK = 8
+PAPER = "the paper's method"
 
 
 class HeldOut:
@@ -69,13 +70,15 @@ class Skill(NamedTuple):
 def skill(days: Days, predicted: Floats, gauged: Floats) -> Skill:
     """A figure that the gaugings cannot give is NaN."""
     years = years_of(days)
+    each = [years == year for year in np.unique(years)]
+    longest = max((np.ptp(days[own]) for own in each), default=0)  # a stub of a year has no peak
     peaks = [
         (
             predicted[own].max() / gauged[own].max() - 1,
             _apart(days[own], predicted[own], gauged[own]),
         )
-        for own in (years == year for year in np.unique(years))
-        if own.sum() >= GAUGINGS_FOR_A_PEAK and gauged[own].max() > 0
+        for own in each
+        if own.sum() >= GAUGINGS_FOR_A_PEAK and gauged[own].max() > 0 and np.ptp(days[own]) >= longest / 2
     ]
     with np.errstate(divide="ignore", invalid="ignore"):
         square = np.mean((predicted - gauged) ** 2)

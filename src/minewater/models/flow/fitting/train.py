@@ -16,7 +16,6 @@ from minewater.models.flow.fitting.paper import (
     SEARCH_FOLDS,
     Choice,
     fit_paper,
-    paper_flow_m3s,
     search,
     size_interval,
 )
@@ -43,22 +42,12 @@ def train_flow(records: Records, method: str, seed: int = 0, grid_search: bool =
         with _progress("Fitting", len(records.folds()) + 1) as bar:
             model, held = fit_auto(records, seed, bar.update)
     verdict = report.verdict(model, held)
-
-    def with_paper() -> str:
-        with _progress("Fitting the paper's method, to compare", len(records.folds())) as bar:
-            for seen, days in records.folds():
-                windows = Windows.ending(records.weather, days.tolist())
-                flow_m3s = paper_flow_m3s(fit_paper(seen, Choice(), seed), windows)
-                held.put("the paper's method", days - held.days[0], flow_m3s)
-                bar.update()
-        return render("Flow model", verdict, report.auto_sections(model, held))
-
-    return Trained(model, verdict, with_paper)
+    return Trained(model, verdict, lambda: render("Flow model", verdict, report.auto_sections(model, held)))
 
 
 def _train_paper(records: Records, seed: int, grid_search: bool) -> Trained:
     held = HeldOut(records)
-    years = years_of(held.days)
+    years = records.years(held.days)
     gauged_years = np.unique(years[held.usable])
     rows = np.flatnonzero(np.isin(years, gauged_years[1::HOLD_OUT_EVERY_YEARS]))
     seen = records.take(~np.isin(records.days, held.days[rows]))
@@ -69,7 +58,7 @@ def _train_paper(records: Records, seed: int, grid_search: bool) -> Trained:
         trial = fit_paper(seen, choice, seed)
         bar.update()
         model = fit_paper(records, choice, seed)
-    held.band[rows, 0] = paper_flow_m3s(trial, windows)
+    held.band[rows, 0] = trial.predict_m3s(windows)
     held.note_freshet(seen, rows, trial.freshet(windows))
     size_interval(model, held.band[held.scored, 0], held.gauged_m3s[held.scored])
     held.band = model.band(held.band[:, 0])
@@ -77,7 +66,7 @@ def _train_paper(records: Records, seed: int, grid_search: bool) -> Trained:
 
     def without_freshet() -> str:
         plain = fit_paper(seen, choice, seed, use_freshet=False)
-        held.put("without the freshet input", rows, paper_flow_m3s(plain, windows))
+        held.put("without the freshet input", rows, plain.predict_m3s(windows))
         unseen = records.take(np.isin(records.days, windows.days))
         paper = report.PaperTrial(trial, choice, seen, unseen, windows)
         return render("Flow model", verdict, report.paper_sections(model, held, paper))
