@@ -96,4 +96,7 @@ def test_a_table_from_python_keeps_the_time_of_issue(tmp_path):
     lines = [PLAIN | {"forecast": False, "time": "2026-05-30"}, PLAIN | {"issued": WHOLE["issued"]}]
     (path := tmp_path / "met.json").write_text(json.dumps(lines))
     table = minewater.read(minewater.read(path))
-    assert [time and time.isoformat() for time in table["issued"].to_pylist()] == [None, WHOLE["issued"]]
+    assert [time and time.isoformat() for time in table["issued"].to_pylist()] == [
+        None,
+        WHOLE["issued"],
+    ]

@@ -119,7 +119,9 @@ def course_of(flow, gauged, wet):
 
 
 @pytest.mark.parametrize("late_days", [-1, 1])
-def test_a_gauge_that_answers_rain_a_day_off_is_still_forecast_better_than_by_persistence(late_days):
+def test_a_gauge_that_answers_rain_a_day_off_is_still_forecast_better_than_by_persistence(
+    late_days,
+):
     random = np.random.default_rng(0)
     rain = random.exponential(3, 700) * (random.random(700) < 0.25)
     flow = np.log(1 + np.convolve(rain, [0, *0.6 ** np.arange(20)])[:700] / 3)

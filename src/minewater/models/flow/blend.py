@@ -52,7 +52,7 @@ class Blend:
         self._error_spread = float(arrays["error_spread"])
         self._trees = Trees(arrays, TREE_INPUTS)
         self._climatology_m3s = arrays["climatology_m3s"].reshape(366)
-        paper = stored.part(arrays, "paper")
+        paper = stored.part(arrays, "paper")  # left out where it earned no weight
         self._paper = PaperModel.of_member(paper) if paper else None
 
     def members_m3s(self, inputs: Inputs) -> Floats:

@@ -52,7 +52,8 @@ class Forecaster:
             bands = self.traces(weather, gauge, today, ahead, lead).band.tolist()
             for row, day in enumerate(days):
                 if today < day <= today + ahead:
-                    estimates[row] = Estimate(*bands[day - today - 1], *estimates[row][3:])
+                    middle, low, high = bands[day - today - 1]
+                    estimates[row] = estimates[row]._replace(flow_m3s=middle, low=low, high=high)
         return estimates
 
     def answer(

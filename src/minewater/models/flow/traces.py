@@ -83,7 +83,7 @@ def traces_of(
     def stretched_m3s(logs: Floats) -> Floats:
         apart = logs - plain[:, :1]
         logs = plain[:, :1] + apart * np.where(apart < 0, stretches[:, :1], stretches[:, 1:])
-        return np.maximum(np.exp(logs) - offset_m3s, 0).round(8)
+        return np.asarray(np.maximum(np.exp(logs) - offset_m3s, 0).round(8))
 
     _, low, high = stretched_m3s(plain).T
     middle = np.clip((np.exp(flow).mean(axis=1) - offset_m3s).round(8), low, high)

@@ -23,7 +23,7 @@ from minewater.models.trees import export_trees
 NETWORK = Settings(24, 0, 99, 0.1, 0.05, 16, 0.004, epochs=30, stop_early=False)
 FINAL_NETWORKS = 3
 TREES = 100
-EVEN_WEIGHTS = np.array([1, 1, 1, 0]) / 3  # climatology must earn its place
+EVEN_WEIGHTS = np.array([1, 1, 1, 0, 0]) / 3  # the last two must earn their places
 LEADS = (1, 3, 7)
 
 

@@ -62,10 +62,10 @@ class Records(NamedTuple):
     def years(self, days: Days) -> Days:
         """Each day's year. A record's stub of a first or last year counts as its neighbour."""
         gauged = self.days[self.usable]
-        first, last = years_of(gauged[[0, -1]] + [STUB_DAYS, -STUB_DAYS]).tolist()
+        first, last = years_of(np.array([gauged[0] + STUB_DAYS, gauged[-1] - STUB_DAYS])).tolist()
         if first < last:
             return years_of(days).clip(first, last)
-        return np.where(days > np.median(gauged), first + 1, first)
+        return np.asarray(first + (days > np.median(gauged)))
 
     def folds(self) -> list[tuple[Self, Days]]:
         """What each fit may see, and every day of the years that it is scored on.

@@ -11,7 +11,7 @@ from minewater.core.times import format_day
 from minewater.models.flow.auto import AutoModel
 from minewater.models.flow.fitting.hydrograph import hydrographs
 from minewater.models.flow.fitting.paper import Choice, tree_table
-from minewater.models.flow.fitting.records import Records, years_of
+from minewater.models.flow.fitting.records import Records
 from minewater.models.flow.fitting.scores import PAPER, HeldOut
 from minewater.models.flow.model import FlowModel
 from minewater.models.flow.paper import PaperModel

@@ -78,7 +78,9 @@ def skill(days: Days, predicted: Floats, gauged: Floats) -> Skill:
             _apart(days[own], predicted[own], gauged[own]),
         )
         for own in each
-        if own.sum() >= GAUGINGS_FOR_A_PEAK and gauged[own].max() > 0 and np.ptp(days[own]) >= longest / 2
+        if own.sum() >= GAUGINGS_FOR_A_PEAK
+        and gauged[own].max() > 0
+        and np.ptp(days[own]) >= longest / 2
     ]
     with np.errstate(divide="ignore", invalid="ignore"):
         square = np.mean((predicted - gauged) ** 2)

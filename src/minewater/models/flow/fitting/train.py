@@ -19,7 +19,7 @@ from minewater.models.flow.fitting.paper import (
     search,
     size_interval,
 )
-from minewater.models.flow.fitting.records import Records, years_of
+from minewater.models.flow.fitting.records import Records
 from minewater.models.flow.fitting.scores import HeldOut
 from minewater.models.flow.model import FlowModel
 from minewater.models.flow.window import Windows
@@ -42,7 +42,9 @@ def train_flow(records: Records, method: str, seed: int = 0, grid_search: bool =
         with _progress("Fitting", len(records.folds()) + 1) as bar:
             model, held = fit_auto(records, seed, bar.update)
     verdict = report.verdict(model, held)
-    return Trained(model, verdict, lambda: render("Flow model", verdict, report.auto_sections(model, held)))
+    return Trained(
+        model, verdict, lambda: render("Flow model", verdict, report.auto_sections(model, held))
+    )
 
 
 def _train_paper(records: Records, seed: int, grid_search: bool) -> Trained:
