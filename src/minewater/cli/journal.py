@@ -1,18 +1,14 @@
-import csv
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from minewater.cli.common import json_option, print_events, site_argument
-from minewater.core.errors import UserError, inert, quote
+from minewater.core.errors import UserError, quote
 from minewater.core.events import LEVELS, SITE_STATION
+from minewater.core.names import as_known
 from minewater.core.times import parse_span
-
-COLUMNS = "time station rule state level message value unit role by note until action readings"
-COLUMNS += " rule_version model_version raised_id id"
 
 
 @click.command("journal")
@@ -34,11 +30,13 @@ def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool, **a
 
     With any option that searches, it prints only the alarm steps that it finds.
     """
+    from minewater.daemon.store import steps_csv
     from minewater.daemon.store.journal import Search, read_journal
     from minewater.site.last_good import running_site
     from minewater.site.settings import suggest
 
     site = running_site(site_path)
+    asked["station"] = asked["station"] and as_known(asked["station"], site.stations)
     search = Search(*parse_span(asked.pop("start"), asked.pop("end"), site.zone), **asked)
     folder, station = site.about.state_dir, search.station
     known = station in (None, SITE_STATION, *site.stations)
@@ -47,18 +45,8 @@ def command(site_path: Path, alarms_only: bool, as_csv: bool, as_json: bool, **a
         raise UserError(f"the site has no station {quote(station)}: {fix}")
     events = read_journal(folder, alarms_only or as_csv or search != Search(), search)
     if as_csv:
-        _print_csv(event.to_json(site.zone) for event in events)
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            file.write(steps_csv.HEADING)
+            file.writelines(steps_csv.line(event.to_json(site.zone)) for event in events)
     else:
         print_events(events, site.zone, as_json)
-
-
-def _print_csv(alarms: Iterable[dict[str, Any]]) -> None:
-    # Without the mark at its start, Excel reads Chinese as Latin.
-    with open(sys.stdout.fileno(), "w", encoding="utf-8-sig", newline="", closefd=False) as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS.split())
-        for alarm in alarms:
-            readings = (f"{c['signal']}={c['value']} at {c['time']}" for c in alarm["causes"])
-            alarm["readings"] = "; ".join(readings)
-            cells = (alarm[column] for column in COLUMNS.split())
-            writer.writerow(inert(cell) if isinstance(cell, str) else cell for cell in cells)

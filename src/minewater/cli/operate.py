@@ -1,6 +1,8 @@
 """What an operator asks of the running daemon."""
 
 import getpass
+import secrets
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,9 @@ from typing import Any
 import click
 
 from minewater.cli.common import json_option, print_json, site_argument
+from minewater.cli.terminal import say
 from minewater.core.errors import UserError
+from minewater.core.names import folded
 
 LEVEL = click.Choice(["advisory", "warning", "critical"])
 rule_argument = click.argument("rule")
@@ -16,6 +20,7 @@ id_option = click.option(
     "--id", help="Which one, as `alarms` shows, if several observations stand."
 )
 note_option = click.option("--note", help="Why, or what was done, for the journal.")
+yes_option = click.option("--yes", is_flag=True, help="Replace what is in force without asking.")
 
 
 def login_name() -> str:
@@ -43,6 +48,20 @@ def ask(site_path: Path, route: str, role: str = "operate", **fields: Any) -> An
     return asyncio.run(
         request(running_site(site_path), role, route, body if role == "operate" else None)
     )
+
+
+def ask_before_replacing(site_path: Path, station: str, rule: str, yes: bool) -> None:
+    """A script has nobody to ask, so it is only told."""
+    try:
+        shelves = ask(site_path, "shelves", "view")
+    except UserError:  # it may hold only the operate token
+        return
+    for shelf in shelves:
+        if (folded(shelf["station"]), shelf["rule"]) == (folded(station), rule):
+            why = " ".join(f"{shelf['by']}: {shelf['note']}".split()).rstrip(":")
+            say(f"This replaces what is in force until {shelf['until']} ({why}).", err=True)
+            if not yes and sys.stdin.isatty() and sys.stderr.isatty():
+                click.confirm("Replace it?", abort=True, err=True)
 
 
 @click.command("alarms")
@@ -95,8 +114,11 @@ def reset(site_path: Path, **fields: Any) -> None:
 @click.option("--for", "for_", metavar="DURATION", help="Such as 2h; at most 7d.")
 @click.option("--end", is_flag=True, help="Take it off the shelf now.")
 @note_option
-def shelve(site_path: Path, end: bool, **fields: Any) -> None:
+@yes_option
+def shelve(site_path: Path, end: bool, yes: bool, **fields: Any) -> None:
     """Stop a rule's messages at a station for a time."""
+    if not (end or fields["id"]):
+        ask_before_replacing(site_path, fields["station"], fields["rule"], yes)
     ask(site_path, "commands/unshelve" if end else "commands/shelve", **fields)
     done = (
         "{rule} is off the shelf at {station}."
@@ -111,8 +133,11 @@ def shelve(site_path: Path, end: bool, **fields: Any) -> None:
 @click.option("--level", type=LEVEL, help="The worst level to mute. Default: warning.")
 @click.option("--end", is_flag=True, help="End it now.")
 @note_option
-def maintenance(site_path: Path, end: bool, **fields: Any) -> None:
+@yes_option
+def maintenance(site_path: Path, end: bool, yes: bool, **fields: Any) -> None:
     """Stop all of a station's messages, up to a level, for a time."""
+    if not end:
+        ask_before_replacing(site_path, fields["station"], "maintenance", yes)
     ask(site_path, "commands/end-maintenance" if end else "commands/maintenance", **fields)
     done = "{station} is back in service." if end else "{station} is in maintenance for {for_}."
     print(done.format(**fields))
@@ -124,7 +149,7 @@ def maintenance(site_path: Path, end: bool, **fields: Any) -> None:
 @click.option("--rule", help="A rule with `observation = true`. Default: the built-in one.")
 def observe(site_path: Path, **fields: Any) -> None:
     """Raise an alarm for what someone has seen."""
-    ask(site_path, "commands/observe", **fields)
+    ask(site_path, "commands/observe", id=secrets.token_hex(8), **fields)
     print("Recorded at {station}. It stands until it is reset.".format(**fields))
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from minewater.cli.common import json_option, print_json, site_argument
 from minewater.cli.terminal import say
 from minewater.core.errors import UserError, quote
+from minewater.core.names import folded
 
 if TYPE_CHECKING:
     from minewater.daemon.store.accounts import Account, Role
@@ -32,7 +33,7 @@ def command() -> None:
 def add(site_path: Path, name: str, role: "Role", no_password: bool) -> None:
     """Add an account. Its password is asked for, or read from a pipe."""
     from minewater.core.quantities import check_name
-    from minewater.daemon.store.accounts import Account, changing_accounts, folded
+    from minewater.daemon.store.accounts import Account, changing_accounts
 
     site = _site(site_path)
     try:
@@ -122,8 +123,6 @@ def _site(path: Path) -> "Site":
 
 
 def _find(name: str, accounts: "dict[str, Account]") -> str:
-    from minewater.daemon.store.accounts import folded
-
     if folded(name) not in accounts:
         raise UserError(f"there is no account {quote(name)}: see `minewater user list`")
     return folded(name)

@@ -1,8 +1,12 @@
 import pytest
+from playwright.sync_api import expect
 
+from tests.support.browser import Screen, chromium
 from tests.support.daemon import HIGH_INFLOW, DaemonProcess
 
 ROLES = "feed", "view", "operate"
+
+expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
@@ -16,3 +20,26 @@ def guarded(tmp_path_factory):
     running.start()
     yield running
     running.kill()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session: while Playwright runs, `asyncio.run` cannot."""
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def screen(browser):
+    """Whatever a test does, no script may fail and nothing may be asked of another host."""
+    screens = []
+
+    def open_on(running, **options):
+        screens.append(Screen(browser, running.url, **options))
+        return screens[-1]
+
+    yield open_on
+    for one in screens:
+        one.context.close()
+        assert one.errors == []
+        assert {url.split("/")[2] for url in one.requests} == {one.url.split("/")[2]}

@@ -1,4 +1,4 @@
-"""The description of the API, sessions, and what the page is told."""
+"""The description of the API, and what the page is told."""
 
 import re
 from types import SimpleNamespace
@@ -7,10 +7,9 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from minewater.core.times import DAY_S, HOUR_S
 from minewater.daemon.runtime import Status
 from minewater.daemon.sinks import chinese
-from minewater.daemon.web import live, openapi, sessions
+from minewater.daemon.web import live, openapi
 from minewater.daemon.web.page import FILES
 from minewater.daemon.web.routes import Routes
 from tests.support.daemon import reading
@@ -85,20 +84,6 @@ def test_the_journal_comes_in_pages_and_by_station(guarded):
     assert "observation" not in {step["rule"] for step in page("station=sump")["steps"]}
 
 
-def test_a_session_lasts_by_role_and_ends_with_its_token():
-    tokens = {"feed": "f" * 16, "view": "v" * 16, "operate": "o" * 16}
-    viewer, operator = (sessions.issue(role, tokens[role], 0) for role in ("view", "operate"))
-    assert sessions.roles_of(viewer, tokens, 300 * DAY_S) == {"view"}
-    assert sessions.roles_of(viewer, tokens, 400 * DAY_S) == set()
-    assert sessions.roles_of(operator, tokens, 11 * HOUR_S) == {"view", "operate"}
-    assert sessions.roles_of(operator, tokens, 13 * HOUR_S) == {"view"}
-    for changed in ("x" * 16, None):
-        assert sessions.roles_of(operator, tokens | {"operate": changed}, 0) == set()
-    promoted, prolonged = viewer.replace("view", "operate"), viewer.replace(".0.", ".9.")
-    for bad in ("", "view", "view.0.水", promoted, prolonged, sessions.issue("feed", "f" * 16, 0)):
-        assert sessions.roles_of(bad, tokens, 0) == set()
-
-
 @pytest.mark.parametrize(
     ("status", "blinding"),
     [
@@ -109,7 +94,8 @@ def test_a_session_lasts_by_role_and_ends_with_its_token():
     ],
 )
 def test_a_daemon_that_answers_but_does_not_watch_has_a_fault(status, blinding):
-    daemon = SimpleNamespace(status=lambda: status, warnings=list)
+    access = SimpleNamespace(people=SimpleNamespace(fault=""))
+    daemon = SimpleNamespace(status=lambda: status, warnings=list, access=access)
     faults = live.faults(SimpleNamespace(daemon=daemon, reload_fault=""))
     assert [fault.blinding for fault in faults] == blinding
 
@@ -119,6 +105,10 @@ def test_every_phrase_has_its_chinese():
     own = re.findall(r'^  (?:"(.+?)"|(\w+)):\s', tables, re.M)
     known = {quoted or bare for quoted, bare in own} | chinese.WORDS.keys()
     scripts = "".join(path.read_text("utf-8") for path in FILES.glob("*.js"))
-    asked = set(re.findall(r'\b(?:t|field|line|turn|section)\("(.+?)"', scripts))
+    asked = set(
+        re.findall(
+            r'\b(?:t|field|line|turn|section|part|input|choice|secretField)\("(.+?)"', scripts
+        )
+    )
     assert len(asked) > 60
     assert asked - known == set()

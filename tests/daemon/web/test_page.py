@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from minewater.core.times import format_time, parse_zone
 from minewater.demo import simulator
-from tests.support.browser import PHONE, Screen, chromium
+from tests.support.browser import PHONE
 from tests.support.daemon import HIGH_INFLOW, MODELS, DaemonProcess, reading
 from tests.support.timeline import water
 from tests.support.waiting import http, until
@@ -48,15 +48,6 @@ Intl.DateTimeFormat = class extends Intl.DateTimeFormat {
 };
 """
 
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the whole session: while Playwright runs, `asyncio.run` cannot."""
-    with chromium() as browser:
-        yield browser
-
 
 @pytest.fixture(scope="module")
 def mine(tmp_path_factory):
@@ -64,22 +55,6 @@ def mine(tmp_path_factory):
     running.start()
     yield running
     running.kill()
-
-
-@pytest.fixture
-def screen(browser):
-    """Whatever a test does, no script may fail and nothing may be asked of another host."""
-    screens = []
-
-    def open_on(running, **options):
-        screens.append(Screen(browser, running.url, **options))
-        return screens[-1]
-
-    yield open_on
-    for one in screens:
-        one.context.close()
-        assert one.errors == []
-        assert {url.split("/")[2] for url in one.requests} == {one.url.split("/")[2]}
 
 
 def send(running, station, ago_s=0, **values):
@@ -164,9 +139,10 @@ def test_the_keyboard_silences_acknowledges_and_shelves_and_a_new_alarm_sounds_a
     row = page.locator(".alarm", has_text="shaft")
     expect(row).to_contain_text("Acknowledged by Wang")
     row.get_by_role("button", name="Shelve").press("Enter")
-    page.keyboard.press("Tab")
+    page.keyboard.type("Wang")
+    page.keyboard.press("Shift+Tab")
     page.keyboard.type("pump test\n")
-    expect(row).to_contain_text("Shelved until")
+    expect(row).to_contain_text("by Wang: pump test")
     until_s = datetime.fromisoformat(standing(mine, "shaft")["shelved_until"]).timestamp()
     assert until_s - time.time() == pytest.approx(7200, abs=60)
 
@@ -304,6 +280,8 @@ def test_signing_in_shows_the_mine_and_only_the_operate_token_commands(guarded, 
         page.keyboard.press("Enter")
         expect(page.locator("body")).to_contain_text(then)
     assert page.request.post(f"{guarded.url}/api/readings", data=reading(1, x=1)).status == 401
+    shelve = {"station": "sump", "rule": "high-inflow", "by": "Li", "for": "7d"}
+    assert page.request.post(f"{guarded.url}/api/commands/shelve", data=shelve).status == 401
 
     other_tab = one.context.new_page()
     other_tab.goto(guarded.url)

@@ -17,6 +17,7 @@ from filelock import FileLock
 from msgspec import Meta, Struct
 
 from minewater.core.errors import UserError
+from minewater.core.names import folded
 
 ACCOUNTS = "accounts.json"
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 256
@@ -31,11 +32,6 @@ class Account(Struct, frozen=True):
     name: str
     role: Role
     password_hash: Annotated[str, Meta(pattern=_HASH)] = ""  # empty if a proxy signs them on
-
-
-def folded(name: str) -> str:
-    """The same for a name in any case of letters, or typed at full width."""
-    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def read_accounts(folder: Path) -> dict[str, Account]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from minewater.core.events import Alarm, decode_alarm, episode
+from minewater.core.events import Alarm, Level, decode_alarm, episode
 
 LAST_SEQ = 2**63 - 1
 
@@ -25,6 +25,18 @@ class Search(NamedTuple):
     level: str | None = None
     by: str | None = None  # in any case of letters
     text: str | None = None  # a part of its message or note, in any case of letters
+    state: str | None = None  # or `calls`, for all that call someone, or `people`, for all theirs
+    anywhere: str | None = None  # as `text`, or a part of its station, rule or person
+    or_rules: str | None = None  # those that meet `anywhere` by their titles, one a line
+
+
+class Tally(NamedTuple):
+    station: str
+    rule: str
+    level: Level
+    steps: int
+    first: float
+    last: float
 
 
 _TESTS = {
@@ -35,6 +47,11 @@ _TESTS = {
     "level": "level = :level",
     "by": "person = :by COLLATE NOCASE",
     "text": "instr(folded(message || char(10) || note), folded(:text))",
+    "state": """(state = :state OR (:state = 'people' AND person != '')
+        OR (:state = 'calls' AND state IN ('raised', 'recurred', 'worsened')))""",
+    "anywhere": """(instr(char(10) || :or_rules || char(10), char(10) || rule || char(10))
+        OR instr(folded(station || ' ' || rule || ' ' || person || ' ' || message || ' ' || note),
+        folded(:anywhere)))""",
 }
 
 
@@ -47,9 +64,35 @@ def add_steps(db: sqlite3.Connection, steps: Iterable[tuple[int | None, Alarm]])
 def find_steps(
     db: sqlite3.Connection, search: Search, before: int = LAST_SEQ, newest_first: bool = False
 ) -> Iterator[tuple[int, Alarm]]:
-    db.create_function("folded", 1, str.casefold)  # SQLite's own knows only ASCII
-    given = {key: value for key, value in search._asdict().items() if value is not None}
-    tests = " AND ".join(["seq < :before", *map(_TESTS.__getitem__, given)])
-    query = f"SELECT seq, alarm FROM steps WHERE {tests} ORDER BY seq{' DESC' * newest_first}"
+    """In order of arrival."""
+    tests, given = _where(db, search)
+    order = f"ORDER BY seq{' DESC' * newest_first}"
+    query = f"SELECT seq, alarm FROM steps WHERE seq < :before AND {tests} {order}"
     for seq, alarm in db.execute(query, given | {"before": before}):
         yield seq, decode_alarm(alarm)
+
+
+def latest_steps(
+    db: sqlite3.Connection, search: Search, before: int, most: int
+) -> list[tuple[int, Alarm]]:
+    """By their own times, newest first, from the one that follows the step `before`."""
+    tests, given = _where(db, search)
+    if before != LAST_SEQ:
+        tests += " AND (time, seq) < ((SELECT time FROM steps WHERE seq = :before), :before)"
+    query = f"SELECT seq, alarm FROM steps WHERE {tests} ORDER BY time DESC, seq DESC LIMIT :most"
+    rows = db.execute(query, given | {"before": before, "most": most})
+    return [(seq, decode_alarm(alarm)) for seq, alarm in rows]
+
+
+def count_steps(db: sqlite3.Connection, search: Search) -> list[Tally]:
+    tests, given = _where(db, search)
+    columns = "station, rule, level"
+    query = f"SELECT {columns}, count(*), min(time), max(time) FROM steps WHERE {tests}"
+    return [Tally(*row) for row in db.execute(f"{query} GROUP BY {columns}", given)]
+
+
+def _where(db: sqlite3.Connection, search: Search) -> tuple[str, dict[str, object]]:
+    db.create_function("folded", 1, str.casefold)  # SQLite's own knows only ASCII
+    given = search._asdict()
+    tests = (test for key, test in _TESTS.items() if given[key] is not None)
+    return " AND ".join(tests) or "1", given

@@ -1,5 +1,7 @@
 """Turns an operator's request into an input, or says why it cannot be done."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, get_args
 
 import msgspec
@@ -9,13 +11,15 @@ from msgspec import Meta, Struct
 from minewater.core.errors import quote
 from minewater.core.events import SITE_STATION, Level
 from minewater.core.inputs import AcceptNormal, Command, Verb
+from minewater.core.names import as_known
 from minewater.core.quantities import check_name
-from minewater.core.times import DAY_S, format_duration, parse_duration
+from minewater.core.times import DAY_S, format_duration, format_time, parse_duration
 from minewater.daemon.overview import Overview
-from minewater.daemon.web.access import COMMANDS, Denied
+from minewater.daemon.web.access import COMMANDS, Denied, operator_of
 from minewater.daemon.web.replies import Host, as_json
-from minewater.processors.alarms.commands import answers, news_of, objection
-from minewater.site.built_in import SENSOR_FAULT, WEATHER_GAP
+from minewater.processors.alarms.annunciator import current_ids
+from minewater.processors.alarms.commands import Objection, answers, news_of, objection, shelf_key
+from minewater.site.built_in import MAINTENANCE, SENSOR_FAULT, WEATHER_GAP
 
 WIND_UP = ("acknowledge", "reset", "shelve", "unshelve", "end-maintenance")
 LONGEST_S = {"shelve": 7 * DAY_S, "maintenance": 30 * DAY_S}
@@ -23,12 +27,19 @@ LONGEST_S = {"shelve": 7 * DAY_S, "maintenance": 30 * DAY_S}
 
 class Request(Struct, forbid_unknown_fields=True):
     station: str
-    by: str
+    by: str = ""  # an account's own name takes its place
     rule: str = ""
     note: Annotated[str, Meta(max_length=1000)] = ""
     duration: str | None = msgspec.field(name="for", default=None)
     level: Level | None = None
-    id: str = ""
+    id: Annotated[str, Meta(max_length=100)] = ""
+    replaces: str | None = None  # the `until` of the shelf that may be replaced, or "" for none
+
+
+class Selection(Struct, forbid_unknown_fields=True):
+    ids: Annotated[list[str], Meta(min_length=1, max_length=1000)]  # each alarm's `call_id`
+    by: str = ""
+    note: Annotated[str, Meta(max_length=1000)] = ""
 
 
 class CommandRoutes:
@@ -36,25 +47,70 @@ class CommandRoutes:
         self._host = host
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(COMMANDS + "{verb}", self._command)]
+        return [
+            web.post(COMMANDS + "acknowledge-selection", self._selection),
+            web.post(COMMANDS + "{verb}", self._command),
+        ]
 
     async def _command(self, request: web.Request) -> web.Response:
         verb, body, daemon = request.match_info["verb"], await request.read(), self._host.daemon
-        await self._host.submit([read_command(verb, body, daemon.overview, daemon.clock())])
+        command = read_command(verb, body, daemon.overview, daemon.clock(), operator_of(request))
+        await self._host.submit([command])
         return as_json({})
 
+    async def _selection(self, request: web.Request) -> web.Response:
+        """An alarm with news since has another id, so only what was seen is acknowledged."""
+        body, daemon = await request.read(), self._host.daemon
+        with _explained('{"ids": ["CALL_ID", …], "by": "YOUR NAME"}'):
+            asked = msgspec.json.decode(body, type=Selection)
+            by = signature(operator_of(request), asked.by)
+        now, ids, note = daemon.clock(), set(asked.ids), asked.note.strip()
+        commands = [
+            Command(now, station, "acknowledge", by, alarm.rule, note, id=own)
+            for station, state in daemon.overview.troubled().items()
+            for alarm in (*state.standing.values(), *state.unacknowledged.values())
+            for own in list(ids.intersection(current_ids(state, alarm)))[:1]
+        ]
+        overview = daemon.overview
+        commands = [
+            own
+            for own in commands
+            if not objection(own, overview.state(own.station), overview.rulebook)
+        ]
+        if commands:
+            await self._host.submit(commands)
+        return as_json({"acknowledged": [command.id for command in commands]})
 
-def read_command(verb: str, body: bytes, overview: Overview, now: float) -> Command | AcceptNormal:
+
+def signature(proven: str, typed: str) -> str:
+    """Whose command it is."""
+    try:
+        return proven or check_name(typed.strip())
+    except ValueError as error:
+        raise Denied(400, f'{error}: say who you are in "by"', "no-name") from None
+
+
+@contextmanager
+def _explained(example: str) -> Iterator[None]:
+    try:
+        yield
+    except (msgspec.DecodeError, ValueError) as error:
+        raise Denied(400, f"{error}: send {example}") from None
+
+
+def read_command(
+    verb: str, body: bytes, overview: Overview, now: float, operator: str = ""
+) -> Command | AcceptNormal:
     if verb not in (*get_args(Verb), "accept-normal"):
         raise Denied(404, f"there is no command {quote(verb)}")
-    try:
+    with _explained('{"station": "NAME", "by": "YOUR NAME", …}'):
         request = msgspec.json.decode(body, type=Request)
-        by, note = check_name(request.by.strip()), request.note.strip()
+        by, note = signature(operator, request.by), request.note.strip()
         until = now + _duration_s(verb, request.duration) if verb in LONGEST_S else 0.0
-        if verb == "observe" and not note:
-            raise ValueError('say what was seen in "note"')
-    except (msgspec.DecodeError, ValueError) as error:
-        raise Denied(400, f'{error}: send {{"station": "NAME", "by": "YOUR NAME", …}}') from None
+    if verb == "observe" and not note:
+        raise Denied(400, 'say what was seen in "note"', "no-note")
+    if request.station not in overview.site.stations:
+        request.station = as_known(request.station, {*overview.site.stations, *overview.troubled()})
     station, state = request.station, overview.state(request.station)
     if station not in overview.site.stations:
         # What still stands at a station that has left the site file must be dealt with.
@@ -63,18 +119,26 @@ def read_command(verb: str, body: bytes, overview: Overview, now: float) -> Comm
             verb != "maintenance" if station == SITE_STATION else left_over and verb in WIND_UP
         )
         if not allowed:
-            raise Denied(404, f"the site has no station {quote(station)}")
+            raise Denied(404, f"the site has no station {quote(station)}", "no-station", station)
     if verb == "accept-normal":
         accept = AcceptNormal(now, station, by, request.rule or "intrusion")
         alarm = state.standing.get(accept.rule)
         if alarm and request.id and not answers(request.id, state, alarm):
-            raise Denied(409, news_of(alarm))
+            raise _refusal(news_of(alarm))
         return _accept(accept, overview)
     fields = request.rule, note, until, request.level, request.id
     command = Command(now, station, msgspec.convert(verb, Verb), by, *fields)
     if reason := objection(command, state, overview.rulebook):
-        raise Denied(409, reason)
+        raise _refusal(reason)
+    if request.replaces is not None and verb in LONGEST_S:
+        shelf = state.shelves.get(shelf_key(command, state) if verb == "shelve" else MAINTENANCE)
+        if shelf and (ends := format_time(shelf.until, overview.zone)) != request.replaces:
+            raise Denied(409, f"{shelf.by} has already muted it until {ends}", "muted", shelf.by)
     return command
+
+
+def _refusal(reason: Objection) -> Denied:
+    return Denied(409, reason.text, reason.code, reason.person)
 
 
 def _duration_s(verb: str, text: str | None) -> float:

@@ -1,6 +1,7 @@
 """What the page asks several times a second: is the mine watched, and what stands."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,13 +11,16 @@ from minewater.core.quantities import THIN
 from minewater.core.times import format_duration
 from minewater.daemon.overview import Overview, likeliest
 from minewater.daemon.sinks import chinese
+from minewater.daemon.web import figures
 from minewater.daemon.web.replies import Host
-from minewater.processors.alarms.annunciator import shelved_until
+from minewater.processors.alarms.annunciator import covering_shelf
 from minewater.processors.alarms.backfill import FOUND
 from minewater.processors.alarms.commands import why_resettable
-from minewater.processors.state import StationState
+from minewater.processors.state import Handling, StationState
 
 BEHIND_S = 15.0
+CRITICAL = LEVELS.index("critical")
+KEPT_UP_TO_DATE = ("overflow", "limit")  # their stages word them again with each reading
 
 # The engine's message for these says only that a signal is 1, or 0.
 PLAIN_ENGLISH = {
@@ -37,7 +41,7 @@ def faults(host: Host) -> list[Fault]:
     blinding = [status.fault, status.alarms.get("stalled")]
     if status.lag_s > BEHIND_S:
         blinding.append(f"readings have waited {format_duration(status.lag_s)} to be judged")
-    lesser = [host.reload_fault, *host.daemon.warnings()]
+    lesser = [host.reload_fault, *host.daemon.warnings(), host.daemon.access.people.fault]
     if status.alarms.get("stalled", "") is None:
         lesser.append("not every Kafka worker has been heard from yet")
     return [
@@ -66,19 +70,47 @@ def alarms_version(overview: Overview, troubled: dict[str, StationState], langua
     return digest([language, facts, resettable])
 
 
+def listed(troubled: dict[str, StationState]) -> Iterator[tuple[Alarm, StationState]]:
+    for state in troubled.values():
+        for alarm in (*state.standing.values(), *state.unacknowledged.values()):
+            yield alarm, state
+
+
 def alarms(
     overview: Overview, troubled: dict[str, StationState], language: str
 ) -> list[dict[str, Any]]:
-    """Worst first. Within a level, those that nobody has seen come first, and then the newest."""
-    listed = [
-        overview.alarm(alarm, state)
-        | worded(alarm, language)
-        | {"at": alarm.time, "intruder": _intruder(state) if alarm.rule == "intrusion" else ""}
-        | {"own_shelf": alarm.key in state.shelves and bool(shelved_until(state, alarm))}
-        for state in troubled.values()
-        for alarm in (*state.standing.values(), *state.unacknowledged.values())
-    ]
-    return sorted(listed, key=_claim_on_attention)
+    """Those that wait for someone come first. Then the worst, and then the newest."""
+    rows = [_row(overview, alarm, state, language) for alarm, state in listed(troubled)]
+    return sorted(rows, key=_claim_on_attention)
+
+
+def _row(overview: Overview, alarm: Alarm, state: StationState, language: str) -> dict[str, Any]:
+    raised, shelf = figures.as_raised(alarm), covering_shelf(state, alarm)
+    own = {
+        "at": raised.time,
+        "gone_at": alarm.time if alarm.state == "cleared" else alarm.returned_at,
+        "intruder": _intruder(state) if alarm.rule == "intrusion" else "",
+        "acknowledged_note": state.handling.get(alarm.key, Handling()).acknowledged_note,
+        "shelf": shelf and {"by": shelf.by, "note": shelf.note},
+        "own_shelf": alarm.key in state.shelves and bool(shelf),
+    }
+    return overview.alarm(alarm, state) | described(raised, overview, language) | own
+
+
+def described(alarm: Alarm, overview: Overview, language: str) -> dict[str, Any]:
+    """`dated` marks words that were true at the raise, and may not be now."""
+    words = worded(alarm, language)
+    dated = alarm.causes and alarm.rule not in (*PLAIN_ENGLISH, *KEPT_UP_TO_DATE)
+    return {
+        **words,
+        "dated": bool(dated) and alarm.state not in ("cleared", "returned"),
+        "figures": figures.figures(alarm, overview),
+        "figures_suffice": figures.say_it_all(alarm),
+    }
+
+
+def title_of(rule_id: str, language: str) -> str:
+    return chinese.rule_name(rule_id) if language == "zh" else rule_id
 
 
 def worded(alarm: Alarm, language: str) -> dict[str, str]:
@@ -101,5 +133,6 @@ def _intruder(state: StationState) -> str:
 
 def _claim_on_attention(alarm: dict[str, Any]) -> tuple[object, ...]:
     status, level = alarm["status"], LEVELS.index(alarm["level"])
-    aside = status == "cleared-unacknowledged", status == "shelved"
-    return *aside, -level, status == "acknowledged", -alarm["at"], alarm["station"]
+    waits = status == "unacknowledged" or (status == "cleared-unacknowledged" and level == CRITICAL)
+    rank = 0 if waits else ("acknowledged", "cleared-unacknowledged", "shelved").index(status) + 1
+    return rank, -level, status != "unacknowledged", -alarm["at"], alarm["station"]

@@ -7,7 +7,7 @@ import msgspec
 
 from minewater.core.events import LEVELS, AlarmState
 from minewater.core.inputs import Verb
-from minewater.daemon.web.commands import Request
+from minewater.daemon.web.commands import Request, Selection
 from minewater.daemon.web.seeps import Seep
 
 Json = dict[str, Any]
@@ -83,6 +83,7 @@ SCHEMAS = {
     ),
     "Shelf": _record(station=TEXT, rule=TEXT, **SHELF),
     "Command": msgspec.json.schema(Request)["$defs"]["Request"],
+    "Selection": msgspec.json.schema(Selection)["$defs"]["Selection"],
     "Seep": msgspec.json.schema(Seep)["$defs"]["Seep"],
     "Health": _record({"checked": TIME, "partitions": _array(ANY)}, status=TEXT, lag_s=NUMBER),
     "Error": _record(error=TEXT),
@@ -94,6 +95,8 @@ PARAMETERS = {
     "all": "`true` adds the alarms that cleared unacknowledged.",
     "lang": "`en` or `zh`.",
     "seen": "The last answer's `version`. If it still holds, `alarms` is left out.",
+    "seen_latest": "The same for `latest_version` and `latest`.",
+    "state": "A step such as `raised`, or `people` for all that people did.",
     "match": "Part of a station's name.",
     "station": "A station's name.",
     "span": "One of the `spans` of `/api/page/site`.",
@@ -124,6 +127,7 @@ STATUSES = {
     413: "The request is too large.",
     415: "The body is not `application/json`.",
     422: "Nothing was kept.",
+    429: "There have been too many wrong passwords. Wait for `Retry-After`.",
     503: "The daemon cannot do it just now. Try again.",
 }
 
@@ -196,9 +200,15 @@ def _for_programs() -> Json:
         "POST /api/commands/{verb}": _route(
             "Store an operator's command.",
             "operate",
-            _errors(400, 404, 409, 503) | {200: ANY},
+            _errors(400, 404, 409, 429, 503) | {200: ANY},
             path="verb",
             body={"application/json": {"schema": _named("Command")}},
+        ),
+        "POST /api/commands/acknowledge-selection": _route(
+            "Acknowledge each alarm that still has one of these `call_id`s.",
+            "operate",
+            _errors(400, 429, 503) | {200: _record(acknowledged=_array(TEXT))},
+            body={"application/json": {"schema": _named("Selection")}},
         ),
         "POST /api/commands/identify": _route(
             "Name the source of a sample from a new seep, and keep the answer.",
@@ -253,18 +263,22 @@ def _for_the_page() -> Json:
     def view(summary: str, query: str = "", *errors: int, schema: Json = ANY) -> Json:
         return _route(summary, "view", _errors(*errors) | {200: schema}, query)
 
-    form = {"application/x-www-form-urlencoded": {"schema": _record(token=TEXT)}}
+    fields = _record(dict.fromkeys(("name", "password", "token"), TEXT))
+    form = {"application/x-www-form-urlencoded": {"schema": fields}}
+    search = "from to station rule level by state text lang"
     return {
         "GET /": _route("The page.", "view", {200: "text/html"}),
         "GET /static/{name}": _route("Its files.", None, _errors(404) | {200: "*/*"}, path="name"),
         "POST /sign-in": _route(
-            "Swap the view or operate token for a session cookie.",
+            "Swap a name and password, or the view or operate token, for a session cookie.",
             None,
-            _errors(400) | {303: None, 401: "text/html"},
+            _errors(400) | {303: None, 401: "text/html", 429: "text/html"},
             body=form,
         ),
-        "POST /sign-out": _route("Drop the session cookie.", None, {303: None}),
-        "GET /api/page/live": view("The clock, the faults and the alarms.", "lang seen"),
+        "POST /sign-out": _route("End the session.", None, {303: None}),
+        "GET /api/page/live": view(
+            "The clock, the faults and the alarms.", "lang seen seen_latest"
+        ),
         "GET /api/page/site": view("What changes only with the site file."),
         "GET /api/page/overview": view("A few stations.", "match", schema=_array(ANY)),
         "GET /api/page/station": view("A station's values and limits.", "station", 404),
@@ -280,7 +294,11 @@ def _for_the_page() -> Json:
         "GET /api/page/plan": _route("The plan's image.", "view", _errors(404) | {200: "image/*"}),
         "GET /api/page/sensors": view("The sensors that are dead, stuck or pegged."),
         "GET /api/page/piper": view("The known waters on a Piper diagram.", "station", 404),
-        "GET /api/page/journal": view("Alarm steps.", "station before lang", 400, 503),
+        "GET /api/page/journal": view("Alarm steps, by time.", f"{search} before", 400, 503),
+        "GET /api/page/journal.csv": _route(
+            "All of those steps.", "view", _errors(400, 503) | {200: "text/csv"}, search
+        ),
+        "GET /api/page/handover": view("What was raised and done.", "from lang", 400, 503),
         "GET /api/page/health": view("The runtime, feeds and channels."),
     }
 

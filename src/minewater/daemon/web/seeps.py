@@ -19,7 +19,8 @@ from minewater.core.values import parse_values
 from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.store.seeps import read_seeps
-from minewater.daemon.web.access import COMMANDS, Denied
+from minewater.daemon.web.access import COMMANDS, Denied, operator_of
+from minewater.daemon.web.commands import signature
 from minewater.daemon.web.replies import Host, as_json
 from minewater.daemon.web.views import read_seq
 from minewater.models.source import verdicts
@@ -35,8 +36,8 @@ EXAMPLE = '{"name": "WHERE", "by": "YOUR NAME", "values": {"Ca": 88, …}}'
 
 class Seep(Struct, forbid_unknown_fields=True, omit_defaults=True):
     name: str
-    by: str
     values: Annotated[dict[str, float | str | None], Meta(max_length=200)]
+    by: str = ""  # an account's own name takes its place
     units: dict[str, str] = {}
     station: str = ""  # whose model answers, if the site has several
     mine: str = ""
@@ -58,7 +59,8 @@ class SeepRoutes:
 
     async def _identify(self, request: web.Request) -> web.Response:
         body, daemon = await request.read(), self._host.daemon
-        seep, drawing = await asyncio.to_thread(identify, body, daemon.overview, daemon.clock())
+        asked = body, daemon.overview, daemon.clock(), operator_of(request)
+        seep, drawing = await asyncio.to_thread(identify, *asked)
         try:
             seq = await self._host.daemon.keep_seep(seep)
         except sqlite3.Error as error:  # a full disk must not cost the answer too
@@ -75,11 +77,13 @@ class SeepRoutes:
         return as_json({"seeps": seeps[:SEEPS_A_PAGE], "more": len(seeps) > SEEPS_A_PAGE})
 
 
-def identify(body: bytes, overview: Overview, now: float) -> tuple[dict[str, Any], str]:
+def identify(
+    body: bytes, overview: Overview, now: float, operator: str = ""
+) -> tuple[dict[str, Any], str]:
     """What is kept, and its Piper diagram."""
     try:
         seep = msgspec.json.decode(body, type=Seep)
-        name, by = check_name(seep.name.strip()), check_name(seep.by.strip())
+        name, by = check_name(seep.name.strip()), signature(operator, seep.by)
     except (msgspec.DecodeError, ValueError) as error:
         raise Denied(400, f"{error}: send {EXAMPLE}") from None
     station, model, mine = _model_for(seep, overview)

@@ -12,7 +12,7 @@ from minewater.processors.alarms.rulebook import Rulebook
 from minewater.processors.alarms.trigger import Turn
 from minewater.processors.alarms.wording import explain
 from minewater.processors.alarms.worst import note_worst
-from minewater.processors.state import Handling, States, StationState
+from minewater.processors.state import Handling, Shelf, States, StationState
 from minewater.site.built_in import MAINTENANCE
 from minewater.site.rules import Rule
 
@@ -26,13 +26,18 @@ def is_worse(level: Level, than: Level) -> bool:
     return LEVELS.index(level) > LEVELS.index(than)
 
 
+def covering_shelf(state: StationState, alarm: Alarm) -> Shelf | None:
+    """The shelf that covers the alarm longest. None covers a worse level than its own, and an
+    observation is covered only by a shelf that was put on that very one."""
+    observed = alarm.serial and not alarm.signal
+    keys = (alarm.key,) if observed else (alarm.key, alarm.rule, MAINTENANCE)
+    shelves = (state.shelves.get(key) for key in keys if alarm.rule != MAINTENANCE)
+    covering = (shelf for shelf in shelves if shelf and not is_worse(alarm.level, shelf.level))
+    return max(covering, key=lambda shelf: shelf.until, default=None)
+
+
 def shelved_until(state: StationState, alarm: Alarm) -> float | None:
-    """When the last shelf ends that covers the alarm. None covers a worse level than its own,
-    and an observation is covered only by a shelf that was put on that very one."""
-    keys = (alarm.key,) if alarm.serial else (alarm.key, MAINTENANCE)
-    shelves = (state.shelves.get(key) for key in keys)
-    ends = [s.until for s in shelves if s and not is_worse(alarm.level, s.level)]
-    return max(ends) if ends and alarm.rule != MAINTENANCE else None
+    return shelf.until if (shelf := covering_shelf(state, alarm)) else None
 
 
 def is_calling(state: StationState, key: str) -> bool:
@@ -183,8 +188,10 @@ class Annunciator:
         self, station: str, rule: Rule, step: AlarmState, time: float, message: str, **facts: Any
     ) -> Alarm:
         site = self._book.site.about.name
-        alarm = Alarm("", site, station, rule.id, step, rule.level, time, message, rule.action)
-        alarm = replace(alarm, role=rule.role, rule_version=self._book.versions[rule.id], **facts)
+        rule_id, _, serial = rule.id.partition("\n")  # a permit's limits share their rules' ids
+        alarm = Alarm("", site, station, rule_id, step, rule.level, time, message, rule.action)
+        own = {"role": rule.role, "rule_version": self._book.versions[rule_id], "serial": serial}
+        alarm = replace(alarm, **own | facts)
         alarm.id = alarm_id(site, station, alarm.key, step, time)
         return alarm
 

@@ -1,5 +1,7 @@
 """Which alarm an operator's command is about, and whether it can be carried out."""
 
+from typing import NamedTuple
+
 from minewater.core.errors import quote
 from minewater.core.events import SITE_STATION, Alarm
 from minewater.core.inputs import Command
@@ -18,6 +20,14 @@ GONE = "Its rule or station is no longer in the site file."
 OVER = "Its condition has gone, or what raised it has been amended."
 
 
+class Objection(NamedTuple):
+    """Why a command cannot be carried out. The page has its own words for each code."""
+
+    text: str
+    code: str
+    person: str = ""
+
+
 def why_resettable(station: str, state: StationState, alarm: Alarm, book: Rulebook) -> str:
     """Empty while its condition is there."""
     rule = book.rule_at(station, alarm.rule)
@@ -27,9 +37,11 @@ def why_resettable(station: str, state: StationState, alarm: Alarm, book: Rulebo
         return GONE
     if rule.observation or rule.id == OBSERVATION:
         return SEEN
-    if rule.conditions:
+    if alarm.serial and alarm.key not in book.at[station]:
+        return GONE
+    if rule.conditions or alarm.serial:
         lapsed = rule.id == WEATHER_GAP and state.lapsed
-        present = lapsed or book.at[station][rule.id].is_founded(state.watches)
+        present = lapsed or book.at[station][alarm.key].is_founded(state.watches)
     elif rule.id == "silent":
         present = bool(state.silent)
     elif rule.id == "no-signal" and station != SITE_STATION:
@@ -44,7 +56,7 @@ def why_resettable(station: str, state: StationState, alarm: Alarm, book: Rulebo
 
 
 def subjects(command: Command, state: StationState) -> list[Alarm]:
-    """The alarms that a command may mean. Only observations can be more than one."""
+    """The alarms that a command may mean. Only observations and limits can be more than one."""
     alarms = [alarm for alarm in state.standing.values() if alarm.rule == command.rule]
     if command.verb == "acknowledge" and not alarms:
         alarms = [alarm for alarm in state.unacknowledged.values() if alarm.rule == command.rule]
@@ -65,8 +77,9 @@ def answers(given_id: str, state: StationState, alarm: Alarm) -> bool:
     return len(given_id) >= SHORT_ID and any(own.startswith(given_id) for own in ids)
 
 
-def news_of(alarm: Alarm) -> str:
-    return f"there is news of {quote(alarm.rule)} at {alarm.station} since: look at it again"
+def news_of(alarm: Alarm) -> Objection:
+    text = f"there is news of {quote(alarm.rule)} at {alarm.station} since: look at it again"
+    return Objection(text, "news")
 
 
 def shelf_key(command: Command, state: StationState) -> str:
@@ -75,40 +88,44 @@ def shelf_key(command: Command, state: StationState) -> str:
     return alarms[0].key if own else command.rule
 
 
-def objection(command: Command, state: StationState, book: Rulebook) -> str:
+def objection(command: Command, state: StationState, book: Rulebook) -> Objection | None:
     """Why a command cannot be carried out, if so. The API asks first, so that people are told."""
     station, name = command.station, quote(command.rule)
     rule = book.rule_at(station, command.rule)
     about_one = command.verb in ("acknowledge", "reset", "shelve", "unshelve")
     alarms = subjects(command, state) if about_one else []
     if len(alarms) > 1:
-        listed = (f"{current_ids(state, a)[1][:SHORT_ID]} ({quote(a.note)})" for a in alarms[:10])
-        return (
-            f"{len(alarms)} of {name} stand at {station}: give the id of one: {', '.join(listed)}"
+        listed = (
+            f"{current_ids(state, a)[1][:SHORT_ID]} ({quote(a.note or a.message)})"
+            for a in alarms[:10]
         )
+        fix = f"give the id of one: {', '.join(listed)}"
+        return Objection(f"{len(alarms)} of {name} stand at {station}: {fix}", "several")
     alarm = alarms[0] if alarms else None
     if alarm is None and command.verb in ("acknowledge", "reset"):
-        return f"there is no alarm {name} to {command.verb} at {station}" + " with that id" * bool(
-            command.id
-        )
+        text = f"there is no alarm {name} to {command.verb} at {station}"
+        return Objection(text + " with that id" * bool(command.id), "gone")
     if alarm and command.id and not answers(command.id, state, alarm):
         return news_of(alarm)
     match command.verb:
         case "acknowledge" if alarm and (person := _answered_by(state, alarm)):
-            return f"{person} has already acknowledged {name} at {station}"
+            text = f"{person} has already acknowledged {name} at {station}"
+            return Objection(text, "acknowledged", person)
         case "reset" if alarm and not why_resettable(station, state, alarm, book):
-            return f"the condition of {name} is still there at {station}, so it cannot be reset"
+            text = f"the condition of {name} is still there at {station}, so it cannot be reset"
+            return Objection(text, "still-there")
         case "shelve" if not (rule or alarm) or command.rule == MAINTENANCE:
-            return f"{station} has no rule {name} to shelve"
+            return Objection(f"{station} has no rule {name} to shelve", "no-rule")
         case "unshelve" if shelf_key(command, state) not in state.shelves.keys() - {MAINTENANCE}:
-            return f"{name} is not shelved at {station}"
+            return Objection(f"{name} is not shelved at {station}", "not-muted")
         case "end-maintenance" if MAINTENANCE not in state.shelves:
-            return f"{station} is not in maintenance"
+            return Objection(f"{station} is not in maintenance", "not-muted")
         case "observe" if command.rule and not (rule and rule.observation):
-            return f"{station} has no rule {name} with `observation = true`"
+            return Objection(f"{station} has no rule {name} with `observation = true`", "no-rule")
         case "observe" if sum(bool(a.serial) for a in state.standing.values()) >= MOST_OBSERVATIONS:
-            return f"{MOST_OBSERVATIONS} observations stand at {station}: reset some, and try again"
-    return ""
+            fix = "reset some, and try again"
+            return Objection(f"{MOST_OBSERVATIONS} observations stand at {station}: {fix}", "full")
+    return None
 
 
 def _answered_by(state: StationState, alarm: Alarm) -> str:

@@ -1,49 +1,54 @@
 // Alarms as rows, each with its action and what an operator can do about it.
 
-import { acknowledge, ask } from "./commands.js";
-import { mine, stands, unseen } from "./daemon.js";
+import { address } from "./address.js";
+import { acknowledge, acknowledgeAll, ask } from "./commands.js";
+import { stands, unseen } from "./daemon.js";
 import { h, table } from "./dom.js";
-import { ago, stamp } from "./format.js";
+import { ago, siteTime } from "./format.js";
+import { account, badge, grouped, minute, stationLink, valuesNow, whole, withNote } from "./parts.js";
 import { t } from "./words.js";
 
-export const LEVELS = ["critical", "warning", "advisory"];
-const SITE = "(site)";
-const ROWS = 100;
+export { LEVELS, badge, stationLink, stationName, stationPath } from "./parts.js";
+
 const ACCEPTABLE = ["intrusion", "surge", "unexplained-flow"];
+const FLOOD = 4; // alike, to share a row
 
-export const stationName = (name) => (name === SITE ? t("Whole site") : name);
-export const stationPath = (name) => `#/station/${encodeURIComponent(name)}`;
-export const stationLink = (name) =>
-  h("a", { href: name === SITE ? "#/health" : stationPath(name) }, stationName(name));
+export const alarmRow = (alarm) => rowWith(alarm, null);
 
-/** A level is a shape and a word as well as a colour. It is filled until someone has seen it. */
-export const badge = (level, calling, count) =>
-  h("span.badge", { class: `${level}${calling ? " calling" : ""}` },
-    h("i.mark"), count && `${count} `, t(level.toUpperCase()));
-
-export function alarmRow(alarm) {
-  const intruder = alarm.intruder && t(", most likely {}", alarm.intruder);
+/** `tick` is its box for choosing it. */
+export function rowWith(alarm, tick) {
   const facts = [
-    h("span", { title: stamp(alarm.time) }, ago(alarm.at)),
-    handling(alarm),
-    alarm.resettable && alarm.rule !== "observation" && t(alarm.why_resettable),
+    h("span", { title: siteTime(alarm.at) }, t("Raised {}", ago(alarm.at))),
+    alarm.resettable && !alarm.gone_at && alarm.rule !== "observation" && t(alarm.why_resettable),
     alarm.role && `${t("Role")}: ${alarm.role}`,
   ];
-  return h("article.alarm", { class: `${alarm.level} ${alarm.status}`, "data-key": alarm.id },
-    badge(alarm.level, unseen(alarm)),
+  return h("article.alarm", { class: looks(alarm), "data-key": alarm.id },
+    h("div.level", tick, badge(alarm.level, unseen(alarm))),
     h("div.what",
-      h("h3", stationLink(alarm.station), " · ", alarm.title),
-      h("p", alarm.why, intruder)),
+      h("h3", stationLink(alarm.station), " · ", whole(alarm.title)),
+      account(alarm),
+      alarm.gone_at && h("p.gone", t("The condition went at {}.", siteTime(alarm.gone_at)), stands(alarm) && [" ", t("It stands until it is reset.")])),
     h("div.action",
-      stands(alarm) && h("p", alarm.action),
+      (stands(alarm) || unseen(alarm)) && h("p", alarm.action),
+      handling(alarm).map((text) => text && h("small.handling", text)),
       h("small", facts.filter(Boolean).map((fact, place) => [place > 0 && " · ", fact]))),
     h("div.buttons", buttons(alarm)));
 }
 
+const looks = (alarm) => `${alarm.level} ${unseen(alarm) ? "unacknowledged" : alarm.status}`;
+
+/** Who did what, why, and until when. */
 function handling(alarm) {
-  if (alarm.status === "shelved") return t("Shelved until {}", stamp(alarm.shelved_until));
-  if (alarm.status === "acknowledged") return t("Acknowledged by {}", alarm.acknowledged_by);
-  return t(stands(alarm) ? "Not acknowledged" : "Cleared, and not acknowledged");
+  if (alarm.rule === "maintenance" && stands(alarm)) {
+    return [withNote(t("Begun by {}, until {}", alarm.by, minute(alarm.until)), alarm.note)];
+  }
+  const { shelf, acknowledged_by: by } = alarm;
+  const muted = shelf && t(alarm.own_shelf ? "Shelved until {} by {}" : "In maintenance until {}, by {}", minute(alarm.shelved_until), shelf.by);
+  return [
+    shelf && withNote(muted, shelf.note),
+    by && withNote(t("Acknowledged by {} at {}", by, minute(alarm.acknowledged_at)), alarm.acknowledged_note),
+    !by && !shelf && t(stands(alarm) ? "Not acknowledged" : "Cleared, and not acknowledged"),
+  ];
 }
 
 function buttons(alarm) {
@@ -61,6 +66,41 @@ function buttons(alarm) {
   ];
 }
 
+/** What each row will hold: one alarm, or a flood of one rule. What a person wrote keeps its row. */
+export const inRows = (alarms) =>
+  grouped(alarms, (alarm) => (alarm.by ? alarm.id : [alarm.rule, alarm.level, alarm.status, alarm.action].join()))
+    .flatMap((alike) => (alike.length >= FLOOD ? [alike] : alike.map((alarm) => [alarm])));
+
+/** It names every station, so that nothing is acknowledged unseen. */
+export function floodRow(alarms) {
+  const [first] = alarms;
+  if (alarms.length === 1) return alarmRow(first);
+  const member = (alarm) => {
+    const figure = stands(alarm) ? valuesNow(alarm)[0] : alarm.figures[0]?.worst;
+    return h("span", { "data-key": alarm.id }, stationLink(alarm.station), figure && [" ", h("b", figure.text)]);
+  };
+  const unit = first.figures[0]?.unit ?? "";
+  const byName = [...alarms].sort((one, other) => one.station.localeCompare(other.station, "en", { numeric: true }));
+  return h("article.alarm.flood", { class: looks(first), "data-key": [first.rule, first.level, first.status].join() },
+    h("div.level", badge(first.level, unseen(first), alarms.length)),
+    h("div.what",
+      h("h3", whole(first.title)),
+      h("small", statusName(first.status), first.figures.length > 0 && [" · ", t(stands(first) ? "Now" : "Worst"), ` ${unit}`])),
+    h("div.action", (stands(first) || unseen(first)) && h("p", first.action)),
+    h("div.buttons",
+      alarms.every((alarm) => !alarm.acknowledged_by) &&
+        h("button.primary", { onclick: () => acknowledgeAll(byName) }, t("Acknowledge these {}", alarms.length)),
+      h("a.button", { href: address("alarms", { rule: first.rule }) }, t("Details"))),
+    h("p.members", byName.map(member)));
+}
+
+export const statusName = (status) => ({
+  unacknowledged: t("Not acknowledged"),
+  acknowledged: t("Acknowledged"),
+  shelved: t("Muted"),
+  "cleared-unacknowledged": t("Cleared, and not acknowledged"),
+})[status];
+
 /** A shelf mutes its rule whether or not an alarm stands, so each is listed. */
 export function shelfList(shelves) {
   const row = (shelf) => {
@@ -68,42 +108,17 @@ export function shelfList(shelves) {
       shelf.rule === "maintenance" ? ["end-maintenance", "End maintenance"] : ["unshelve", "Unshelve"];
     return h("tr", { "data-key": [shelf.station, shelf.rule, shelf.call_id].join() },
       h("td", stationLink(shelf.station)),
-      h("td", shelf.rule),
-      h("td", stamp(shelf.until)),
-      h("td", shelf.by),
-      h("td", shelf.note),
+      h("td", shelf.rule === "maintenance" ? t("Maintenance, up to {}", t(shelf.level.toUpperCase())) : whole(shelf.rule)),
+      h("td.when", t("until {}", minute(shelf.until))),
+      h("td", whole(shelf.by)),
+      h("td.long", shelf.note),
       h("td", h("button", { onclick: () => ask(verb, shelf) }, t(label))));
   };
   const headings = ["Station", "Rule", "Until", "By", "Note", ""].map((heading) => t(heading));
   return shelves.length > 0 &&
-    h("section.card.shelves", { "data-key": "shelves" },
+    h("section.card.list.shelves", { "data-key": "shelves" },
       h("h3", t("Shelves and maintenance")), table(headings, shelves.map(row)));
 }
 
 export const search = (label, oninput) =>
   h("input", { type: "search", "aria-label": label, placeholder: label, oninput });
-
-export function alarmsView(_, refresh) {
-  let [match, most] = ["", ROWS];
-  function narrow(event) {
-    match = event.target.value.toLowerCase();
-    refresh();
-  }
-  function more() {
-    most += ROWS;
-    refresh();
-  }
-  return {
-    draw() {
-      const found = mine.alarms.filter((alarm) =>
-        `${alarm.station} ${alarm.title}`.toLowerCase().includes(match));
-      return [
-        h("div.heading", h("h2", t("Alarms")), search(t("Find a station or rule"), narrow)),
-        h("section.alarms", found.slice(0, most).map(alarmRow)),
-        found.length > most && h("button.more", { onclick: more }, t("{} more", found.length - most)),
-        !found.length && h("p.empty", t(match ? "Nothing matches." : "Nothing to list.")),
-        shelfList(mine.shelves.filter((shelf) => `${shelf.station} ${shelf.rule}`.toLowerCase().includes(match))),
-      ];
-    },
-  };
-}

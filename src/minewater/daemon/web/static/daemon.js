@@ -7,6 +7,7 @@ export const mine = {
   live: null,
   alarms: [],
   shelves: [],
+  latest: {}, // the values now, by alarm
   answeredAt: Date.now(),
   failures: 0, // in a row
   signedOut: false,
@@ -16,10 +17,10 @@ export const mine = {
 export const lost = () =>
   mine.signedOut || mine.failures > 1 || Math.abs(Date.now() - mine.answeredAt) > PATIENCE_MS;
 
-function call(path, options, patienceMs) {
+function call(path, { headers, ...options }, patienceMs) {
   // Not relative to the document, whose address may hold a password that fetch would refuse.
   return fetch(new URL(path, location.origin + location.pathname), {
-    headers: { "X-Minewater-Page": "1" },
+    headers: { "X-Minewater-Page": "1", ...headers },
     signal: AbortSignal.timeout(patienceMs),
     redirect: "manual",
     ...options,
@@ -29,7 +30,8 @@ function call(path, options, patienceMs) {
 async function parsed(reply) {
   const body = await reply.json().catch(() => null);
   if (reply.ok && body) return body;
-  throw Object.assign(new Error(body?.error ?? `HTTP ${reply.status}`), { status: reply.status });
+  const facts = { status: reply.status, code: body?.code, parts: body?.parts };
+  throw Object.assign(new Error(body?.error ?? `HTTP ${reply.status}`), facts);
 }
 
 export const get = (view, query = {}, patienceMs = 10_000) =>
@@ -37,21 +39,27 @@ export const get = (view, query = {}, patienceMs = 10_000) =>
 
 export const seeps = (before) => call(`api/seeps?before=${before}`, {}, 10_000).then(parsed);
 
-export const command = (verb, body) =>
-  call(`api/commands/${verb}`, { method: "POST", body: JSON.stringify(body) }, 10_000).then(parsed);
+/** A `secret` goes with this command alone, and leaves the screen as it was. */
+export function command(verb, body, name = "", secret = "") {
+  const basic = btoa(String.fromCharCode(...new TextEncoder().encode(`${name}:${secret}`)));
+  const headers = secret ? { Authorization: `Basic ${basic}` } : {};
+  return call(`api/commands/${verb}`, { method: "POST", body: JSON.stringify(body), headers }, 10_000).then(parsed);
+}
 
-export async function signIn(token) {
-  const body = new URLSearchParams({ token });
-  return (await call("sign-in", { method: "POST", body }, 10_000)).type === "opaqueredirect";
+export async function signIn(fields) {
+  const reply = await call("sign-in", { method: "POST", body: new URLSearchParams(fields) }, 10_000);
+  if (reply.type !== "opaqueredirect") await parsed(reply);
 }
 
 export async function listen(lang) {
   try {
-    const live = await get("live", { lang, seen: mine.live?.version ?? "" }, 2 * PATIENCE_MS);
+    const seen = { seen: mine.live?.version ?? "", seen_latest: mine.live?.latest_version ?? "" };
+    const live = await get("live", { lang, ...seen }, 2 * PATIENCE_MS);
     if (live.edition !== document.documentElement.dataset.edition) return location.reload();
     if (live.loaded !== mine.live?.loaded) mine.site = await get("site");
     mine.alarms = live.alarms ?? mine.alarms;
     mine.shelves = live.shelves ?? mine.shelves;
+    mine.latest = live.latest ?? mine.latest;
     Object.assign(mine, { live, answeredAt: Date.now(), failures: 0, signedOut: false });
   } catch (error) {
     mine.failures += 1;
@@ -60,5 +68,6 @@ export async function listen(lang) {
 }
 
 export const stands = (alarm) => alarm.status !== "cleared-unacknowledged";
-export const unseen = (alarm) => alarm.status === "unacknowledged";
+/** Whether it calls. A critical alarm goes on calling after it has cleared. */
+export const unseen = (alarm) => alarm.status === "unacknowledged" || (!stands(alarm) && alarm.level === "critical");
 export const blind = () => lost() || Boolean(mine.live?.faults.some((fault) => fault.blinding));

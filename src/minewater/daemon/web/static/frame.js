@@ -1,38 +1,50 @@
 // What every view has above it: the site, the clock, and whether the mine is being watched.
 
-import { LEVELS, badge, stationName } from "./alarms.js";
+import { address } from "./address.js";
 import { observe } from "./commands.js";
 import { blind, lost, mine, stands, unseen } from "./daemon.js";
+import { backToDialog, placeDialog } from "./dialog.js";
 import { h, show } from "./dom.js";
 import { duration, siteTime } from "./format.js";
 import * as horn from "./horn.js";
+import { LEVELS, badge, stationName } from "./parts.js";
+import { whoIsHere } from "./who.js";
 import { language, switchLanguage, t } from "./words.js";
 
-export const TABS = { "": "Overview", alarms: "Alarms", journal: "Journal", health: "Health", seep: "New seep" };
+export const tabs = () => ({
+  "": t("Overview"),
+  alarms: t("Alarms"),
+  journal: t("Journal"),
+  handover: t("Handover"),
+  health: t("Health"),
+  seep: t("New seep"),
+});
+
+const counted = (alarm) => stands(alarm) || unseen(alarm);
 
 export function drawFrame(current) {
   document.documentElement.lang = language;
   document.body.classList.toggle("lost", lost());
   if (mine.live) show(document.getElementById("header"), header(current));
   show(document.getElementById("status"), h("div", { role: "alert" }, banners()), summary());
-  const count = mine.alarms.filter(stands).length;
+  placeDialog();
+  const count = mine.alarms.filter(counted).length;
   const state = blind() ? `⚠ ${t(lost() ? "NO CONNECTION" : "NOT WATCHING")} ·` : count && `(${count})`;
   if (mine.site) document.title = `${state || ""} ${mine.site.name}`;
 }
 
 function header(current) {
-  const tabs = Object.entries(TABS).map(([path, name]) =>
-    h("a", { href: `#/${path}`, "aria-current": path === current && "page" }, t(name)),
+  const links = Object.entries(tabs()).map(([path, name]) =>
+    h("a", { href: `#/${path}`, "aria-current": path === current && "page" }, name),
   );
   const other = language === "zh" ? { lang: "en", name: "English" } : { lang: "zh", name: "中文" };
-  const signOut = h("form", { method: "post", action: "sign-out" }, h("button", t("Sign out")));
   return [
     h("h1", mine.site.name, mine.site.simulated && h("span.tag", t("SIMULATED DATA"))),
-    h("nav", tabs),
+    h("nav", links),
     h("div.tools",
       h("button", { onclick: () => observe() }, t("Report an observation")),
       h("button", { onclick: switchLanguage, lang: other.lang }, other.name),
-      mine.site.has_tokens && signOut),
+      whoIsHere()),
     h("time", siteTime(mine.live.now), " ", h("small", mine.site.timezone)),
   ];
 }
@@ -60,9 +72,14 @@ function banners() {
   });
 }
 
+function hush() {
+  horn.silence();
+  backToDialog();
+}
+
 function summary() {
   const mute = t("SOUND IS OFF: click here, or press any key, so that alarms can be heard.");
-  const silence = h("button", { onclick: horn.silence, "data-key": "hush" }, t("Silence"));
+  const silence = h("button", { onclick: hush, "data-key": "hush" }, t("Silence"));
   return mine.live && [
     h("div.summary", { "data-key": "summary" },
       h("p", { role: "status" }, counts()),
@@ -72,15 +89,18 @@ function summary() {
 }
 
 function counts() {
-  const standing = mine.alarms.filter(stands);
+  const standing = mine.alarms.filter(counted);
   const note = (count, phrase) => count > 0 && h("span.note", t(phrase, count));
   const worst = standing.find(unseen);
   const byLevel = LEVELS.map((level) => {
     const own = standing.filter((alarm) => alarm.level === level);
-    return own.length > 0 && h("a", { href: "#/alarms" }, badge(level, own.some(unseen), own.length));
+    return own.length > 0 && h("a.count", { href: address("alarms", { level }) }, badge(level, own.some(unseen), own.length));
   });
   const none = blind() ? "Alarm state unknown" : "No standing alarms";
   return [
+    // On a phone the banners scroll away, and this stays.
+    (blind() || mine.live.faults.length > 0) &&
+      h("strong.trouble", { class: blind() && "blinded" }, t(lost() ? "NO CONNECTION" : blind() ? "NOT WATCHING" : "FAULT")),
     standing.length ? byLevel : h("strong", t(none)),
     worst && h("strong.worst", `${stationName(worst.station)} · ${worst.title}`),
     note(standing.filter(unseen).length, "{} unacknowledged"),

@@ -1,20 +1,30 @@
 // Keeps the page in step with the daemon, and shows the view that the address names.
 
-import { alarmsView } from "./alarms.js";
 import { acknowledge, observe } from "./commands.js";
 import { listen, lost, mine } from "./daemon.js";
+import { alarmsView } from "./desk.js";
+import { closeDialog, isAsking } from "./dialog.js";
 import { h, show } from "./dom.js";
-import { TABS, drawFrame } from "./frame.js";
+import { plainly } from "./errors.js";
+import { drawFrame, tabs } from "./frame.js";
+import { handoverView } from "./handover.js";
 import { healthView } from "./health.js";
 import * as horn from "./horn.js";
 import { journalView } from "./journal.js";
+import { stationPath } from "./parts.js";
 import { overview } from "./overview.js";
 import { seepView } from "./seep.js";
 import { stationView } from "./station.js";
 import { language, t } from "./words.js";
 
 const VIEWS = {
-  "": overview, alarms: alarmsView, station: stationView, journal: journalView, health: healthView, seep: seepView,
+  "": overview,
+  alarms: alarmsView,
+  station: stationView,
+  journal: journalView,
+  handover: handoverView,
+  health: healthView,
+  seep: seepView,
 };
 const LOAD_EVERY_MS = 1000;
 const root = document.getElementById("view");
@@ -29,7 +39,7 @@ function route() {
   const path = Object.hasOwn(VIEWS, name) ? name : "";
   open?.view.close?.();
   const decoded = new URLSearchParams(`name=${argument}`).get("name"); // this way never throws
-  open = { path, view: VIEWS[path](decoded, refresh), dueAt: 0, loading: false, error: null };
+  open = { path, name: decoded, view: VIEWS[path](decoded, refresh), dueAt: 0, loading: false, error: null };
   if (!mine.live) return;
   root.replaceChildren();
   root.focus({ preventScroll: true });
@@ -37,7 +47,15 @@ function route() {
   refresh();
 }
 
+/** An address that was typed may have a station's name in another case. */
+function respell() {
+  if (open.path !== "station" || mine.site.stations.includes(open.name)) return;
+  const alike = mine.site.stations.filter((name) => name.toLowerCase() === open.name.toLowerCase());
+  if (alike.length === 1) location.replace(location.hash.replace(/^[^?]*/, () => stationPath(alike[0])));
+}
+
 function refresh() {
+  respell();
   Object.assign(open, { dueAt: 0, again: open.loading }); // what is loading may be out of date
   drawFrame(open.path);
   drawView();
@@ -62,8 +80,9 @@ async function load(own) {
 
 /** A view that fails says so, and never stops the alarms above it. */
 function drawView() {
-  const notice = (error) => h("p.banner.warning", h("b", t("THIS VIEW IS NOT UP TO DATE")), " ", error.message);
-  const keys = t("Keys: 1–5 views · A acknowledge · S silence · O observation · / find");
+  const notice = (error) => h("p.banner.warning", { title: error.message }, h("b", t("THIS VIEW IS NOT UP TO DATE")), " ",
+    error.status && plainly(error));
+  const keys = t("Keys: 1–{} views · A acknowledge · S or Alt+S silence · O observation · / find", Object.keys(tabs()).length);
   try {
     show(root, open.error && !lost() && notice(open.error), open.view.draw(), h("footer", keys));
     open.view.drawn?.(root);
@@ -97,10 +116,20 @@ async function tick() {
 }
 
 function onKey(event) {
-  const typing = event.target.closest("input, select, dialog");
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || !mine.live) return;
-  const path = Object.keys(TABS)[event.key - 1];
-  const waiting = mine.alarms.find((alarm) => !alarm.acknowledged_by);
+  if (event.ctrlKey || event.metaKey || event.isComposing || !mine.live) return;
+  const typing = event.target.closest("input, select, textarea");
+  if (event.code === "KeyS" && (event.altKey || (isAsking() && !typing))) {
+    horn.silence();
+    return event.preventDefault();
+  }
+  if (event.key === "Escape" && isAsking()) return closeDialog();
+  if (event.key === "Escape" && typing) {
+    root.focus({ preventScroll: true }); // so that the other keys work again
+    return event.preventDefault();
+  }
+  if (typing || isAsking() || event.altKey) return;
+  const path = Object.keys(tabs())[event.key - 1];
+  const waiting = mine.alarms.find((alarm) => alarm.status.endsWith("unacknowledged"));
   const keys = {
     a: () => waiting && acknowledge(waiting),
     s: horn.silence,

@@ -1,14 +1,16 @@
 // The wall view: the worst alarms, then the stations.
 
-import { LEVELS, alarmRow, badge, search, stationLink, stationPath } from "./alarms.js";
+import { floodRow, inRows, search } from "./alarms.js";
 import { get, mine, stands, unseen } from "./daemon.js";
 import { h } from "./dom.js";
 import { ago, seconds } from "./format.js";
+import { LEVELS, badge, stationLink, stationPath, widthOf } from "./parts.js";
 import { Sparks } from "./sparks.js";
 import { inOrder, valueRow, verdicts } from "./values.js";
 import { t } from "./words.js";
 
-const TOP_ALARMS = 6;
+const ROWS = 6; // unless more than these are unacknowledged
+const TILE_LETTERS = 11;
 const CARD_VALUES = 4;
 const FEW_STATIONS = 12;
 
@@ -28,10 +30,13 @@ export function overview(_, refresh) {
     draw() {
       const worst = worstAlarms();
       const names = mine.site.stations.filter((name) => name.toLowerCase().includes(match.toLowerCase()));
-      const more = mine.alarms.length - TOP_ALARMS;
+      const waits = ([alarm]) => alarm.status.endsWith("unacknowledged");
+      const rows = inRows(mine.alarms).filter((row, place) => place < ROWS || waits(row));
+      const more = mine.alarms.length - rows.flat().length;
+      const long = names.some((name) => widthOf(name) > TILE_LETTERS);
       return [
-        h("section.alarms", mine.alarms.slice(0, TOP_ALARMS).map(alarmRow)),
-        more > 0 && h("a.more", { href: "#/alarms" }, t("{} more", more)),
+        h("section.alarms", rows.map(floodRow)),
+        more > 0 && h("a.more", { href: "#/alarms" }, t("{} more, all acknowledged or muted", more)),
         h("div.heading", { "data-key": "heading" },
           h("h2", t("Stations"), " ", h("small", names.length)),
           !few() && search(t("Find a station"), narrow)),
@@ -39,7 +44,7 @@ export function overview(_, refresh) {
           stations?.map((station) => card(station, worst.get(station.station), sparks.of(station)))),
         !names.length && h("p.empty", t("Nothing matches.")),
         stations && names.length > stations.length &&
-          h("section.roll", names.map((name) => tile(name, worst.get(name)))),
+          h("section.roll", { class: long && "long-names" }, names.map((name) => tile(name, worst.get(name)))),
       ];
     },
   };
@@ -47,7 +52,7 @@ export function overview(_, refresh) {
 
 function worstAlarms() {
   const worst = new Map();
-  for (const alarm of mine.alarms.filter(stands)) {
+  for (const alarm of mine.alarms.filter((own) => stands(own) || unseen(own))) {
     const known = worst.get(alarm.station);
     if (!known || LEVELS.indexOf(alarm.level) < LEVELS.indexOf(known.level)) worst.set(alarm.station, alarm);
   }
@@ -71,5 +76,5 @@ function card(station, alarm, spark) {
 }
 
 const tile = (name, alarm) =>
-  h("a", { href: stationPath(name), class: alarm?.level, title: name, "data-key": name },
+  h("a", { href: stationPath(name), class: alarm?.level, "data-key": name },
     alarm && h("i.mark", { role: "img", "aria-label": t(alarm.level.toUpperCase()) }), name);

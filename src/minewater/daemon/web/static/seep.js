@@ -1,13 +1,14 @@
 // A lab sheet from a place that is no station: the form, its answer, and those on record.
 
-import { badge } from "./alarms.js";
 import { observe } from "./commands.js";
-import { command, get, mine, seeps, signIn } from "./daemon.js";
+import { get, mine, seeps } from "./daemon.js";
 import { h, table } from "./dom.js";
+import { whyNotDone } from "./errors.js";
 import { number, stamp, unitOf } from "./format.js";
-import { recall, remember } from "./memory.js";
+import { badge, withNote } from "./parts.js";
 import { piperFigure } from "./piper.js";
 import { naming, rivalOf, sourceLines, waterTable } from "./water.js";
+import { noCommands, sendAs, whoFields } from "./who.js";
 import { entry, quantityName, t } from "./words.js";
 
 const IONS = ["Na+K", "Na", "K", "Ca", "Mg", "Cl", "SO4", "HCO3", "CO3", "pH", "TDS", "EC"];
@@ -30,18 +31,18 @@ export function seepView(_, refresh) {
   async function onsubmit(event) {
     event.preventDefault();
     const filled = [...new FormData(event.target)].filter(([, text]) => text.trim());
-    const { token, name, by, note, station, mine: pit, ...values } = Object.fromEntries(filled);
+    const { secret, name, by, note, station, mine: pit, ...values } = Object.fromEntries(filled);
     const units = Object.fromEntries(Object.keys(values).map((key) => [key, unitOf(key)]).filter(([, unit]) => unit));
     [shown, fault, busy] = [null, "", true]; // the last answer must not pass for this sample's
     refresh();
     try {
-      if (token && !(await signIn(token))) throw Object.assign(new Error(), { status: 401 });
-      const seep = await command("identify", { name, by, note, station, mine: pit, values, units });
-      remember("operator", by);
+      const seep = await sendAs("identify", { name, by, secret, note, station, mine: pit, values, units });
+      for (const own of event.target.querySelectorAll(".signature input")) own.value = "";
       await open(seep);
     } catch (failure) {
-      fault = failure.status ? failure.message : t("The daemon did not answer, so this may not have been done.");
-      if (failure.status === 401) fault = t("This needs the operate token.");
+      // Only the daemon's own words say which value is wrong.
+      const ofValues = failure.status === 400 && !failure.code;
+      fault = ofValues ? withNote(t("Check the results"), failure.message) : whyNotDone(failure);
     }
     busy = false;
     refresh();
@@ -54,7 +55,6 @@ export function seepView(_, refresh) {
     const select = (label, name, choices, onchange) =>
       h("label", { "data-key": name }, t(label), h("select", { name, onchange }, choices.map(([value, text]) => h("option", { value }, text))));
     const place = model.extras.filter((name) => entry(PLACE, name));
-    const allowed = mine.site.takes_commands;
     return h("form.card", { onsubmit, autocomplete: "off", "data-key": "form" },
       field(t("Where it was taken"), "name", { required: true, maxlength: 100 }),
       models.length > 1 && select("Use the model of", "station", models.map((own) => [own.station, own.station]),
@@ -65,11 +65,10 @@ export function seepView(_, refresh) {
       h("fieldset", h("legend", t(place.length ? "Place" : "Place, for the record only")),
         (place.length ? place : Object.keys(PLACE)).map(value)),
       field(t("Note"), "note", { maxlength: 1000 }),
-      field(t("Your name"), "by", { value: recall("operator"), required: true, maxlength: 100 }),
-      allowed && !mine.live.may_operate && field(t("Operate token"), "token", { type: "password", required: true }),
-      h("p.error", { role: "alert" }, allowed ? fault : t("This site has no operate token, so it takes no commands.")),
+      h("div.signature", whoFields()),
+      h("p.error", { role: "alert" }, noCommands() || fault),
       h("div.buttons",
-        h("button.primary", { disabled: busy || !allowed }, t("Identify")),
+        h("button.primary", { disabled: busy || Boolean(noCommands()) }, t("Identify")),
         h("button", { type: "reset" }, t("Clear the form"))));
   }
 

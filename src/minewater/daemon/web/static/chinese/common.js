@@ -28,8 +28,8 @@ export default {
   "{} shelved": "{} 条已搁置",
   "{} cleared unseen": "{} 条已解除但未确认",
   "Stations never heard from: {}": "从未收到数据的测点：{} 个",
-  "Keys: 1–5 views · A acknowledge · S silence · O observation · / find":
-    "快捷键：1–5 切换页面 · A 确认 · S 消音 · O 上报观察 · / 查找",
+  "Keys: 1–{} views · A acknowledge · S or Alt+S silence · O observation · / find":
+    "快捷键：1–{} 切换页面 · A 确认 · S 或 Alt+S 消音 · O 上报观察 · / 查找",
 
   // Times
   "{} ago": "{}前",
@@ -43,8 +43,6 @@ export default {
   // Alarms and commands
   "Whole site": "全矿",
   ", most likely {}": "，最可能是 {}",
-  "Shelved until {}": "搁置至 {}",
-  "Acknowledged by {}": "{} 已确认",
   "Shelves and maintenance": "搁置与检修",
   "Only a person ends an observation.": "人工观察只能由人员复位。",
   "Its rule or station is no longer in the site file.": "其规则或测点已不在配置文件中。",
