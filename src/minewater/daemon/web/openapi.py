@@ -1,93 +1,20 @@
 """The OpenAPI description of every route. A test holds it to the router and to real answers."""
 
 from importlib.metadata import version
-from typing import Any, get_args
+from typing import get_args
 
-import msgspec
-
-from minewater.core.events import LEVELS, AlarmState
 from minewater.core.inputs import Verb
-from minewater.daemon.web.commands import Request, Selection
-from minewater.daemon.web.seeps import Seep
-
-Json = dict[str, Any]
-
-TEXT: Json = {"type": "string"}
-NUMBER: Json = {"type": "number"}
-FLAG: Json = {"type": "boolean"}
-TIME: Json = TEXT | {"format": "date-time"}
-TIME_OR_NULL: Json = TIME | {"type": ["string", "null"]}
-ANY: Json = {"type": "object"}
-VALUE: Json = {"type": ["number", "string"], "description": 'A number, or a bound such as "<1".'}
-
-SHELF: Json = {"until": TIME, "level": {"enum": LEVELS}, "by": TEXT, "note": TEXT, "call_id": TEXT}
-
-
-def _record(optional: Json | None = None, **required: Json) -> Json:
-    return ANY | {"properties": required | (optional or {}), "required": list(required)}
-
-
-def _by_name(schema: Json) -> Json:
-    return ANY | {"additionalProperties": schema}
-
-
-def _array(schema: Json) -> Json:
-    return {"type": "array", "items": schema}
-
-
-def _named(name: str) -> Json:
-    return {"$ref": f"#/components/schemas/{name}"}
-
-
-SCHEMAS = {
-    "Reading": _record(
-        {
-            "forecast": FLAG,
-            "issued": TEXT,
-            "ensemble": {"type": "object", "additionalProperties": {"type": "array"}},
-            "units": _by_name(TEXT),
-            "sample_id": TEXT,
-            "reported": _by_name(_record({"unit": TEXT}, result=TEXT)),
-        },
-        station=TEXT,
-        time=TEXT | {"description": "ISO 8601. A bare date is that day; no offset is site time."},
-        values=_by_name(VALUE),
-    ),
-    "Intake": _record(
-        accepted=NUMBER,
-        rejected=_array(_record({"index": NUMBER}, reason=TEXT)),
-        rejected_count=NUMBER,
-    ),
-    "Station": _record(
-        station=TEXT,
-        time=TIME_OR_NULL,
-        values=_by_name(VALUE),
-        times=_by_name(TIME),
-        notes=_array(TEXT),
-        flags=_by_name(_by_name({"enum": [3, 4], "description": "QARTOD: suspect or fail."})),
-        shelves=_by_name(_record(**SHELF)),
-    ),
-    "Alarm": _record(
-        **dict.fromkeys(("id", "site", "station", "rule", "message", "action", "role"), TEXT),
-        state={"enum": get_args(AlarmState)},
-        level={"enum": LEVELS},
-        time=TIME,
-        causes=_array(_record(signal=TEXT, time=TIME, value=VALUE, side=TEXT, limit=NUMBER)),
-        status={"enum": ["unacknowledged", "acknowledged", "shelved", "cleared-unacknowledged"]},
-        call_id=TEXT,
-        acknowledged_by=TEXT,
-        acknowledged_at=TIME_OR_NULL,
-        shelved_until=TIME_OR_NULL,
-        resettable=FLAG,
-        why_resettable=TEXT,
-    ),
-    "Shelf": _record(station=TEXT, rule=TEXT, **SHELF),
-    "Command": msgspec.json.schema(Request)["$defs"]["Request"],
-    "Selection": msgspec.json.schema(Selection)["$defs"]["Selection"],
-    "Seep": msgspec.json.schema(Seep)["$defs"]["Seep"],
-    "Health": _record({"checked": TIME, "partitions": _array(ANY)}, status=TEXT, lag_s=NUMBER),
-    "Error": _record(error=TEXT),
-}
+from minewater.daemon.web.schemas import (
+    ANY,
+    FLAG,
+    NUMBER,
+    SCHEMAS,
+    TEXT,
+    Json,
+    array,
+    named,
+    record,
+)
 
 PARAMETERS = {
     "history": "`true` holds notices back until the history ends.",
@@ -142,7 +69,7 @@ def _route(
 ) -> Json:
     """An answer is a JSON schema, another media type, or None for no body."""
     responses: Json = {}
-    refusals = dict.fromkeys((401, 403) if role else (), _named("Error"))
+    refusals = dict.fromkeys((401, 403) if role else (), named("Error"))
     for status, form in sorted((refusals | answers).items()):
         content = {form: {}} if isinstance(form, str) else {"application/json": {"schema": form}}
         responses[str(status)] = {"description": STATUSES[status]}
@@ -163,12 +90,12 @@ def _route(
 
 
 def _errors(*statuses: int) -> dict[int, Json | str | None]:
-    return dict.fromkeys(statuses, _named("Error"))
+    return dict.fromkeys(statuses, named("Error"))
 
 
 def _for_programs() -> Json:
-    intake: Json = _named("Intake")
-    readings = {"oneOf": [_named("Reading"), _array(_named("Reading"))]}
+    intake: Json = named("Intake")
+    readings = {"oneOf": [named("Reading"), array(named("Reading"))]}
     lines = _route(
         "Store readings that are in InfluxDB's line protocol.",
         "feed",
@@ -202,49 +129,49 @@ def _for_programs() -> Json:
             "operate",
             _errors(400, 404, 409, 429, 503) | {200: ANY},
             path="verb",
-            body={"application/json": {"schema": _named("Command")}},
+            body={"application/json": {"schema": named("Command")}},
         ),
         "POST /api/commands/acknowledge-selection": _route(
             "Acknowledge each alarm that still has one of these `call_id`s.",
             "operate",
-            _errors(400, 429, 503) | {200: _record(acknowledged=_array(TEXT))},
-            body={"application/json": {"schema": _named("Selection")}},
+            _errors(400, 429, 503) | {200: record(acknowledged=array(TEXT))},
+            body={"application/json": {"schema": named("Selection")}},
         ),
         "POST /api/commands/identify": _route(
             "Name the source of a sample from a new seep, and keep the answer.",
             "operate",
-            _errors(400, 404) | {200: _record(source=TEXT, groups=ANY, piper_svg=TEXT)},
-            body={"application/json": {"schema": _named("Seep")}},
+            _errors(400, 404) | {200: record(source=TEXT, groups=ANY, piper_svg=TEXT)},
+            body={"application/json": {"schema": named("Seep")}},
         ),
         "GET /api/seeps": _route(
             "Those samples and their answers: the newest 50, each with its `seq`.",
             "view",
-            _errors(400, 503) | {200: _record(seeps=_array(ANY), more=FLAG)},
+            _errors(400, 503) | {200: record(seeps=array(ANY), more=FLAG)},
             "before",
         ),
-        "GET /api/stations": _route("The latest values.", "view", {200: _array(_named("Station"))}),
+        "GET /api/stations": _route("The latest values.", "view", {200: array(named("Station"))}),
         "GET /api/alarms": _route(
-            "The standing alarms, worst first.", "view", {200: _array(_named("Alarm"))}, "all"
+            "The standing alarms, worst first.", "view", {200: array(named("Alarm"))}, "all"
         ),
         "GET /api/shelves": _route(
-            "The shelves and maintenance in force.", "view", {200: _array(_named("Shelf"))}
+            "The shelves and maintenance in force.", "view", {200: array(named("Shelf"))}
         ),
         "GET /api/raised": _route(
             "The next alarms that the journal has recorded as raised.",
             "view",
-            _errors(400) | {200: _record(seq=NUMBER, alarms=_array(ANY))},
+            _errors(400) | {200: record(seq=NUMBER, alarms=array(ANY))},
             "after",
         ),
         "GET /api/history": _route(
             "Readings from the record, in order of time. At most 10,000,000 values.",
             "view",
-            _errors(400, 404, 503) | {200: _array(_named("Reading"))},
+            _errors(400, 404, 503) | {200: array(named("Reading"))},
             "station quantity from to every signals flags",
         ),
         "GET /api/alarm-steps": _route(
             "Search the alarms' steps: the newest 1,000, each with its `seq`.",
             "view",
-            _errors(400, 503) | {200: _record(steps=_array(ANY), more=FLAG)},
+            _errors(400, 503) | {200: record(steps=array(ANY), more=FLAG)},
             "from to station rule level by text before",
         ),
         "GET /api/report": _route(
@@ -254,7 +181,7 @@ def _for_programs() -> Json:
             "month format language",
         ),
         "GET /api/openapi.json": _route("This description.", "view", {200: ANY}),
-        "GET /healthz": _route("Readiness.", None, {200: _named("Health"), 503: _named("Health")}),
+        "GET /healthz": _route("Readiness.", None, {200: named("Health"), 503: named("Health")}),
         "GET /metrics": _route("Prometheus metrics.", "view", {200: "text/plain"}),
     }
 
@@ -263,7 +190,7 @@ def _for_the_page() -> Json:
     def view(summary: str, query: str = "", *errors: int, schema: Json = ANY) -> Json:
         return _route(summary, "view", _errors(*errors) | {200: schema}, query)
 
-    fields = _record(dict.fromkeys(("name", "password", "token"), TEXT))
+    fields = record(dict.fromkeys(("name", "password", "token"), TEXT))
     form = {"application/x-www-form-urlencoded": {"schema": fields}}
     search = "from to station rule level by state text lang"
     return {
@@ -280,7 +207,7 @@ def _for_the_page() -> Json:
             "The clock, the faults and the alarms.", "lang seen seen_latest"
         ),
         "GET /api/page/site": view("What changes only with the site file."),
-        "GET /api/page/overview": view("A few stations.", "match", schema=_array(ANY)),
+        "GET /api/page/overview": view("A few stations.", "match", schema=array(ANY)),
         "GET /api/page/station": view("A station's values and limits.", "station", 404),
         "GET /api/page/trends": view(
             "A station's past, thinned.", "station span from to only lang", 400, 404, 503

@@ -19,7 +19,6 @@ from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sensors import troubled_sensors
 from minewater.daemon.store import journal
 from minewater.daemon.trend import Period, TrendReader
-from minewater.daemon.web import live
 from minewater.daemon.web.access import Denied
 from minewater.daemon.web.replies import Host, as_json
 from minewater.daemon.web.tanks import tank
@@ -37,14 +36,13 @@ from minewater.models.source.figures import piper
 from minewater.processors.state import StationState
 
 CARDS = 12
-JOURNAL_PAGE = 100
 IMAGE_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 Result = TypeVar("Result")
 
 
 class Views:
-    def __init__(self, host: Host, edition: str = "") -> None:
+    def __init__(self, host: Host) -> None:
         self._host = host
         self._trends = TrendReader(host.daemon.site.about.state_dir)  # no reload moves it
         self._reading = asyncio.Lock()
@@ -53,7 +51,7 @@ class Views:
         views = self.site, self.overview, self.station, self.trends, self.piper
         return [
             web.get(f"/api/page/{view.__name__}", view)
-            for view in (*views, self.journal, self.health, self.sensors, self.plan)
+            for view in (*views, self.health, self.sensors, self.plan)
         ]
 
     async def site(self, request: web.Request) -> web.Response:
@@ -131,18 +129,6 @@ class Views:
             raise Denied(404, f"{quote(name)} has no source model")
         waters, labels = model.library.traits[:, : len(MAJOR_IONS)], model.library.labels.tolist()
         return as_json(await asyncio.to_thread(piper, waters, labels, model.spec.sources))
-
-    async def journal(self, request: web.Request) -> web.Response:
-        overview, query = self._host.daemon.overview, request.query
-        search = journal.Search(station=query.get("station") or None)
-        asked = search, read_seq(request, "before"), JOURNAL_PAGE + 1
-        steps = await self._read(lambda: journal.alarm_steps(overview.site.about.state_dir, *asked))
-        language = query.get("lang", "en")
-        page = [
-            alarm.to_json(overview.zone) | live.worded(alarm, language) | {"seq": seq}
-            for seq, alarm in steps[:JOURNAL_PAGE]
-        ]
-        return as_json({"steps": page, "more": len(steps) > JOURNAL_PAGE})
 
     async def health(self, request: web.Request) -> web.Response:
         daemon = self._host.daemon
