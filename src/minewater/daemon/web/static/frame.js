@@ -18,6 +18,7 @@ export const tabs = () => ({
   handover: t("Handover"),
   health: t("Health"),
   seep: t("New seep"),
+  ...(mine.site?.plan && { plan: t("Plan") }),
 });
 
 const counted = (alarm) => stands(alarm) || unseen(alarm);

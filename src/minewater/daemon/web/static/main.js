@@ -13,6 +13,7 @@ import * as horn from "./horn.js";
 import { journalView } from "./journal.js";
 import { stationPath } from "./parts.js";
 import { overview } from "./overview.js";
+import { planView } from "./plan.js";
 import { seepView } from "./seep.js";
 import { stationView } from "./station.js";
 import { language, t } from "./words.js";
@@ -25,6 +26,7 @@ const VIEWS = {
   handover: handoverView,
   health: healthView,
   seep: seepView,
+  plan: planView,
 };
 const LOAD_EVERY_MS = 1000;
 const root = document.getElementById("view");

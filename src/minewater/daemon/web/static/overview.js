@@ -6,6 +6,7 @@ import { h } from "./dom.js";
 import { ago, seconds } from "./format.js";
 import { LEVELS, badge, stationLink, stationPath, widthOf } from "./parts.js";
 import { Sparks } from "./sparks.js";
+import { storageLines } from "./storage.js";
 import { inOrder, valueRow, verdicts } from "./values.js";
 import { t } from "./words.js";
 
@@ -71,6 +72,7 @@ function card(station, alarm, spark) {
       h("small", times.length ? ago(newest) : t("No readings yet"))),
     alarm && badge(alarm.level, unseen(alarm)),
     verdicts(station),
+    storageLines(station),
     h("table.values", names.slice(0, CARD_VALUES).map((name) => valueRow(station, name, older, true))),
     spark);
 }
