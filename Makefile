@@ -39,6 +39,7 @@ bench: .venv/bench .services/kafka/ready
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.record
 	$(BIN)/python -m benchmarks.replay
+	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.trends
 
 soak: .venv/dev .services/ready .services/kafka/ready

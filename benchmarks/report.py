@@ -1,6 +1,6 @@
 """Times the report on one month of 100 simulated stations, in records of one year and of ten.
 
-    python benchmarks/report.py
+    python -m benchmarks.report
 
 Each station logs flow, level and pH every hour, and has a weekly sample and three limits. The site
 raises 24 alarms a day. Times are CPU seconds of the whole command.

@@ -5,6 +5,7 @@ from statistics import median
 
 from minewater.core.events import LEVELS
 from minewater.core.times import DAY_S, HOUR_S, MINUTE_S
+from minewater.core.words import rule_name, worded
 from minewater.daemon.report.document import (
     Block,
     Heading,
@@ -17,7 +18,6 @@ from minewater.daemon.report.document import (
     plain,
 )
 from minewater.daemon.report.month import Month
-from minewater.daemon.sinks.chinese import rule_name
 from minewater.processors.backtest import SHELVED, Spell
 
 COMMONEST = 10
@@ -29,7 +29,7 @@ def alarm_blocks(month: Month, t: Words) -> Iterator[Block]:
     span_s, raises = test.end - test.start, test.raises
 
     def rule(rule_id: str) -> str:
-        return rule_name(rule_id) if t.language == "zh" else rule_id
+        return rule_name(rule_id, t.language)
 
     def spell(own: Spell) -> Row:
         return {
@@ -87,7 +87,9 @@ def alarm_blocks(month: Month, t: Words) -> Iterator[Block]:
         for flood in test.floods()
     ]
     yield from part("Floods: more than 10 alarms in 10 minutes", "Floods", rows)
-    rows = [spell(own) | {t("Message"): own.step.message} for own in test.stale()]
+    rows = [
+        spell(own) | {t("Message"): worded(own.step.message, t.language)} for own in test.stale()
+    ]
     yield from part("Stood for over a day", "Standing", rows)
     rows = [
         spell(own) | {t("By"): own.step.by, t("Notes"): own.step.note}

@@ -6,6 +6,7 @@ from math import isnan, nan
 
 import numpy as np
 
+from minewater.core.words import rule_name
 from minewater.daemon.report.analyses import Analysis
 from minewater.daemon.report.chart import Chart, Level
 from minewater.daemon.report.document import (
@@ -174,7 +175,7 @@ def observation_blocks(month: Month, t: Words) -> Iterator[Block]:
         {
             t("Time"): When(alarm.time),
             t("Station"): alarm.station,
-            t("Rule"): alarm.rule,
+            t("Rule"): rule_name(alarm.rule, t.language),
             t("Level"): t(alarm.level),
             t("By"): alarm.by,
             t("Observation"): alarm.note,

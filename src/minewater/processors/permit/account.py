@@ -12,6 +12,7 @@ from minewater.core.batch import BOUND_SIGNS
 from minewater.core.quantities import Value, as_number
 from minewater.core.series.registry import fractions_of, measured_as
 from minewater.core.times import HOUR_S, INSTANT_S, LONG_AGO, day_start, site_day
+from minewater.core.words import say
 from minewater.processors.alarms.thresholds import WOBBLE_SHARE
 from minewater.processors.permit import periods
 from minewater.processors.permit.calendar import MISSED_AFTER, OVERDUE_AFTER, month_of, next_due
@@ -138,7 +139,7 @@ class Account:
                 "unjudged",
             ):
                 if time > ledger.newest:
-                    yield Statement(aspect, time, False, "its season is over", None, arrival.doubt)
+                    yield Statement(aspect, time, False, say("season-over"), None, arrival.doubt)
             return
         is_newest = bool(tally.results) and time > ledger.newest
         if is_newest:
@@ -186,19 +187,19 @@ class Account:
             settled = time == last or (time > last and arrival.received > (since or 0) + PARTS_S)
             if is_first or (ledger.unjudged and settled):
                 ledger.unjudged = None
-                yield Statement("unjudged", arrival.now, False, "the newest result can be judged")
+                yield Statement("unjudged", arrival.now, False, say("judged-again"))
             return
         since = arrival.received if since is None else since
         ledger.unjudged, due = (max(time, last), since), arrival.at(since + PARTS_S)
-        what = f"{self.limit.signal} on {words.when(time)} cannot be judged"
+        what = {"name": self.limit.signal, "when": words.when(time)}
         if not unsure:
-            why = "the result is in another fraction"
+            why = say("unjudged-fraction", **what)
         elif isnan(unsure[0].limit):
-            why = f"its limit needs {' and '.join(self._inputs)} from the same sample"
+            why = say("unjudged-input", input=", ".join(self._inputs), **what)
         else:
-            why = f"it is {words.amount(unsure[0].value)}, and its limit is "
-            why, due = why + words.amount(unsure[0].limit), arrival.now
-        yield Statement("unjudged", due, True, f"{what}: {why}")
+            amount, limit = words.amount(unsure[0].value), words.amount(unsure[0].limit)
+            why, due = say("unjudged-bound", amount=amount, limit=limit, **what), arrival.now
+        yield Statement("unjudged", due, True, why)
 
     def _due(self, ledger: Ledger, arrival: Arrival) -> Iterator[Statement]:
         """A sample is known only by its result, so each waits as long as the last result took."""
@@ -208,12 +209,12 @@ class Account:
         last = None if ledger.newest == LONG_AGO else ledger.newest
         due = next_due(self.limit, arrival.received if last is None else last, words.zone)
         for aspect, share, how in (
-            ("due", OVERDUE_AFTER, "has been due since"),
-            ("missed", MISSED_AFTER, "was missed on"),
+            ("due", OVERDUE_AFTER, "sample-due-since"),
+            ("missed", MISSED_AFTER, "sample-missed-on"),
         ):
             late = due + share * every_s + ledger.lag_s
             if late > arrival.received:
-                yield Statement(aspect, arrival.now, False, "a result has come")
+                yield Statement(aspect, arrival.now, False, say("sample-came"))
             yield Statement(aspect, arrival.at(late), True, words.sample(how, due, every_s, last))
 
     def _take_flow(

@@ -8,11 +8,12 @@ import numpy as np
 
 from minewater.core.events import Doubt
 from minewater.core.times import DAY_S, HOUR_S, MINUTE_S, day_start
+from minewater.core.words import say
 from minewater.processors.permit import loads
 from minewater.processors.permit.calendar import month_of, month_span, year_span
 from minewater.processors.permit.ledger import Ledger
 from minewater.processors.permit.results import Verdict, is_above
-from minewater.processors.permit.statements import Statement, Words
+from minewater.processors.permit.statements import NEAR, NOW_OVER, OVER, WITHIN, Statement, Words
 from minewater.site.permit import Limit
 
 NEAR_SHARE, CALM_SHARE = 0.9, 0.85  # of a mean's limit. Only a logger's needs the second
@@ -71,27 +72,27 @@ def of_month(
     ]
     for number in closed:
         ledger.months[number].failed = True
-        yield says("monthly_mean", True, "over", number)
+        yield says("monthly_mean", True, OVER, number)
     advice = words.advice(tally, more, logged) if month == latest else ""
     unsound = arrival.doubt or ("partial" if tally.verdict == Verdict.UNJUDGED else None)
     latest_is_over = ledger.months[latest].tally.verdict == Verdict.EXCEEDED
     if own.failed and (month == latest or not was):
-        yield says("monthly_mean", True, "over", advice=advice)._replace(is_news=not was)
+        yield says("monthly_mean", True, OVER, advice=advice)._replace(is_news=not was)
     elif over and not own.failed:
-        yield says("monthly_mean", True, "over")._replace(time=arrival.at(end + ledger.lag_s))
+        yield says("monthly_mean", True, OVER)._replace(time=arrival.at(end + ledger.lag_s))
     elif (month == latest or was) and not (over or closed or latest_is_over):
-        yield says("monthly_mean", False, "within")._replace(doubt=unsound)
+        yield says("monthly_mean", False, WITHIN)._replace(doubt=unsound)
 
     if month == latest and tally.limits:
         near = tally.mean > NEAR_SHARE * tally.limit
         if not logged:  # or it would be over, if the rest were like the last
             near = (near or own.last_value > tally.room(more)) if more else near and not every_s
         if own.failed:
-            yield says("mean_near", False, "now over")
+            yield says("mean_near", False, NOW_OVER)
         elif near and (not logged or own.last >= start + DAY_S):
-            yield says("mean_near", True, "heading over", advice=advice)
+            yield says("mean_near", True, NEAR, advice=advice)
         elif not logged or tally.mean <= CALM_SHARE * tally.limit:
-            yield says("mean_near", False, "within")._replace(doubt=unsound)
+            yield says("mean_near", False, WITHIN)._replace(doubt=unsound)
 
 
 def of_year(
@@ -104,11 +105,11 @@ def of_year(
     if not len(points):
         return
     if not ledger.flows:
-        why = f"the load of {words.display.name} cannot be worked out: no flow has arrived"
+        why = say("load-no-flow", name=words.display.name)
         due = arrival.at(float(points[:, 0].min()) + FIRST_FLOW_S)
         yield Statement("load_unjudged", due, True, why)
         return
-    yield Statement("load_unjudged", arrival.now, False, "the flow has arrived")
+    yield Statement("load_unjudged", arrival.now, False, say("load-has-flow"))
     zone, days, year = words.zone, ledger.flows, month_of(day) // 12
     flows = np.array([(day_start(n, zone), own.total / own.count) for n, own in days.items()])
     flow = loads.line(flows[:, 0], flows[:, 1], np.ones(len(flows), bool), zone)
@@ -126,10 +127,10 @@ def of_year(
     is_news = over and year not in ledger.failed_years
     ledger.failed_years = [own for own in ledger.failed_years[-1:] if own != year] + [year] * over
     if is_news or is_current:
-        yield says("annual_load", over, "over" if over else "within")._replace(is_news=is_news)
+        yield says("annual_load", over, OVER if over else WITHIN)._replace(is_news=is_news)
     if is_current:
         at_this_pace = load_kg * (end - since) / max(until - since, 1.0)
         if not over and load_kg > LOAD_NEAR_SHARE * limit_kg and at_this_pace > limit_kg:
-            yield says("load_near", True, "heading over")
+            yield says("load_near", True, NEAR)
         elif over or load_kg <= LOAD_NEAR_SHARE * limit_kg or at_this_pace <= NEAR_SHARE * limit_kg:
-            yield says("load_near", False, "now over" if over else "within")
+            yield says("load_near", False, NOW_OVER if over else WITHIN)

@@ -11,6 +11,7 @@ from minewater.core.events import Cause, Doubt
 from minewater.core.quantities import Value
 from minewater.core.series.display import Display
 from minewater.core.times import format_duration, format_time
+from minewater.core.words import say
 from minewater.processors.permit.calendar import month_name
 from minewater.processors.permit.results import Tally
 from minewater.site.built_in import LIMIT, LIMIT_NEAR, LIMIT_UNJUDGED, SAMPLE_DUE, SAMPLE_MISSED
@@ -27,7 +28,13 @@ RULE_OF = {
 }
 OF_A_SAMPLE = "maximum", "minimum"  # the rest are about all that is known so far
 
-_COUNTS = "no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"
+OVER, NOW_OVER, NEAR, WITHIN = "period-over", "period-now-over", "period-near", "period-within"
+MOST_IN_WORDS = 9  # samples
+
+_RESULTS = {
+    "maximum": ("within-maximum", "over-maximum"),
+    "minimum": ("within-minimum", "under-minimum"),
+}
 
 
 class Statement(NamedTuple):
@@ -89,43 +96,42 @@ class Words(NamedTuple):
         return Cause(name, time, value, side, limit, shown_in=self.shown_in)
 
     def result(self, cause: Cause, kind: str, exceeds: bool) -> str:
-        where, when = cause.side if exceeds else "within", self.when(cause.time)
-        return (
-            f"{cause.signal} is {self.amount(cause.value, cause.limit)} on {when}, "
-            f"{where} the permit's {kind} of {self.amount(cause.limit)}"
-        )
-
-    def mean(self, tally: Tally) -> str:
-        count = round(tally.results)
-        samples = f"{_COUNTS[count] if count < len(_COUNTS) else f'{count:,}'} sample"
-        figure = self.amount(tally.mean, tally.limit)
-        return f"The mean is {figure} after {samples}{'s' * (count != 1)}."
+        amount, limit = self.amount(cause.value, cause.limit), self.amount(cause.limit)
+        code = _RESULTS[kind][exceeds]
+        return say(code, name=cause.signal, amount=amount, when=self.when(cause.time), limit=limit)
 
     def month(self, month: int, tally: Tally, how: str) -> str:
-        limit = f"its limit of {self.amount(tally.limit)}" if tally.limits else "its limit"
-        return f"{self.display.name} is {how} {limit} for {month_name(month)}. {self.mean(tally)}"
+        """`how` is the code of a phrase about a period."""
+        count, mean = round(tally.results), self.amount(tally.mean, tally.limit)
+        about = {"name": self.display.name, "period": month_name(month)}
+        if tally.limits:
+            opening = say(how, limit=self.amount(tally.limit), **about)
+        else:
+            opening = say("period-unknown", **about)
+        if 0 < count <= MOST_IN_WORDS:
+            return opening + " " + say("mean-of-few", mean=mean, samples=say(f"samples-{count}"))
+        return opening + " " + say("mean-of-many", mean=mean, count=f"{count:,}")
 
     def advice(self, tally: Tally, more: int, is_logged: bool) -> str:
         """What would meet the limit."""
         if not is_logged and tally.room() > 0:
-            return f" The next must be under {self._at_most(tally.room())}."
+            return " " + say("next-under", value=self._at_most(tally.room()))
         if more and tally.room(more) > 0:
-            rest = "rest of the month" if is_logged else f"{more} that are still due"
-            return f" The {rest} must average under {self._at_most(tally.room(more))}."
+            code = "rest-under" if is_logged else "due-under"
+            return " " + say(code, count=more, value=self._at_most(tally.room(more)))
         return ""
 
     def load(self, year: int, load_kg: float, limit_kg: float, how: str) -> str:
-        return (
-            f"{self.display.name} is {how} its limit of {limit_kg:,.6g} kg for {year}. "
-            f"The load is about {float(f'{load_kg:.4g}'):,.9g} kg so far."
-        )
+        opening = say(how, name=self.display.name, limit=f"{limit_kg:,.9g} kg", period=year)
+        return opening + " " + say("load-so-far", load=f"{float(f'{load_kg:.4g}'):,.9g}")
 
     def sample(self, how: str, due: float, every_s: float, last: float | None) -> str:
-        before = "None has come yet" if last is None else f"The last was on {self.when(last)}"
-        return (
-            f"A sample of {self.display.name} {how} {self.when(due)}. {before}, "
-            f"and the permit asks for one every {format_duration(every_s)}."
-        )
+        span = format_duration(every_s)
+        if last is None:
+            before = say("sample-none", span=span)
+        else:
+            before = say("sample-last", when=self.when(last), span=span)
+        return f"{say(how, name=self.display.name, when=self.when(due))} {before}"
 
     def _at_most(self, value: float) -> str:
         shown = float(f"{self.display.number(value):.8g}")
