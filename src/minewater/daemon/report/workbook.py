@@ -92,7 +92,7 @@ def _write(
             clock = local_time(time, report.zone).replace(tzinfo=None)
             sheet.write_datetime(row, column, clock, styles["day" if whole_day else "time"])
             return TIME_WIDTH
-    if isinstance(cell, str):
+    if cell and isinstance(cell, str):
         write_as_text(sheet, row, column, cell[:MOST_CHARACTERS], style)
         return len(cell) * (1 if cell.isascii() else 2)
     if isinstance(cell, int | float) and isfinite(cell):

@@ -18,6 +18,7 @@ export const tabs = () => ({
   handover: t("Handover"),
   health: t("Health"),
   seep: t("New seep"),
+  report: t("Report"),
   ...(mine.site?.plan && { plan: t("Plan") }),
 });
 

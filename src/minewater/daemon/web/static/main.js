@@ -14,6 +14,7 @@ import { journalView } from "./journal.js";
 import { stationPath } from "./parts.js";
 import { overview } from "./overview.js";
 import { planView } from "./plan.js";
+import { reportView } from "./report.js";
 import { seepView } from "./seep.js";
 import { stationView } from "./station.js";
 import { language, t } from "./words.js";
@@ -26,6 +27,7 @@ const VIEWS = {
   handover: handoverView,
   health: healthView,
   seep: seepView,
+  report: reportView,
   plan: planView,
 };
 const LOAD_EVERY_MS = 1000;
