@@ -17,7 +17,7 @@ export const mine = {
 export const lost = () =>
   mine.signedOut || mine.failures > 1 || Math.abs(Date.now() - mine.answeredAt) > PATIENCE_MS;
 
-function call(path, { headers, ...options }, patienceMs) {
+export function call(path, { headers, ...options }, patienceMs) {
   // Not relative to the document, whose address may hold a password that fetch would refuse.
   return fetch(new URL(path, location.origin + location.pathname), {
     headers: { "X-Minewater-Page": "1", ...headers },
