@@ -1,7 +1,7 @@
 """Scores a flow model on a site's five later years, from the real records in ../shared/data."""
 
 import csv
-from datetime import UTC
+from datetime import UTC, date
 from itertools import accumulate
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.flow_forecasts import records_after
 from minewater.core.gate import Gate
+from minewater.core.times import DAY_S
 from minewater.formats.readings import read_readings
 from minewater.models.flow.catchment import day_of_year
 from minewater.models.flow.day import Day
@@ -19,6 +20,7 @@ from minewater.site.hints import Hints
 
 FLOW = Path(__file__).parents[2] / "shared" / "data" / "flow"
 LEAK_DAYS = 30
+APRIL_TO_JULY_DAYS = 122
 
 
 def rmse(one, other):
@@ -124,8 +126,33 @@ class River:
         freshet = self.days[self.freshet(model)]
         for onset in freshet[np.diff(freshet, prepend=0) > 150].tolist():
             today = onset - ahead_days
-            past = {day: kept for day, kept in self.weather.days.items() if day <= today}
-            known = WeatherRecord(past, self.weather.first_day, today)
-            signals = predictor.answer(known, GaugeRecord(), [today])[0].further
+            signals = predictor.answer(self.known_on(today), GaugeRecord(), [today])[0].further
             errors.append(signals.get("flow.freshet_in_days", np.inf) - ahead_days)
         return errors
+
+    def known_on(self, today):
+        past = {day: kept for day, kept in self.weather.days.items() if day <= today}
+        return WeatherRecord(past, self.weather.first_day, today)
+
+    def seasons(self):
+        """The gauged volume and peak of April to July, by that year's 31 March."""
+        first, last = (date.fromordinal(end(self.daily.flow_m3s)).year for end in (min, max))
+        eves = [date(year, 3, 31).toordinal() for year in range(first, last + 1)]
+        flows = {eve: self.daily.series(eve + 1, eve + APRIL_TO_JULY_DAYS) for eve in eves}
+        return {e: (q.sum() * DAY_S, q.max()) for e, q in flows.items() if np.isfinite(q).all()}
+
+    def outlooks(self, model, earlier=False, gauged=False):
+        """Year, (volume, peak), (P10, P50, P90, gauged, the training years' median).
+
+        The years are the five later ones, or those before training that have a winter's weather.
+        """
+        seasons, rows, predictor = self.seasons(), [], model.predictor()
+        first, last = min(self.train.flow_m3s), max(self.train.flow_m3s)
+        usual = np.median([own for eve, own in seasons.items() if first <= eve <= last], axis=0)
+        for eve, own in seasons.items():
+            has_winter = np.isfinite(self.weather.series(eve - 364, eve)).mean() > 0.9
+            if has_winter and eve < first if earlier else eve > last:
+                gauge = self.daily if gauged else GaugeRecord()
+                said = predictor.outlook(self.known_on(eve), gauge, eve, APRIL_TO_JULY_DAYS)
+                rows.append(np.column_stack([said, own, usual]))
+        return np.array(rows).reshape(-1, 2, 5)

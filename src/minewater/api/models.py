@@ -16,6 +16,8 @@ from minewater.formats.samples import read_samples
 from minewater.models.flow import model as flow_models
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.inputs import days_of, gauge_of, weather_of
+from minewater.models.flow.outlook import Storm
+from minewater.models.flow.weather import WeatherRecord
 from minewater.models.source import model as source_models
 from minewater.models.source import verdicts
 from minewater.models.source.groups import Groups, check_groups
@@ -82,18 +84,45 @@ class FlowModel:
         """
         if not 0 <= lead <= MOST_LEAD_DAYS:
             raise UserError(f"`lead` is {lead}: give 0 to {MOST_LEAD_DAYS} days")
-        hints, gauge, chunks = hints_of(options), GaugeRecord(), []
-        with as_file(weather) as file:
-            chunks.append(read_readings(file, hints, hints.zone or UTC))
-            record = weather_of(chunks[-1].readings, file, hints)
-        if flow is not None:
-            with as_file(flow) as file:
-                chunks.append(read_readings(file, hints, hints.zone or UTC))
-                gauge = gauge_of(chunks[-1].readings, file, hints)
-        warn([why for own in chunks for why in (*(r.reason for r in own.rejected), *own.notes)])
+        record, gauge = _records(weather, flow, options)
         estimates = self._model.predictor().estimate(record, gauge, days := days_of(record), lead)
         dated = zip(map(date.fromordinal, days), estimates, strict=True)
         return pa.Table.from_pylist([{"date": day, **own._asdict()} for day, own in dated], _DAY)
+
+    def outlook(
+        self,
+        weather: Source,
+        days: int,
+        flow: Source | None = None,
+        *,
+        storm_mm: float | None = None,
+        storm_day: int | None = None,
+        storm_temp_c: float | None = None,
+        **options: Unpack[FileOptions],
+    ) -> dict[str, dict[str, float]]:
+        """The volume and peak of the days after the weather, as `minewater flow outlook --json`."""
+        storm, records = (
+            Storm.of(storm_mm, storm_day, storm_temp_c),
+            _records(weather, flow, options),
+        )
+        outlook, notes = flow_models.checked_outlook(self._model, *records, days, storm)
+        warn(notes)
+        return outlook.to_json()
+
+
+def _records(
+    weather: Source, flow: Source | None, options: FileOptions
+) -> tuple[WeatherRecord, GaugeRecord]:
+    hints, gauge, chunks = hints_of(options), GaugeRecord(), []
+    with as_file(weather) as file:
+        chunks.append(read_readings(file, hints, hints.zone or UTC))
+        record = weather_of(chunks[-1].readings, file, hints)
+    if flow is not None:
+        with as_file(flow) as file:
+            chunks.append(read_readings(file, hints, hints.zone or UTC))
+            gauge = gauge_of(chunks[-1].readings, file, hints)
+    warn([why for own in chunks for why in (*(r.reason for r in own.rejected), *own.notes)])
+    return record, gauge
 
 
 def load_source_model(folder: PathName, groups: Groups | None = None) -> SourceModel:

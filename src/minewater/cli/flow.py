@@ -105,6 +105,51 @@ def predict(
         print("  ".join(filter(None, words)))
 
 
+@command.command()
+@click.argument("folder", metavar="MODEL", type=common.FOLDER)
+@weather_option
+@click.option("--days", type=int, required=True, help="How many, after the last observed one.")
+@click.option("--flow", type=common.FILE, help="Gauge readings, to correct the flow.")
+@click.option("--storm-mm", type=float, help="Add this much precipitation on one day.")
+@click.option("--storm-day", type=int, help="Which of the days it falls on. Default: 1.")
+@click.option("--storm-temp-c", type=float, help="Its mean temperature. Default: the date's own.")
+@common.json_option
+@common.file_options
+def outlook(
+    folder: Path,
+    weather: Path,
+    days: int,
+    flow: Path | None,
+    storm_mm: float | None,
+    storm_day: int | None,
+    storm_temp_c: float | None,
+    as_json: bool,
+    hints: Hints,
+) -> None:
+    """Print the volume and peak ahead, from today's snow and past years' weather."""
+    from minewater.core.times import format_day
+    from minewater.models.flow.gauge import GaugeRecord
+    from minewater.models.flow.model import checked_outlook, load_flow_model
+    from minewater.models.flow.outlook import Storm
+
+    model, storm = load_flow_model(folder), Storm.of(storm_mm, storm_day, storm_temp_c)
+    record, gauge = _weather(weather, hints), _gauge(flow, hints) if flow else GaugeRecord()
+    own, notes = checked_outlook(model, record, gauge, days, storm)
+    common.warn(notes)
+    if as_json:
+        common.print_json([own.to_json()])
+        return
+    print(f"{format_day(record.today() + 1)} to {format_day(record.today() + days)}")
+    cases = {f" with {storm.mm:g} mm more" if storm else "": own}
+    if storm:
+        cases = {"": checked_outlook(model, record, gauge, days)[0], **cases}
+    for case, (volume_m3, peak_m3s) in cases.items():
+        for label, figures, unit in (("Volume", volume_m3, "m³"), ("Peak day", peak_m3s, "m³/s")):
+            low, middle, high = (f"{float(f'{figure:.3g}'):,.15g}" for figure in figures)
+            print(f"{label}{case}: {middle} {unit} ({low} to {high})")
+    print("Eight years in ten fall within the brackets.")
+
+
 def _weather(path: Path, hints: Hints) -> WeatherRecord:
     from minewater.models.flow.inputs import weather_of
 

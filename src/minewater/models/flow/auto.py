@@ -13,8 +13,9 @@ from minewater.models.flow.estimate import (
     FORESEEN,
     HIGHEST,
     ONSET,
+    SEASON_DAYS_LEFT,
+    SEASON_SIGNALS,
     UNEXPLAINED,
-    Predictor,
 )
 from minewater.models.flow.forecaster import Forecaster
 from minewater.models.flow.freshet import Season
@@ -41,7 +42,9 @@ class AutoModel:
         self.spec = spec
         self.arrays = arrays
         self.signals: tuple[str, ...] = (*DAY_SIGNALS, UNEXPLAINED, HIGHEST, *chain(*AHEAD_SIGNALS))
-        self.signals += (FORESEEN,) + (ONSET,) * (spec.freshet_threshold_m3s is not None)
+        self.signals += (FORESEEN,)
+        if spec.freshet_threshold_m3s is not None:
+            self.signals += (ONSET, SEASON_DAYS_LEFT, *SEASON_SIGNALS)
         self.parts = Parts(
             Catchment(arrays),
             Blend(arrays),
@@ -54,5 +57,5 @@ class AutoModel:
         trial = WeatherRecord(first_day=1), GaugeRecord({1000: 0.0})  # compile before serving
         self.predictor().answer(*trial, [1000])
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> Forecaster:
         return Forecaster(self.parts)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from minewater.core.words import say
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.flow.window import WINDOW_DAYS
@@ -26,6 +27,11 @@ FORESEEN = "flow.forecast_days"  # how many of the days ahead have a weather for
 # How far ahead the weather bears on each signal of the outlook.
 LEAD_DAYS = {name: lead for lead, names in enumerate(AHEAD_SIGNALS, 1) for name in names}
 LEAD_DAYS |= {HIGHEST: AHEAD_DAYS, ONSET: AHEAD_DAYS}
+MOST_OUTLOOK_DAYS, PERCENTILES = 366, (10, 50, 90)
+SEASON_DAYS_LEFT = "flow.outlook.days"
+SEASON_SIGNALS = tuple(
+    f"flow.outlook.p{share}.{name}" for name in ("volume_m3", "peak_m3s") for share in PERCENTILES
+)
 
 
 class Estimate(NamedTuple):
@@ -38,6 +44,17 @@ class Estimate(NamedTuple):
     missing_days: int
     gap: bool  # too much weather is missing to rely on the flow
     note: str
+
+
+class Outlook(NamedTuple):
+    """Of some days ahead, at each of the `PERCENTILES`."""
+
+    volume_m3: list[float]
+    peak_m3s: list[float]  # the highest daily mean
+
+    def to_json(self) -> dict[str, dict[str, float]]:
+        names = [f"p{share}" for share in PERCENTILES]
+        return {key: dict(zip(names, own, strict=True)) for key, own in self._asdict().items()}
 
 
 class Answer(NamedTuple):
@@ -62,8 +79,8 @@ class Predictor(Protocol):
 
 
 def warming_up(missing_days: int) -> str:
-    return f"warming up: {WINDOW_DAYS - missing_days} of {WINDOW_DAYS} days of weather"
+    return say("flow-warming-up", days=WINDOW_DAYS - missing_days, needed=WINDOW_DAYS)
 
 
 def lacking(missing_days: int, of_days: int = WINDOW_DAYS) -> str:
-    return f"weather is missing on {missing_days} of the last {of_days} days"
+    return say("flow-lacking", days=missing_days, among=of_days)

@@ -8,11 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from minewater.core.words import say
 from minewater.models.flow import estimate as names
 from minewater.models.flow.correction import Course, band_m3s
-from minewater.models.flow.estimate import AHEAD_DAYS, Answer, Estimate, lacking, warming_up
+from minewater.models.flow.estimate import (
+    AHEAD_DAYS,
+    Answer,
+    Estimate,
+    Outlook,
+    lacking,
+    warming_up,
+)
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.leak import unexplained_m3s
+from minewater.models.flow.outlook import Storm, days_left, outlook_of
 from minewater.models.flow.scenarios import weather_traces
 from minewater.models.flow.simulation import BLOCK_DAYS, LOOK_ON_DAYS, Parts, Simulation
 from minewater.models.flow.traces import Traces, swing_of, traces_of
@@ -85,6 +94,10 @@ class Forecaster:
             ahead[names.FORESEEN] = float(weather.days_foreseen(today, AHEAD_DAYS))
             if (onset := self._freshet_in_days(weather, today)) is not None:
                 ahead[names.ONSET] = onset
+            if left := days_left(self._parts.season, today):
+                ahead[names.SEASON_DAYS_LEFT] = float(left)
+                figures = chain(*self.outlook(weather, gauge, today, left))
+                ahead.update(zip(names.SEASON_SIGNALS, figures, strict=True))
             logged = traces.unstretched if ahead[names.FORESEEN] else None
             answers[-1] = Answer(answers[-1].estimate, ahead, traces.m3s, logged)
         return answers
@@ -111,6 +124,21 @@ class Forecaster:
         traces = traces_of(course, swing, lead, stretches, parts.offset_m3s)
         traces.unstretched[foreseen:] = np.nan
         return traces
+
+    def outlook(
+        self,
+        weather: WeatherRecord,
+        gauge: GaugeRecord,
+        today: int,
+        days: int,
+        storm: Storm | None = None,
+    ) -> Outlook:
+        """The volume and the peak of so many days after today."""
+        simulation, ahead = (
+            self._simulation(today // BLOCK_DAYS),
+            range(today + 1, today + 1 + days),
+        )
+        return outlook_of(self._parts, simulation, (weather, gauge), ahead, storm)
 
     def _estimates(
         self, stretch: Stretch, rows: NDArray[np.int64], weather: WeatherRecord, lead: int
@@ -172,10 +200,7 @@ class Forecaster:
 
 def _note(recorded_days: int, missing_in_window: int, missing_in_year: int) -> str:
     if recorded_days < BLOCK_DAYS:
-        return (
-            f"only {recorded_days} days of weather, so snow and soil are partly guessed: "
-            "send a year or more with `minewater send --history`"
-        )
+        return say("flow-short-record", days=recorded_days)
     if missing_in_year - missing_in_window >= NOTABLE_DAYS_A_YEAR:
         return lacking(missing_in_year, BLOCK_DAYS)
     return lacking(missing_in_window) if missing_in_window else ""

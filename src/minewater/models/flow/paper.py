@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from minewater.core.words import say
 from minewater.models.flow.estimate import DAY_SIGNALS, Answer, Estimate, lacking, warming_up
 from minewater.models.flow.freshet import TREE_INPUTS, tree_inputs
 from minewater.models.flow.gauge import GaugeRecord
@@ -107,6 +108,6 @@ def _note(usable: bool, has_weather: bool, missing_days: int, recorded_days: int
     if recorded_days < WINDOW_DAYS:
         return warming_up(missing_days)
     if not has_weather:
-        return "no flow: the day's weather is missing or does not cover the day"
+        return say("flow-none", why=say("flow-day-lacking"))
     gap = lacking(missing_days)
-    return f"no flow: {gap}" if not usable else gap if missing_days else ""
+    return say("flow-none", why=gap) if not usable else gap if missing_days else ""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from minewater.models.flow.blend import Blend, Inputs
 from minewater.models.flow.catchment import FLOW, WATER, Catchment, Run
 from minewater.models.flow.correction import Course, stirring, wetness
+from minewater.models.flow.estimate import MOST_OUTLOOK_DAYS
 from minewater.models.flow.freshet import Season
 from minewater.models.flow.weather import WeatherRecord
 from minewater.models.stored import Floats
@@ -53,7 +54,7 @@ class Simulation:
     def __init__(self, parts: Parts, block: int) -> None:
         self._parts = parts
         self.start = block * BLOCK_DAYS - GAUGE_DAYS  # of all that is handed out
-        most_days = SPIN_UP_DAYS + BLOCK_DAYS + LOOK_ON_DAYS
+        most_days = SPIN_UP_DAYS + BLOCK_DAYS + MOST_OUTLOOK_DAYS
         self.run = Run(parts.catchment, block * BLOCK_DAYS - SPIN_UP_DAYS, most_days)
         self._flow_m3s = np.full(most_days, np.nan)  # worked out only when asked for
 
@@ -61,8 +62,12 @@ class Simulation:
         """Catch up with the record. Return which days from `start` on lack observed weather."""
         first = self.run.first_day
         observed = weather.series(first, last_day)
-        self._flow_m3s[self.run.update(weather.with_forecast(observed, first)) :] = np.nan
+        self.run_through(weather.with_forecast(observed, first))
         return np.asarray(np.isnan(observed[self.start - first :]).any(axis=1))
+
+    def run_through(self, weather: Floats) -> None:
+        """Day, (°C, mm), from the run's first day on."""
+        self._flow_m3s[self.run.update(weather) :] = np.nan
 
     def flow_m3s(self, days: NDArray[np.int64]) -> Floats:
         rows = days - self.run.first_day

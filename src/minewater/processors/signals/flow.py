@@ -15,6 +15,7 @@ from minewater.core.events import Doubt, Signals
 from minewater.core.quantities import Value, as_number
 from minewater.core.readings import Reading
 from minewater.core.times import NEVER, day_start, format_day, site_day
+from minewater.core.words import say
 from minewater.models.catalog import Catalog
 from minewater.models.flow.day import AMOUNTS, ROLL_UP, is_weather
 from minewater.models.flow.estimate import (
@@ -24,6 +25,8 @@ from minewater.models.flow.estimate import (
     HIGHEST,
     LEAD_DAYS,
     ONSET,
+    SEASON_DAYS_LEFT,
+    SEASON_SIGNALS,
     UNEXPLAINED,
     Predictor,
 )
@@ -43,6 +46,8 @@ if TYPE_CHECKING:
 
 FLOW = ("flow_m3s",)
 FORECAST_STALE_DAYS = 3  # after this long with no new one, it must still cover the week ahead
+OUT_OF_SEASON: dict[str, Value] = {ONSET: f">{LOOK_ON_DAYS}", SEASON_DAYS_LEFT: 0.0}
+OUT_OF_SEASON |= dict.fromkeys(SEASON_SIGNALS, 0.0)
 
 
 class FlowSignals(NamedTuple):
@@ -186,10 +191,10 @@ def lapse(states: States, book: Rulebook, station: str) -> Lapse | None:
     of_forecast = foreseen < observed and _is_gauged(book.catalog, station)
     if of_forecast and record.forecast:
         last = format_day(record.forecast.newest_day)
-        day, reason = foreseen, f"the weather forecast for {name} has lapsed: it ends on {last}"
+        day, reason = foreseen, say("forecast-lapsed", station=name, date=last)
     else:
         last = format_day(record.newest_day)
-        day, reason = observed, f"{name} has sent no weather for any day after {last}"
+        day, reason = observed, say("weather-stopped", station=name, date=last)
     # A second on, or it could share its id with a raise by that day's own signal.
     return Lapse(day_start(int(day) + 1, book.site.zone) + 1, reason, of_forecast)
 
@@ -235,16 +240,14 @@ def _outlook_note(values: Mapping[str, float], lapsed: bool) -> str:
     foreseen = values.get(FORESEEN, AHEAD_DAYS)
     if foreseen == AHEAD_DAYS:
         return ""
-    why = "the weather forecast has lapsed" if lapsed else "there is no weather forecast"
     if foreseen:
-        return f"the weather forecast ends in {foreseen:g} days: later ones assume usual weather"
-    return f"{why}: the days ahead assume usual weather"
+        return say("forecast-short", days=f"{foreseen:g}")
+    return say("forecast-over" if lapsed else "forecast-none")
 
 
 def for_rules(signals: Signals) -> Mapping[str, Value]:
-    """An outlook with no freshet in it must clear a rule on the onset, though no signal says so."""
-    far_off = {ONSET: f">{LOOK_ON_DAYS}"} if HIGHEST in signals.values else {}
-    return {**far_off, **signals.values}
+    """An outlook with no freshet in it must clear a rule on the melt, though no signal says so."""
+    return {**OUT_OF_SEASON, **signals.values} if HIGHEST in signals.values else signals.values
 
 
 def accept(state: StationState) -> None:
