@@ -11,8 +11,8 @@ from minewater.processors.signals import quality
 from minewater.processors.state import StationState
 from minewater.site.stations import Station
 
-# The worst first. A sensor is listed once, under the first that holds.
-Kind = Literal["refused", "dead", "pegged", "stuck", "out of range", "at fault", "unheard"]
+# A sensor is listed once, under the first that holds.
+Kind = Literal["refused", "unheard", "dead", "pegged", "stuck", "out of range", "at fault"]
 FEWEST_REFUSALS = 2  # one bad value is not yet a bad sensor
 
 
@@ -49,6 +49,8 @@ def _troubles(state: StationState, settings: Station) -> Iterator[Trouble]:
     for name, refusal in state.refusals.items():
         if refusal.count >= FEWEST_REFUSALS:
             yield Trouble(name, "refused", None, refusal.reason)
+    if not (state.tracks.names or state.answers):
+        yield Trouble(WHOLE, "unheard")
     for name in (WHOLE,) if WHOLE in state.silent else state.silent:
         last = state.heard_at if name == WHOLE else measured.get(name, (None,))[0]
         yield Trouble(name, "dead", last)
@@ -65,8 +67,6 @@ def _troubles(state: StationState, settings: Station) -> Iterator[Trouble]:
     for name, fault in state.faults.items():
         if fault.reason:
             yield Trouble(name, "at fault", fault.since, fault.reason)
-    if not (state.tracks.names or state.answers):
-        yield Trouble(WHOLE, "unheard")
 
 
 def _is_at_its_top(value: Value, settings: Station, name: str) -> bool:

@@ -3,7 +3,7 @@
 import { timeTicks, valueLabels } from "./axes.js";
 import { mine } from "./daemon.js";
 import { h, svg } from "./dom.js";
-import { DAY_S } from "./format.js";
+import { DAY_S, number } from "./format.js";
 import { REACH_PX, steer } from "./gestures.js";
 import { markColour, markShape } from "./marks.js";
 import { placeOf, readOut } from "./readout.js";
@@ -13,6 +13,7 @@ import { t } from "./words.js";
 const WEEK_S = 7 * DAY_S;
 const BAND_ALPHA = "40";
 const DOT_ROOM_PX = 7; // with this much for each reading, each has a dot
+const FAR_LIMIT = 2; // times the range of the values
 const TRIANGLES = { "<": "m-4-3h8l-4 7z", ">": "m-4 3h8l-4-7z" };
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const rem = () => parseFloat(style("font-size"));
@@ -57,17 +58,17 @@ export class Charts {
     const stale = this.#drawn;
     this.#drawn = new Map();
     for (const plot of plots) {
-      const number = places.findIndex((element) => element.dataset.plot === plot.key);
+      const at = places.findIndex((element) => element.dataset.plot === plot.key);
       const looks = plot.lines.map(({ label, dots, width }) => [label, dots, width]);
-      const shape = JSON.stringify([looks, sizes[number], rem()]);
-      const kept = stale.get(plot.key)?.place === places[number];
-      const chart = kept ? stale.get(plot.key) : this.#make(places[number]);
+      const shape = JSON.stringify([looks, sizes[at], rem()]);
+      const kept = stale.get(plot.key)?.place === places[at];
+      const chart = kept ? stale.get(plot.key) : this.#make(places[at]);
       if (kept) stale.delete(plot.key);
       const isNews = chart.plot !== plot;
       chart.plot = plot;
       if (chart.shape !== shape) {
         chart.canvas?.destroy();
-        chart.canvas = new uPlot({ ...sizes[number], ...options(chart, () => this.#readOut(chart)) }, dataOf(plot), chart.place);
+        chart.canvas = new uPlot({ ...sizes[at], ...options(chart, () => this.#readOut(chart)) }, dataOf(plot), chart.place);
         chart.canvas.over.append(chart.band, chart.line, chart.note);
       } else if (isNews) chart.canvas.setData(dataOf(plot));
       this.#drawn.set(plot.key, Object.assign(chart, { shape }));
@@ -78,7 +79,7 @@ export class Charts {
 
   #make(place) {
     const [band, line] = ["span.selection", "span.cursor"].map((selector) => h(selector, { hidden: true }));
-    const chart = { place, band, line, note: h("span.readout") };
+    const chart = { place, band, line, note: h("span.readout"), isZoomed: () => Boolean(this.#period.fixed) };
     chart.range = () => {
       const [from, to] = this.#period.range;
       // A period that follows the clock takes in a forecast, unless that would crush it.
@@ -129,7 +130,7 @@ function options(chart, onDraw) {
     legend: { show: false },
     cursor: { show: false },
     select: { show: false },
-    scales: { x: { time: false, range: chart.range }, y: { range: () => chart.plot.range ?? valueRange(chart.plot, ...chart.range()) } },
+    scales: { x: { time: false, range: chart.range }, y: { range: () => chart.plot.range ?? valueRange(chart.plot, chart.range(), chart.isZoomed()) } },
     axes: [
       { ...axis, size: 1.7 * size_px, splits: () => ticks().map(([time]) => time), values: () => ticks().map(([, label]) => label) },
       {
@@ -169,15 +170,21 @@ function series({ colour, dash, width = 1.6, dots, hollow, area, bound, steps })
   };
 }
 
-/** Of what shows, the limits, and both ends of a day that is only partly in view. */
-function valueRange(plot, from, to) {
+/**
+ * Of what shows, with both ends of a day that is only partly in view, and of the limits.
+ * Once someone has zoomed in, a far limit is left out: it would flatten what they came to see.
+ */
+function valueRange(plot, [from, to], isZoomed) {
   const shown = parts(plot).flatMap(({ times, values, steps }) => {
     const [first, end] = [placeOf(times, from), placeOf(times, to + 1e-3)];
     return values.slice(steps && first < times.length ? Math.max(first - 1, 0) : first, end);
   });
-  const values = [...shown, ...plot.limits.map(({ limit }) => limit)].filter(Number.isFinite);
-  const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
-  return uPlot.rangeNum(least, most, 0.12, true);
+  const extremes = (values) => [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
+  const values = shown.filter(Number.isFinite);
+  const [least, most] = extremes(values);
+  const isFar = (limit) => isZoomed && most > least && Math.max(limit - most, least - limit) > FAR_LIMIT * (most - least);
+  const limits = plot.limits.map(({ limit }) => limit).filter((limit) => !isFar(limit));
+  return uPlot.rangeNum(...extremes([...values, ...limits]), 0.12, true);
 }
 
 /** Calls `draw` with the means to place a time and a value on the canvas. */
@@ -204,14 +211,18 @@ function drawShades({ ctx, bbox, x, px }, plot) {
   if (plot.ahead) ctx.fillRect(x(mine.live.now), bbox.top, px, bbox.height);
 }
 
-/** Grey, as a limit is not an alarm. */
+/** Grey, as a limit is not an alarm. One that is off the scale is named at the edge that it lies beyond. */
 function drawLimits({ ctx, bbox, y, px }, plot) {
   Object.assign(ctx, { font: font(px), textAlign: "left", textBaseline: "bottom", fillStyle: style("--soft") });
-  for (const value of new Set(plot.limits.map(({ limit }) => limit))) {
-    for (let x = 0; x < bbox.width; x += 9 * px) ctx.fillRect(bbox.left + x, y(value), 5 * px, px);
+  const values = [...new Set(plot.limits.map(({ limit }) => limit))].sort((a, b) => a - b);
+  const [top, bottom] = [bbox.top, bbox.top + bbox.height];
+  const [above, below] = [values.find((value) => y(value) < top), values.findLast((value) => y(value) > bottom)];
+  for (const value of values.filter((value) => !(value > above || value < below))) {
+    const arrow = value === above ? "↑ " : value === below ? "↓ " : "";
+    for (let x = 0; !arrow && x < bbox.width; x += 9 * px) ctx.fillRect(bbox.left + x, y(value), 5 * px, px);
     const rules = plot.limits.filter(({ limit }) => limit === value).map(({ rule }) => limitName(rule));
-    const text = `${t("Limit")}: ${rules.join(", ")}`;
-    ctx.fillText(text, bbox.left + 4 * px, Math.max(y(value) - 2 * px, rem() * px), bbox.width - 8 * px);
+    const text = arrow + t("Limit {}: {}", number(value * (plot.scale ?? 1)), rules.join(", "));
+    ctx.fillText(text, bbox.left + 4 * px, Math.max(Math.min(y(value), bottom) - 2 * px, rem() * px), bbox.width - 8 * px);
   }
 }
 

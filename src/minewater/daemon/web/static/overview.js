@@ -1,17 +1,17 @@
 // The wall view: the worst alarms, then the stations.
 
 import { floodRow, inRows, search } from "./alarms.js";
-import { get, mine, stands, unseen } from "./daemon.js";
+import { get, mine, unseen } from "./daemon.js";
 import { h } from "./dom.js";
 import { ago, seconds } from "./format.js";
-import { LEVELS, badge, stationLink, stationPath, widthOf } from "./parts.js";
+import { badge, stationLink, stationPath, whole, widthOf, worstAlarms } from "./parts.js";
 import { Sparks } from "./sparks.js";
 import { storageLines } from "./storage.js";
 import { inOrder, valueRow, verdicts } from "./values.js";
 import { t } from "./words.js";
 
 const ROWS = 6; // unless more than these are unacknowledged
-const TILE_LETTERS = 11;
+const [TILE_LETTERS, MOST_TILE_COLUMNS] = [9, 3];
 const CARD_VALUES = 4;
 const FEW_STATIONS = 12;
 
@@ -34,7 +34,6 @@ export function overview(_, refresh) {
       const waits = ([alarm]) => alarm.status.endsWith("unacknowledged");
       const rows = inRows(mine.alarms).filter((row, place) => place < ROWS || waits(row));
       const more = mine.alarms.length - rows.flat().length;
-      const long = names.some((name) => widthOf(name) > TILE_LETTERS);
       return [
         h("section.alarms", rows.map(floodRow)),
         more > 0 && h("a.more", { href: "#/alarms" }, t("{} more, all acknowledged or muted", more)),
@@ -45,19 +44,10 @@ export function overview(_, refresh) {
           stations?.map((station) => card(station, worst.get(station.station), sparks.of(station)))),
         !names.length && h("p.empty", t("Nothing matches.")),
         stations && names.length > stations.length &&
-          h("section.roll", { class: long && "long-names" }, names.map((name) => tile(name, worst.get(name)))),
+          h("section.roll", names.map((name) => tile(name, worst.get(name)))),
       ];
     },
   };
-}
-
-function worstAlarms() {
-  const worst = new Map();
-  for (const alarm of mine.alarms.filter((own) => stands(own) || unseen(own))) {
-    const known = worst.get(alarm.station);
-    if (!known || LEVELS.indexOf(alarm.level) < LEVELS.indexOf(known.level)) worst.set(alarm.station, alarm);
-  }
-  return worst;
 }
 
 function card(station, alarm, spark) {
@@ -77,6 +67,9 @@ function card(station, alarm, spark) {
     spark);
 }
 
-const tile = (name, alarm) =>
-  h("a", { href: stationPath(name), class: alarm?.level, "data-key": name },
-    alarm && h("i.mark", { role: "img", "aria-label": t(alarm.level.toUpperCase()) }), name);
+/** A long name takes more columns, and is never cut: names often differ only near their end. */
+function tile(name, alarm) {
+  const columns = Math.min(Math.ceil(widthOf(name) / TILE_LETTERS), MOST_TILE_COLUMNS);
+  return h("a", { href: stationPath(name), class: alarm?.level, "data-columns": columns, "data-key": name },
+    alarm && h("i.mark", { role: "img", "aria-label": t(alarm.level.toUpperCase()) }), whole(name));
+}

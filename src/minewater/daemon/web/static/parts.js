@@ -1,6 +1,6 @@
 // The small parts that show an alarm wherever it appears: its level, its station and its values.
 
-import { mine } from "./daemon.js";
+import { mine, stands, unseen } from "./daemon.js";
 import { h } from "./dom.js";
 import { ago, siteTime, stamp } from "./format.js";
 import { entry, quantityName, t } from "./words.js";
@@ -8,6 +8,7 @@ import { entry, quantityName, t } from "./words.js";
 export const LEVELS = ["critical", "warning", "advisory"];
 const SITE = "(site)";
 const SHORT_NAME = 16;
+const NUMBERED = /(\b[a-z]{1,10}-\d{1,5}|\d{1,5}[号#])/i;
 
 export const stationName = (name) => (name === SITE ? t("Whole site") : name);
 export const stationPath = (name) => `#/station/${encodeURIComponent(name)}`;
@@ -16,8 +17,23 @@ export const stationLink = (name) =>
 
 /** How many Latin letters a name is as wide as. */
 export const widthOf = (name) => name.length + (name.match(/[\u2e80-\uffef]/g)?.length ?? 0);
-/** A browser would break "sump-12" at its hyphen. */
-export const whole = (name) => h("span", { class: widthOf(name) > SHORT_NAME ? "breakable" : "unbroken" }, name);
+const unbroken = (text) => h("span.unbroken", text);
+/** A browser would break "sump-12" at its hyphen. A long name may break, but not beside its number. */
+export const whole = (name) =>
+  widthOf(name) > SHORT_NAME
+    ? h("span.breakable", name.split(NUMBERED).map((part, place) => (place % 2 ? unbroken(part) : part)))
+    : unbroken(name);
+
+export const urgency = (alarm) => (alarm ? 2 * (LEVELS.length - LEVELS.indexOf(alarm.level)) + unseen(alarm) : 0);
+
+/** By station, of those that stand or still call. */
+export function worstAlarms() {
+  const worst = new Map();
+  for (const alarm of mine.alarms.filter((own) => stands(own) || unseen(own))) {
+    if (urgency(alarm) > urgency(worst.get(alarm.station))) worst.set(alarm.station, alarm);
+  }
+  return worst;
+}
 
 /** A level is a shape and a word as well as a colour. It is filled until someone has seen it. */
 export const badge = (level, calling, count) =>

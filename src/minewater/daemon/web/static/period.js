@@ -150,7 +150,6 @@ export function periodBar(period, station) {
     h("form.dates", { onsubmit, oninput: (event) => (event.currentTarget.edited = true) },
       date(t("Start"), "from"), date(t("End"), "to"), h("button", t("Show"))),
     mine.site.stations.length > 1 && chooser(period, station),
-    download(period, station),
     h("p.error", { role: "alert" }, period.fault));
 }
 
@@ -172,7 +171,7 @@ function chooser(period, station) {
     mine.site.stations.filter((name) => name !== station).map(option));
 }
 
-function download(period, station) {
+export function download(period, station) {
   const [from, to] = [Math.floor(period.range[0]), Math.ceil(period.range[1])];
   const stations = [station, period.other].filter((name) => mine.site.stations.includes(name));
   const query = new URLSearchParams([

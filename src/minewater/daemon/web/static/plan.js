@@ -1,14 +1,15 @@
 // A plan of the mine, with its stations in their alarm colours.
 
-import { LEVELS, alarmRow, search, stationPath } from "./alarms.js";
-import { mine, stands, unseen } from "./daemon.js";
+import { alarmRow, search } from "./alarms.js";
+import { mine, unseen } from "./daemon.js";
 import { h, svg } from "./dom.js";
 import { LEVEL_SHAPES } from "./marks.js";
+import { LEVELS, stationPath, urgency, worstAlarms } from "./parts.js";
 import { loadSensors } from "./sensors.js";
 import { t } from "./words.js";
 
 const IMAGE = "api/page/plan";
-const FEW_STATIONS = 30; // with more, only those that matter are named
+const FEW_STATIONS = 30; // with more, only those that matter are named, and Tab passes over the rest
 const ZOOMS = [1, 2, 4];
 const SQUARE = "m-3.2-3.2h6.4v6.4h-6.4z";
 const UNSEEING = ["dead", "refused", "unheard"];
@@ -22,7 +23,7 @@ export function planView(_, refresh) {
     const state = alarm ? t(alarm.level.toUpperCase()) : blind.has(name) ? t("Not heard") : t("No alarm");
     const classes = ["pin", alarm?.level, alarm && unseen(alarm) && "calling", blind.has(name) && "unheard", named && "named"];
     return svg("svg", { x: `${x}%`, y: `${y}%`, "data-key": name },
-      svg("a", { href: stationPath(name), class: classes.filter(Boolean).join(" "), "aria-label": `${name}: ${state}` },
+      svg("a", { href: stationPath(name), class: classes.filter(Boolean).join(" "), tabindex: !(named || alarm) && -1, "aria-label": `${name}: ${state}` },
         svg("title", {}, [name, state, alarm?.title].filter(Boolean).join(" · ")),
         svg("path", { d: `M0 0${LEVEL_SHAPES[alarm?.level] ?? SQUARE}` }),
         svg("text", { y: y < 8 ? "1.9em" : "-1.15em", "text-anchor": x < 15 ? "start" : x > 85 ? "end" : "middle" }, name)));
@@ -54,7 +55,9 @@ export function planView(_, refresh) {
         .filter((name) => worst.has(name) || name.toLowerCase().includes(match))
         .map((name) => ({ name, alarm: worst.get(name) }))
         .sort((one, other) => urgency(one.alarm) - urgency(other.alarm));
-      const few = pins.length <= FEW_STATIONS * zoom ** 2;
+      const sought = new Set(pins.map(({ name }) => name).filter((name) => name.toLowerCase().includes(match)));
+      const isNamed = ({ name, alarm }) =>
+        (sought.has(name) && sought.size <= FEW_STATIONS * zoom ** 2) || urgency(alarm) > urgency(pins.at(-FEW_STATIONS)?.alarm);
       const elsewhere = [...worst.values()].filter((alarm) => !placed.has(alarm.station));
       const zoomButton = (times) =>
         h("button", { onclick: () => refresh((zoom = times)), "aria-pressed": String(times === zoom) }, `${times}×`);
@@ -69,10 +72,10 @@ export function planView(_, refresh) {
             placed.size > FEW_STATIONS && search(t("Find a station"), (event) => refresh((match = event.target.value.toLowerCase()))),
             h("div.spans", { role: "group", "aria-label": t("Zoom in") }, ZOOMS.map(zoomButton)))),
         fault && h("p.banner.warning", h("b", t("The plan's image cannot be shown.")), " ", fault),
-        loaded && h("section.card.plan", { class: `zoom-${zoom}`, "data-key": "plan" },
+        loaded && h("section.card.plan", { class: `zoom-${zoom}${placed.size > FEW_STATIONS * zoom ** 2 ? " crowded" : ""}`, "data-key": "plan" },
           h("div.sheet", { class: fault && "blank" },
             !fault && h("img", { src: `${IMAGE}?loaded=${loaded}`, alt: t("Plan") }),
-            svg("svg", {}, pins.map((own) => pin(own, few || urgency(own.alarm) >= urgency(pins.at(-FEW_STATIONS)?.alarm) + 1))))),
+            svg("svg", {}, pins.map((own) => pin(own, isNamed(own)))))),
         elsewhere.length > 0 && [
           h("div.heading", { "data-key": "elsewhere" }, h("h2", t("Not on the plan"))),
           h("section.alarms", elsewhere.map(alarmRow)),
@@ -86,14 +89,4 @@ export function planView(_, refresh) {
       else if (image) image.onload = fit;
     },
   };
-}
-
-const urgency = (alarm) => (alarm ? 2 * (LEVELS.length - LEVELS.indexOf(alarm.level)) + unseen(alarm) : 0);
-
-function worstAlarms() {
-  const worst = new Map();
-  for (const alarm of mine.alarms.filter(stands)) {
-    if (urgency(alarm) > urgency(worst.get(alarm.station))) worst.set(alarm.station, alarm);
-  }
-  return worst;
 }

@@ -2,7 +2,7 @@
 
 import { DAY_S, atLeast, atMost, daysAfter, number, percent, seconds, unitOf } from "./format.js";
 import { byLevel, markReads } from "./marks.js";
-import { hasOwnChart, isMinor, isPercent, signalUnit } from "./signals.js";
+import { asTitle, hasOwnChart, isMinor, isPercent, signalUnit } from "./signals.js";
 import { assumesUsualWeather, inOrder, isSignal } from "./values.js";
 import { likely, ofTheWater } from "./water.js";
 import { entry, t } from "./words.js";
@@ -47,7 +47,7 @@ export function plotsOf(station, trends, other, seen, withMinor) {
       // Two stations may give one name to things of different units, which one axis cannot hold.
       const unit = unitAt(side, name);
       const key = `measured ${name}${unit === unitAt(sides[0], name) ? "" : ` ${unit}`}`;
-      if (!(station.has_flow_model && name === "flow_m3s")) quantities.set(key, { key, name, unit, title: series.label });
+      if (!(station.has_flow_model && name === "flow_m3s")) quantities.set(key, { key, name, unit, title: isSignal(name) ? asTitle(series.label) : series.label });
     }
   }
   const order = inOrder([...quantities.values()].map(({ name }) => name));
@@ -140,7 +140,7 @@ function measured({ trends, colour }, name, unit, label) {
 
 function sourcePlots(station, trends) {
   const of = (kind, names, style) =>
-    names.map((name, index) => ({ name, ...style(name, index), ...entry(trends.series, `source.${kind}.${name}`) }))
+    names.map((name, index) => ({ name, ...entry(trends.series, `source.${kind}.${name}`), ...style(name, index) }))
       .filter((line) => line.times);
   const ofSource = (label, index) => ({ label, ...sourceStyle(index) });
   const ofGroup = (name) => ({ label: `${name} (${t("group")})`, colour: INK });

@@ -13,6 +13,9 @@ export const isMinor = (name) => name.startsWith("storage.") && !ALWAYS.includes
 export const isPercent = (name) =>
   /^source\.(probability|group|chemistry|placed|intruder|share)[._]|^storage\.spill_probability/.test(name);
 
+/** The daemon's label is made for the middle of a sentence. */
+export const asTitle = (label) => label.replace(/^(?:the |a )?(.)/, (_, first) => first.toUpperCase());
+
 /** For those that the daemon gives none. */
 export const signalUnit = (name) =>
   isPercent(name) ? "%" : name.endsWith("_m3") ? "m³" : /\.hours_|_h$/.test(name) ? "h" : "";

@@ -8,8 +8,9 @@ import { h } from "./dom.js";
 import { forecastCard } from "./forecast.js";
 import { ago, seconds, siteDate } from "./format.js";
 import { markList } from "./marks.js";
+import { whole } from "./parts.js";
 import { Past } from "./past.js";
-import { Period, fillDates, periodBar } from "./period.js";
+import { Period, download, fillDates, periodBar } from "./period.js";
 import { piperFigure } from "./piper.js";
 import { plotsOf } from "./plots.js";
 import { isMinor } from "./signals.js";
@@ -38,8 +39,8 @@ export function stationView(name, refresh) {
   async function loadOther() {
     const { other: name, span } = period;
     if (name === station.station || !mine.site.stations.includes(name)) return (other = null);
-    const whole = span === "all" && { from: period.range[0], to: period.range[1] };
-    const [found] = await Promise.all([get("station", { station: name }), theirs.load(queryOf(name, whole || undefined), isOver())]);
+    const extent = span === "all" && { from: period.range[0], to: period.range[1] };
+    const [found] = await Promise.all([get("station", { station: name }), theirs.load(queryOf(name, extent || undefined), isOver())]);
     other = { station: found, trends: theirs.trends };
   }
 
@@ -73,11 +74,12 @@ export function stationView(name, refresh) {
         h("section.alarms", mine.alarms.filter((alarm) => alarm.station === name).map(alarmRow)),
         shelfList(mine.shelves.filter((shelf) => shelf.station === name)),
         h("div.heading", { "data-key": "heading" },
-          h("h2.name", name),
+          h("h2.name", whole(name)),
           h("div.buttons",
             h("button", { onclick: () => observe(name) }, t("Report here")),
             h("button", { onclick: () => ask("maintenance", { station: name }) }, t("Start maintenance")),
-            h("a.button", { href: `#/journal/${encodeURIComponent(name)}` }, t("Journal")))),
+            h("a.button", { href: `#/journal/${encodeURIComponent(name)}` }, t("Journal")),
+            station && download(period, name))),
         station && periodBar(period, name),
         trends && h("p.remarks", { "data-key": "remarks" }, remarks(station, trends, period)),
         station && h("div.station", { "data-key": "station" },

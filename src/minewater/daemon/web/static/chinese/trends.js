@@ -66,7 +66,7 @@ export default {
   Outlook: "流量展望",
   "expired: no weather since {}": "已过期：{} 之后没有气象数据",
   "up to {} {}": "最高 {} {}",
-  Limit: "限值",
+  "Limit {}: {}": "限值 {}：{}",
   suspect: "可疑",
   failed: "不合格",
   range: "超量程",
