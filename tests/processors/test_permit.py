@@ -65,6 +65,13 @@ def test_a_month_that_ends_on_its_limit_meets_it():
     assert not steps(line) and not standing(line)
 
 
+def test_a_month_that_is_all_but_safe_is_not_warned_of():
+    line = Timeline(STATION + limit(monthly_mean="50 ug/L"))
+    for day in range(29):
+        line.read(day * DAY, Se_total=0.044 if day < 26 else 0.06)
+    assert not line.alarms()  # the mean is 45.7, and the last sample could be 176
+
+
 def test_a_young_month_may_recover_and_fails_at_its_end_if_it_does_not():
     line = Timeline(STATION + SELENIUM)
     weekly(line, 70, 20, 20, 20)

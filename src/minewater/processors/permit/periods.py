@@ -17,6 +17,7 @@ from minewater.processors.permit.statements import NEAR, NOW_OVER, OVER, WITHIN,
 from minewater.site.permit import Limit
 
 NEAR_SHARE, CALM_SHARE = 0.9, 0.85  # of a mean's limit. Only a logger's needs the second
+REACH = 1.5  # times the limit. If the samples to come may average more, the month is safe
 LOAD_NEAR_SHARE = 0.5  # of a year's load, before its pace is worth a warning
 FIRST_FLOW_S = 7 * DAY_S  # after the first result
 LOGGED_S = 6 * HOUR_S  # results that come closer together than this are a logger's
@@ -87,6 +88,8 @@ def of_month(
         near = tally.mean > NEAR_SHARE * tally.limit
         if not logged:  # or it would be over, if the rest were like the last
             near = (near or own.last_value > tally.room(more)) if more else near and not every_s
+            likely = more or max((end - own.last) // (ledger.step_s or end - start), 1)
+            near = near and tally.room(likely) < max(REACH * tally.limit, own.last_value)
         if own.failed:
             yield says("mean_near", False, NOW_OVER)
         elif near and (not logged or own.last >= start + DAY_S):
