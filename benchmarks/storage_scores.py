@@ -23,6 +23,7 @@ SENSORS = {
     "1 min, spikes, gaps": Sump(spikes=0.01, dropped=0.1),
     "5 min": Sump(every_s=300),
     "15 min": Sump(every_s=900),
+    "30 min": Sump(every_s=1800),
     "1 h": Sump(every_s=3600),
     "1 min, pumps 10 min": Sump(pumping_every_s=600),
     "5 min, pumps 70 s": Sump(every_s=300, pumping_every_s=70),
@@ -30,6 +31,8 @@ SENSORS = {
     "1 min, pumps on change": Sump(pumping_every_s=-1, meter_noise=0),
     "1 min, no pumping": Sump(pumping_every_s=0),
     "5 min, no pumping": Sump(every_s=300, pumping_every_s=0),
+    "15 min, no pumping": Sump(every_s=900, pumping_every_s=0),
+    "30 min, no pumping": Sump(every_s=1800, pumping_every_s=0),
     "5 min, meter": Sump(every_s=300, has_meter=True),
     "5 min, meter, no pumping": Sump(every_s=300, has_meter=True, pumping_every_s=0),
 }
@@ -133,7 +136,7 @@ def main(seed):
 
 def real(seed):
     rivers = "crowsnest_frank", "cache_creek", "ubaye", "odet"
-    for label in (name for name in SENSORS if name != "10 s"):
+    for label in (name for name, own in SENSORS.items() if own.every_s >= 300 or name == "1 min"):
         counts = [
             len(false_alarms(SENSORS[label], hydrograph(river, in_steps, seed + 1), seed))
             for river, in_steps in product(rivers, (False, True))

@@ -71,7 +71,7 @@ def take_meter(t: Records, meter: Records, plan: Records, time: float, flow_m3s:
         t.meter_gap_s = _usual_gap_s(t.meter_gap_s, time - t.meter_at)
     t.meter_at, t.meter_m3s = time, flow_m3s
     unit = max(abs(meter.inflow if meter.values else flow_m3s), 0.02 * plan.scale_m3s)
-    noise.learn(meter.noise, time, flow_m3s, unit, 0.0)
+    noise.learn(meter.noise, time, flow_m3s, unit, 0.0, False)
     share, together = noise.size(meter.noise)
     variance, span = together * (max(share, 0.005) * unit) ** 2, 10 * plan.scale_m3s
     trend.observe(
@@ -134,7 +134,7 @@ def _observe(
         blur = (plan.scale_m3s * gap_s) ** 2 * (gap_s > OUTAGE * t.level_gap_s)
         t.drawn_m3 += drawn_m3
     t.metered = metered
-    noise.learn(own.noise, time, volume_m3 + t.drawn_m3, area_m2, blur)
+    noise.learn(own.noise, time, volume_m3 + t.drawn_m3, area_m2, blur, not metered)
     noise_m, together = noise.size(own.noise)
     rounding_m = t.resolution_m / 2 if t.resolution_m <= COARSEST_M else 0.0
     t.noise_m3 = max(noise_m, rounding_m) * area_m2

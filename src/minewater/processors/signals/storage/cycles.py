@@ -15,6 +15,7 @@ NEAR_TOP = 0.2  # of the room above the usual top. A peak within it has proved h
 CLEAR_RATE = 0.12  # of the smallest pump: how well the rate of filling must be known
 MATCH = 0.25  # of the smallest pump: how far a pump may be from its stated capacity
 SETTLED_NOISES = 8  # a spell has settled once the smallest pump would have moved the level so far
+SAME_FILL = 0.3  # how far one fill's rate may be from that of the last
 TIME, RUNNING, NET, GROWTH = range(4)
 INFERRED_FOR_S = 7 * DAY_S  # after a pump was last seen to start or stop
 
@@ -25,20 +26,25 @@ def follow(t: Records, own: Records, plan: Records) -> None:
     volume_m3, depth_m3 = own.volume, plan.spill_m3 - plan.bottom_m3
     swing_m3 = max(LEAST_SWING * depth_m3, 5 * t.noise_m3)
     if own.values == 1 and not t.direction:
-        t.turn_m3 = volume_m3
+        t.turn_m3, t.turn_at = volume_m3, own.time
     away_m3 = volume_m3 - t.turn_m3
     if away_m3 * t.direction > 0:
-        t.turn_m3 = volume_m3
+        t.turn_m3, t.turn_at = volume_m3, own.time
     elif abs(away_m3) > swing_m3:
         if t.direction < 0:
             _remember(t.troughs_m3, t.turn_m3)
+            t.trough_at, t.next_fill_m3s = t.turn_at, 0.0
         elif t.direction > 0 and t.turn_m3 < plan.bottom_m3 + BRIM * depth_m3:
             top_m3 = usual_top(t)[0]
             is_near = t.turn_m3 < top_m3 + NEAR_TOP * (plan.spill_m3 - top_m3)
             _remember(t.peaks_m3, t.turn_m3)
             _remember(t.harmless_m3, t.turn_m3 if is_near or not t.alarmed else nan)
-        t.direction, t.turn_m3 = 1 if away_m3 > 0 else -1, volume_m3
+            mean_m3s = (t.turn_m3 - t.troughs_m3[0]) / (t.turn_at - t.trough_at)
+            if mean_m3s > 0 and not t.alarmed:
+                t.fill_m3s = max(mean_m3s, t.next_fill_m3s)
+        t.direction, t.turn_m3, t.turn_at = 1 if away_m3 > 0 else -1, volume_m3, own.time
         t.alarmed = t.threat > 0
+    t.next_fill_m3s = max(t.next_fill_m3s, own.inflow - t.taken_m3s - 3 * own.inflow_error)
     if t.metered:
         t.inferred_m3s, t.net_m3s = own.inflow, own.inflow - t.taken_m3s
     elif plan.capacity_m3s and own.inflow_error <= max(
@@ -78,6 +84,20 @@ def told_pumping(t: Records, pumped_m3s: float) -> None:
     t.spell[TIME], t.spell[RUNNING], t.spell[GROWTH] = t.pumped_at, pumped_m3s, 0.0
     t.spell[NET], t.next_spell[TIME] = t.inferred_m3s - pumped_m3s, 0.0
     t.running_m3s, t.inferred_at, t.switches = pumped_m3s, t.pumped_at, 2
+
+
+@njit(cache=True, error_model="numpy")
+def fills_as_usual(t: Records, net_m3s: float, error_m3s: float) -> bool:
+    """Whether pumps that have failed would explain this rise, with the inflow as it was."""
+    return not abs(net_m3s - t.fill_m3s) > SAME_FILL * t.fill_m3s + error_m3s
+
+
+@njit(cache=True, error_model="numpy")
+def assume_all_pumps(t: Records, plan: Records, net_m3s: float) -> None:
+    """Inference goes on from here, so a pump is not taken to stop until the level shows it."""
+    t.running_m3s = t.spell[RUNNING] = plan.capacity_m3s
+    t.spell[TIME], t.spell[NET], t.spell[GROWTH], t.next_spell[TIME] = t.level_at, net_m3s, 0.0, 0.0
+    t.inferred_m3s, t.idle_m3s = net_m3s + plan.capacity_m3s, nan
 
 
 @njit(cache=True, error_model="numpy")

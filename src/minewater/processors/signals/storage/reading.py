@@ -28,10 +28,8 @@ FACTS = np.dtype(
         *floats("level_m", "inflow_m3s", "pumped_m3s", "capacity_m3s", "growth"),
         *floats("now_s", "all_pumps_s", "steady_s", "held_m3", "metered_m3s"),
         *((name, "i4") for name in ("threat", "note", "doubt")),
-        *(
-            (name, "?")
-            for name in ("is_given", "is_new_level", "is_least", "is_blind", "is_news", "is_told")
-        ),
+        *((name, "?") for name in ("is_given", "is_new_level", "is_least", "is_guessed")),
+        *((name, "?") for name in ("is_blind", "is_news", "is_told")),
     ],
     align=True,
 )
@@ -117,11 +115,10 @@ def _take(
     held_m3 = own.volume + t.unseen_m3 if own.values else volume_m3
     if has_level and level.bound == ABOVE:
         held_m3 = max(held_m3, volume_m3)
-    inflow_m3s = threat.reported_inflow(t, plan, flows, time)
     if time >= t.judged_at and (is_settled or is_gauged or t.brimming >= 2):
         t.moved &= not out.is_blind
         flows = threat.judge(t, plan, flows, held_m3, time)
-    _report(t, plan, flows, held_m3, inflow_m3s, out)
+    _report(t, plan, flows, held_m3, threat.reported_inflow(t, plan, flows, time), out)
     if not curve[0, 0] <= out.level_m <= curve[-1, 0]:
         out.note = BEYOND
     if out.is_blind:
@@ -143,6 +140,7 @@ def _report(
     out.threat, out.inflow_m3s, out.growth = t.threat, max(flows.inflow, 0.0), flows.growth
     out.pumped_m3s = t.taken_m3s if t.metered else max(flows.inflow - flows.net, 0.0)
     out.is_least = flows.basis == threat.UNKNOWN
+    out.is_guessed = flows.basis in (threat.UNKNOWN, threat.INFERRED) and plan.capacity_m3s > 0
     out.all_pumps_s = threat.seconds_to_fill(held_m3, plan, excess_m3s, flows.growth)
     out.steady_s = threat.seconds_to_fill(held_m3, plan, excess_m3s, 0.0)
     if flows.net > threat.SURE * flows.net_error:
@@ -156,7 +154,10 @@ def _report(
     if out.now_s < FAR_OFF_H * HOUR_S:
         out.values[HOURS] = round(out.now_s / HOUR_S, 3)
     is_outrun = excess_m3s > threat.SURE * flows.error and out.all_pumps_s < FAR_OFF_H * HOUR_S
-    if is_outrun or ((flows.growth or t.threat) and out.all_pumps_s < GROWTH_BELIEVED_S):
+    # Above its usual top, pumps that were inferred to be spare may in truth be running.
+    may_mislead = out.is_guessed and t.threat == threat.RISING and not is_outrun
+    is_near = (flows.growth or t.threat) and out.all_pumps_s < GROWTH_BELIEVED_S
+    if is_outrun or (is_near and not may_mislead):
         out.values[HOURS_ALL_PUMPS] = round(out.all_pumps_s / HOUR_S, 3)
     if not t.metered and not isnan(inflow_m3s) and flows.net_error < 0.1 * plan.scale_m3s:
         out.values[PUMPING] = round(max(inflow_m3s - flows.net, 0.0), 7)

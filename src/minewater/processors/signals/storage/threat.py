@@ -21,6 +21,7 @@ LEAST_EXCESS = 0.015  # of the whole volume. Waves on the water never add up to 
 USUAL_EXCESS_HALF_LIFE_S = 30 * DAY_S
 INRUSH_GROWTH = 0.25 / HOUR_S  # of the pumps' capacity. No storm's rise is believed beforehand
 INRUSH_FOR_S = 8 * MINUTE_S
+NEARLY_OUTRUN = 0.9  # of the pumps' capacity. Beyond it, a growth need not be sure to be so fast
 # Shares of the room above the usual top. A standby pump starts below the second.
 IDLE_MARGIN, PUMPING_MARGIN = 0.05, 0.6
 FIRST_TOP = 0.5  # of the whole volume, until a cycle has been seen
@@ -114,8 +115,14 @@ def judge(t: Records, plan: Records, flows: Flows, volume_m3: float, time: float
     is_outrun = flows.inflow > capacity or not isnan(plan.usual_top_m3)
     is_high = volume_m3 > pumping_m3 and now_s < (OUTRUN_WITHIN_S if is_outrun else CRITICAL_S)
     is_rising = is_high or (is_idle and volume_m3 > idle_m3 and now_s < IDLE_WITHIN_S)
-    if is_high and flows.basis in (UNKNOWN, INFERRED) and not is_idle:  # all must be on by now
-        flows = Flows(flows.basis, flows.net + capacity, *flows[2:])
+    if flows.basis in (UNKNOWN, INFERRED) and capacity:
+        # Above the usual top one pump should run, and the others could not take so much more.
+        is_beyond = flows.net - SURE * flows.net_error > capacity - plan.smallest_m3s
+        is_soon = flows.basis == UNKNOWN and now_s < LAST_CALL_S + HOUR_S
+        is_rising |= volume_m3 > idle_m3 and (is_soon or (is_beyond and now_s < OUTRUN_WITHIN_S))
+        if is_high and not (is_idle and cycles.fills_as_usual(t, flows.net, flows.net_error)):
+            cycles.assume_all_pumps(t, plan, flows.net)  # they must all be on by now
+            flows = Flows(flows.basis, flows.net + capacity, *flows[2:])
     found = RISING if is_rising else NONE
     if _is_overwhelmed(t, plan, flows, capacity, volume_m3, time, gap_s):
         found = OVERWHELMED
@@ -163,7 +170,8 @@ def _is_overwhelmed(
     is_sure = excess > SURE * flows.error and is_real
 
     # An inflow that grows this fast will outrun them, and waiting for that would waste the time.
-    is_inrush = flows.least_growth > INRUSH_GROWTH * plan.scale_m3s
+    growth = flows.growth if flows.inflow > NEARLY_OUTRUN * capacity else flows.least_growth
+    is_inrush = growth > INRUSH_GROWTH * plan.scale_m3s
     t.growing_since = min(t.growing_since, time) if is_inrush else inf
     is_foreseen = time - t.growing_since >= INRUSH_FOR_S and left_s < LAST_CALL_S
     return bool(is_foreseen or (is_sure and is_lasting and left_s < CRITICAL_S))

@@ -51,6 +51,8 @@ def overflow(facts: Records, site: Site, station: str) -> Remark:
         said = [rising, coming, pumps, say("full-in", left=_time_left(facts["now_s"]))]
     else:
         said = [say("level-not-falling", **at)]
+    if facts["is_guessed"] and threat in (RISING, OVERWHELMED):
+        said.append(say("pumps-unseen"))
     said += [say("level-in-doubt")] if facts["is_blind"] else []
     worst: Level | None = "critical" if threat >= OVERWHELMED else None
     return Remark(" ".join(said), worst, bool(facts["is_news"]))
