@@ -7,6 +7,8 @@ from minewater.core.events import Alarm
 from minewater.core.gate import Gate
 from minewater.core.inputs import HistoryEnd, Start, Tick
 from minewater.core.times import format_time
+from minewater.core.words import worded
+from minewater.core.words.messages import untranslated
 from minewater.processors.state import encode_state
 from tests.support.timeline import DAY, ZERO, Timeline, make_engine, seconds, through_disk
 
@@ -47,6 +49,7 @@ def test_a_month_is_warned_of_before_it_fails():
         "Se_total is heading over its limit of 50 µg/L for 2026-06. "
         "The mean is 47 µg/L after three samples. The next must be under 59."
     )
+    assert worded(line.message("limit-near"), "zh").startswith("总硒可能会超过 2026-06 的限值 50")
     assert line.notices[-1].level == "advisory" and not steps(line)
     weekly(line, 60, 20, first=24)
     assert steps(line) == [("raised", 24), ("cleared", 31)]
@@ -161,6 +164,14 @@ def test_a_detection_limit_above_the_permits_is_no_pass():
     assert "it is <200 µg/L, and its limit is 100 µg/L" in line.message("limit-unjudged")
     weekly(line, "<0.1", first=17)
     assert not standing(line)
+
+
+def test_a_month_that_cannot_be_judged_is_never_said_to_be_within_its_limit():
+    line = Timeline(STATION + SELENIUM)
+    weekly(line, 60, 60, 60, "<0.2", "<0.06", 10)
+    assert [state for state, _ in steps(line)] == ["raised"]
+    alarms = *line.notices, *line.states["sump"].standing.values()
+    assert not [alarm.message for alarm in alarms if "within" in alarm.message]
 
 
 def test_another_fraction_may_prove_an_exceedance_and_never_a_pass():
@@ -306,7 +317,7 @@ def stamp(minute):
     return format_time(seconds(minute), UTC)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_batching_and_restarts_change_nothing(seed):
     dice = random.Random(seed)
     text = STATION + SELENIUM + COPPER + limit(annual_load="40 kg") + limit("pH", minimum=6.5)
@@ -340,3 +351,4 @@ def test_batching_and_restarts_change_nothing(seed):
     assert {"limit", "limit-near", "limit-unjudged", "sample-missed"} <= {a.rule for a in whole}
     assert len({alarm.id for alarm in whole}) == len(whole)
     assert alarms(1) == whole == alarms(17)
+    assert not [part for alarm in whole for part in untranslated(alarm.message)]

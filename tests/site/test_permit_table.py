@@ -16,7 +16,7 @@ def test_a_limit_takes_any_spelling_and_unit_and_sets_how_it_is_shown():
 
 @pytest.mark.parametrize(
     ("text", "scale"),
-    [("0.5 * hardness ug/L", 0.001), ("2*hardness/Ca", 1), ("min(Hardness, 400) / 8 mg/L", 1)],
+    [("0.5 * hardness ug/L", 0.001), ("2*hardness/Ca", 1), ("min(Hardness, 400) / 8 mg/L", 1), ("20 if hardness > 100 else 10 ug/L", 0.001),],
 )
 def test_a_formula_is_in_the_unit_that_follows_it_or_else_the_standard_one(text, scale):
     (limit,) = make_site(SELENIUM + f'maximum = "{text}"').limits
@@ -33,6 +33,9 @@ def test_a_formula_is_in_the_unit_that_follows_it_or_else_the_standard_one(text,
         (SELENIUM + 'maximum = "1 mg/L"\nminimum = "2 mg/L"', "is above"),
         (SELENIUM + 'maximum = "hardness ^ 2"', "with **"),
         (SELENIUM + "maximum = 'mean(hardness, \"3d\")'", "the same sample"),
+        (SELENIUM + 'maximum = "-1 mg/L"', "cannot be negative"),
+        (SELENIUM + 'maximum = "1 mg/L"\nflow = "level_m"', "is not a flow"),
+        (SELENIUM + 'maximum = "1 mg/L"\nnon_detects = "full"', '"half", "zero" or "limit"'),
         (SELENIUM + "annual_load = 120", 'like "120 kg"'),
         (SELENIUM + 'monthly_mena = "1 mg/L"', "did you mean"),
         (SELENIUM + 'sample_every = "7d"\nseason = ["5-1", "09-31"]', "first and last day"),

@@ -108,7 +108,7 @@ def recorded(folder, text, inputs):
     site, given = load_site(path), [Start(inputs[0][0])]
     for received, own in inputs:
         gate = Gate(site.zone, site.stations, received)
-        parts = [own] if isinstance(own, Command) else filter(None, gate.admit(own))
+        parts = filter(None, gate.admit(own)) if isinstance(own, dict) else [own]
         given += [Tick(received), *parts]
     with closing(Store(site.about.state_dir, {})) as store:
         store.checkpoint(Engine(site, Catalog.load(site)).apply({}, given), inputs[-1][0])

@@ -22,7 +22,7 @@ from minewater.site.stations import Station
 KINDS = "maximum", "minimum", "monthly_mean"
 KG_IN = {"g": 1e-3, "kg": 1.0, "t": 1e3, "lb": 0.45359237}
 _LEAP_YEAR = 2000
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*(?:$|[^-+*/\s\d.])")
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*(?:$|(?!if\b)[^-+*/\s\d.])")
 _UNIT_AT_END = re.compile(r"(.*[\w)])\s+((?:[^\s/()*+]+/[^\s/()*+]+|pp[mb])(?: as \w+)?)\s*")
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -59,6 +59,10 @@ class Limit(Table, kw_only=True):
             raise ValueError(f"{self.signal} is a model's signal: a permit limits a measurement")
         check_name(f"limit.{self.signal} #10.monthly_mean")
         self.flow = quantity_name(self.flow)
+        if unit_of(self.flow) != unit_of("flow_m3s"):
+            raise ValueError(f"{self.flow} is not a flow: give `flow` a name that ends in _m3s")
+        if self.has_load and any(own.number < 0 for own in self.thresholds.values()):
+            raise ValueError(f"a limit on {self.signal} cannot be negative")
         if not (self.thresholds or self.annual_load_kg or self.sample_every):
             raise ValueError(f"give one of {', '.join(KINDS)}, annual_load and sample_every")
         low, high = self.minimum, self.maximum
@@ -203,6 +207,8 @@ def with_standard_limits(document: Toml) -> Toml:
 def _standardise_limit(table: Toml, shown: dict[str, str]) -> None:
     if not isinstance(spelt := table.get("signal"), str):
         return
+    if table.get("non_detects", "half") not in ("half", "zero", "limit"):
+        raise ValueError('give `non_detects` as "half", "zero" or "limit"')
     formulas = {kind: _formula(kind, table[kind]) for kind in KINDS if _is_formula(table.get(kind))}
     amounts = {kind: _amount(table[kind]) for kind in KINDS if kind in table.keys() - formulas}
     amounts |= {kind: (1.0, unit) for kind, (_, unit) in formulas.items() if unit}

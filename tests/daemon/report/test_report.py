@@ -1,5 +1,6 @@
 import ast
 import json
+import random
 import re
 from contextlib import closing
 from datetime import datetime
@@ -12,8 +13,10 @@ import pytest
 from minewater.core.readings import Reading
 from minewater.daemon.report import chinese
 from minewater.daemon.report.month import Month
+from minewater.daemon.report.record import read_steps
 from minewater.daemon.report.report import Report
 from minewater.daemon.store.database import Store
+from minewater.processors.permit.results import Verdict
 from minewater.site.file import load_site
 from tests.support.daemon import cli
 from tests.support.permit import MARKUP, SITE, at, march, record, recorded
@@ -89,6 +92,30 @@ def test_the_engine_has_the_same_month(site):
     assert (tally.results, tally.mean) == (5, pytest.approx(0.046))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_alarms_and_the_report_fail_the_same_months_and_samples(tmp_path, seed):
+    """Weekly results for most of a year, some of them non-detects, and each a few days late."""
+    dice, inputs = random.Random(seed), []
+    for week in range(43):
+        time = at("01-02T10:00") + week * 7 * 86400
+        result = dice.choice(["<0.02", "<0.3", *(round(dice.uniform(0.02, 0.11), 3),) * 8])
+        inputs.append((time + 3 * 86400, record("outfall", time, {"Se_total": result})))
+    text = LIMIT + MEAN + MOST + 'sample_every = "7d"'
+    site = load_site(recorded(tmp_path, text, inputs))
+    months = [Month(site, f"2026-{number:02}", 4e9).limits[0] for number in range(1, 11)]
+    every = {step.id: step for own in months for step in read_steps(site, own.period)}.values()
+    steps = [step for step in every if step.rule == "limit"]
+    assert Verdict.EXCEEDED in {own.mean_verdict for own in months}
+    for own in months:
+        states = [step.state for step in steps if f"for {own.to_json()['month']}" in step.message]
+        if own.mean_verdict == Verdict.EXCEEDED:
+            assert states[-1] in ("raised", "recurred")
+        else:  # it may have been over for a while
+            assert states[-1:] in ([], ["cleared"]) or own.mean_verdict == Verdict.UNJUDGED
+    over = [time for own in months for time in own.times[own.verdicts == Verdict.EXCEEDED]]
+    assert over == sorted(step.time for step in steps if "above the permit's" in step.message)
+
+
 def test_daily_flows_in_a_month_when_the_clocks_go_back(tmp_path):
     flows = [(f"2026-11-{day:02}", 2 if day == 1 else 1) for day in range(1, 31) if day != 10]
     samples = [("10-01T00:00", {"Se_total": 0.01}), ("11-30T12:00", {"Se_total": 0.01})]
@@ -104,6 +131,22 @@ def test_a_load_is_interpolated_from_samples_of_other_months(tmp_path):
     (own,) = one_limit(tmp_path, 'maximum = "90 ug/L"', samples, flows, "2026-04")
     assert own["load_kg"] == pytest.approx(30 * 86400 * 0.045 / 1000, rel=1e-3)
     assert (own["count"], own["mean"], own["verdict"]) == (0, None, "no result")
+
+
+@pytest.mark.parametrize(
+    ("limit_kg", "result", "month", "verdict"),
+    [
+        (27, 0.01, "2026-04", "met"),
+        (27, ">0.01", "2026-04", "cannot be judged"),
+        (27, 0.01, "2026-05", "cannot be judged"),  # no flow was measured in May
+        (25, 0.01, "2026-05", "exceeded"),
+    ],
+)
+def test_a_years_load_is_met_only_if_it_is_known(tmp_path, limit_kg, result, month, verdict):
+    samples = [("04-01T00:00", {"Se_total": result}), ("05-10T00:00", {"Se_total": 0.01})]
+    flows = [(f"2026-04-{day:02}", 1) for day in range(1, 31)]
+    (own,) = one_limit(tmp_path, f'annual_load = "{limit_kg} kg"', samples, flows, month)
+    assert (own["year_load_kg"], own["verdict"]) == (pytest.approx(30 * 0.864), verdict)
 
 
 MEAN, MOST = 'monthly_mean = "50 ug/L"\n', 'maximum = "100 ug/L"\n'

@@ -71,8 +71,12 @@ WORDS = {
     ),
     "There is no load, for want of flow or of samples.": "缺少流量或水样，无法计算排放量。",
     "The load is from samples of other months.": "排放量按其他月份的水样推算。",
-    "The year's load so far is {} kg, of which {} was filled in. The limit is {} kg.": (
-        "本年累计排放 {} kg，其中插补 {} kg；年限值为 {} kg。"
+    "The year's load from {} to {} is {} kg, of which {} was filled in.": (
+        "本年 {} 至 {} 累计排放 {} kg，其中插补 {} kg。"
+    ),
+    "The year's load: {}.": "年排放量{}。",
+    "In the charts, a hollow dot is a non-detect or other bound, or is not counted.": (
+        "图中空心点为未检出、超出测定上限或未计入的结果。"
     ),
     "A sample is due every {}.": "应每 {} 取样一次。",
     "Missed: {}.": "漏取：{}。",

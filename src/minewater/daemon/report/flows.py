@@ -57,7 +57,7 @@ class StorageHours(NamedTuple):
 
 
 def flow_month(series: Series, name: str, period: Period) -> FlowMonth | None:
-    if (flow := series.line(name, period)) is None:
+    if (flow := series.line(name, period.start, period.end)) is None:
         return None
     totals, lengths_s = loads.totals(flow, period.edges), np.diff(period.edges)
     shares, cells = (1 - totals.filled_s / lengths_s).round(6), series.flow(name)

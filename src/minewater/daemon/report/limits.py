@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from minewater.core.batch import ABOVE
 from minewater.core.series.registry import fractions_of, unit_of
 from minewater.daemon.export.cells import CELL, Cells
 from minewater.daemon.report.record import Period, Series
@@ -49,13 +50,21 @@ class LimitMonth:
         self.missed = self._missed(times[counts])
         self.load: Load | None = None
         self.year_load: Load | None = None
-        if limit.has_load and counts.any() and (flow := series.line(limit.flow, period)):
+        self.year_since = self.year_until = period.start  # what the year's load covers
+        self._year_is_bound = False  # a result of the year is only known to be above a figure
+        if limit.has_load and counts.any():
             points = times[counts], found.counted[counts], firsts["whole_day"][counts]
             concentration = loads.line(*points, period.zone)
-            self.load = _summed(loads.totals(flow, period.edges, concentration), in_season)
-            year = year_span(period.month, period.zone)[0], period.until
-            if limit.annual_load_kg and (so_far := loads.load_so_far(flow, concentration, *year)):
+            if flow := series.line(limit.flow, period.start, period.end):
+                self.load = _summed(loads.totals(flow, period.edges, concentration), in_season)
+            start, end = year_span(period.month, period.zone)[0], period.until
+            flow = series.line(limit.flow, start, end) if limit.annual_load_kg else None
+            if flow and (so_far := loads.load_so_far(flow, concentration, start, end)):
                 self.year_load = _summed(so_far, np.ones(1, bool))
+                self.year_since, self.year_until = flow.times[[0, -1]].clip(start, end).tolist()
+                bounds = np.array([every[n]["bound"] for n in fractions_of(limit.signal)])
+                is_bound = counts & (bounds[found.fraction, np.arange(len(times))] == ABOVE)
+                self._year_is_bound = bool((is_bound & (start <= times) & (times < end)).any())
 
     @property
     def count(self) -> int:
@@ -72,9 +81,11 @@ class LimitMonth:
     def load_verdict(self) -> Verdict:
         if not (most_kg := self.limit.annual_load_kg):
             return Verdict.NO_RESULT
-        if self.year_load is None:
+        if self.year_load and is_above(self.year_load.kg, most_kg):
+            return Verdict.EXCEEDED
+        if not (self.load and self.year_load):
             return Verdict.UNJUDGED if len(self.times) else Verdict.NO_RESULT
-        return Verdict.EXCEEDED if is_above(self.year_load.kg, most_kg) else Verdict.MET
+        return Verdict.UNJUDGED if self._year_is_bound else Verdict.MET
 
     @property
     def exceedances(self) -> int:

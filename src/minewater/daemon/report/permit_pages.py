@@ -7,11 +7,12 @@ import numpy as np
 
 from minewater.core.batch import BELOW, as_value, checks_of
 from minewater.core.series.registry import fractions_of, unit_of
-from minewater.core.times import HOUR_S, format_day, format_duration, site_day
+from minewater.core.times import HOUR_S, INSTANT_S, format_day, format_duration, site_day
 from minewater.daemon.report.chart import Chart, Level
 from minewater.daemon.report.document import (
     Block,
     Cell,
+    Figure,
     Heading,
     Mark,
     Note,
@@ -46,6 +47,7 @@ def permit_blocks(month: Month, t: Words) -> Iterator[Block]:
     pages = [Page(month.site, own, t, f"limit-{n}") for n, own in enumerate(month.limits, 1)]
     yield Table([page.summary() for page in pages])
     yield Table([page.summary() | page.details() for page in pages], t("Limits"), printed=False)
+    yield t("In the charts, a hollow dot is a non-detect or other bound, or is not counted.")
     for page in pages:
         yield from page.blocks()
 
@@ -118,7 +120,9 @@ class Page:
     def _fixed(self, kind: str) -> Cell:
         if (threshold := self._own.limit.thresholds.get(kind)) is None:
             return None
-        return self._t("formula") if threshold.text else figure(self._display, threshold.number)
+        if threshold.text:
+            return Figure(self._t("formula"), self._t("formula"))
+        return figure(self._display, threshold.number)
 
     def _extreme(self, sign: int, kind: str) -> Cell:
         """As it was reported, and so a bound if it was one."""
@@ -138,6 +142,8 @@ class Page:
             else:
                 text = f"{self._display.text(threshold.number)} {unit}"
             yield t("{}: {}.", t(LIMITS[kind]), text.strip())
+        if limit.annual_load_kg:
+            yield t("{}: {}.", t("Annual limit (kg)"), plain(limit.annual_load_kg))
         if limit.season:
             yield t("It applies from {} to {}.", *limit.season)
         if limit.has_load or (self._shown["bound"] == BELOW).any():
@@ -153,12 +159,13 @@ class Page:
             yield t("There is no load, for want of flow or of samples.")
         if own.load and not own.count:
             yield t("The load is from samples of other months.")
-        if own.year_load and limit.annual_load_kg:
-            figures = own.year_load.kg, own.year_load.filled_kg, limit.annual_load_kg
-            words = (
-                "The year's load so far is {} kg, of which {} was filled in. The limit is {} kg."
-            )
-            yield t(words, *map(plain, figures))
+        if own.year_load:
+            span = own.year_since, own.year_until - INSTANT_S
+            dates = (format_day(site_day(time, own.period.zone)) for time in span)
+            figures = map(plain, (own.year_load.kg, own.year_load.filled_kg))
+            yield t("The year's load from {} to {} is {} kg, of which {} was filled in.", *dates, *figures)
+        if own.load_verdict > Verdict.MET:
+            yield t("The year's load: {}.", t(VERDICTS[own.load_verdict]))
         if limit.sample_every:
             yield t("A sample is due every {}.", format_duration(limit.sample_every.seconds))
         if own.missed:
@@ -188,7 +195,8 @@ class Page:
         for kind, threshold in own.limit.thresholds.items():
             row[t(LIMITS[kind])] = figure(self._display, limits[kind]) if threshold.text else None
         earlier = (as_value(*was) for was in own.replaced_by(cell)[["value", "bound"]].tolist())
-        row[t("Amended from")] = ", ".join(map(self._display.text, earlier))
+        was = ", ".join(map(self._display.text, earlier))
+        row[t("Amended from")] = Figure(was, was) if was else None
         row[t("Quality flags")] = ", ".join(map(t, checks_of(int(cell["flags"])))) or None
         verdict = int(own.verdicts[at])
         is_judged = own.results.checks or verdict == Verdict.UNJUDGED

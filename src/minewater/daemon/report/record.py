@@ -87,10 +87,10 @@ class Series:
         cells = self.of(name)
         return np.asarray(cells[~loads.is_beyond_sensor(cells["flags"])])
 
-    def line(self, name: str, period: Period) -> loads.Line | None:
-        """Of a flow, if the month has any."""
+    def line(self, name: str, start: float, end: float) -> loads.Line | None:
+        """Of a flow, if it has a reading between those times."""
         cells, sensor = self.flow(name), self._settings.sensors.get(name)
-        if not period.holds(cells["time"]).any():
+        if not ((start <= cells["time"]) & (cells["time"] < end)).any():
             return None
         every = (sensor and sensor.expect_every) or None
         facts = cells["whole_day"], self._zone, every.seconds if every else 0.0

@@ -2,6 +2,7 @@
 
 import { call, mine } from "./daemon.js";
 import { h } from "./dom.js";
+import { plainly } from "./errors.js";
 import { siteDate } from "./format.js";
 import { language, t } from "./words.js";
 
@@ -26,12 +27,15 @@ export function reportView(_, refresh) {
     refresh();
     try {
       const answer = await call(`api/report?${new URLSearchParams({ month, format, language })}`, {}, PATIENCE_MS);
-      if (!answer.ok) throw new Error((await answer.json()).error);
+      if (!answer.ok) {
+        const body = await answer.json().catch(() => null); // a proxy's answer is not JSON
+        throw Object.assign(new Error(), { status: answer.status, reason: body?.error });
+      }
       const href = URL.createObjectURL(await answer.blob());
       h("a", { href, download: `report-${month}.${format}` }).click();
       setTimeout(() => URL.revokeObjectURL(href), KEEP_FILE_MS);
     } catch (error) {
-      failure = error.message;
+      failure = [plainly({ status: error.status }), error.reason].filter(Boolean).join(" ");
     }
     busy = false;
     refresh();
