@@ -1,43 +1,67 @@
-"""How long the page's daemon takes to zoom through ten years of a simulated 15-minute logger."""
+"""How long a person waits to zoom through ten years of a simulated 15-minute logger.
+
+Chromium opens the whole record on a real daemon. It then halves the period about a spike until
+single readings show, and doubles it back. Each wait runs from the key to the frame after the
+charts have their new data.
+"""
 
 import time
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import msgspec
-
-from minewater.core.times import DAY_S
-from minewater.daemon.trend import Period, TrendReader
+from tests.support.browser import Screen, chromium
+from tests.support.daemon import DaemonProcess, usage
 from tests.support.long_record import EVERY_S, SONDE, fill
 
-NOW, YEARS = 20_000 * DAY_S, 10
-SPIKE_ROW, SPIKE_M = 222_222, 1240.0
+YEARS, HALVINGS = 10, 12
+SPIKE_ROW, SPIKE_M = 222_222, 1240.123
+WAIT_MS = """async (key) => {
+  const began = performance.now();
+  if (key) document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  else location.hash = "#/station/logger?span=all";
+  do await new Promise(requestAnimationFrame);
+  while (!document.querySelector('.trends[aria-busy="false"]'));
+  await new Promise(requestAnimationFrame);
+  return performance.now() - began;
+}"""
 
 
-def read(reader, period):
-    """The CPU ms until the first answer, and until the whole one."""
-    began, times_ms = time.process_time(), []
-    while True:
-        msgspec.json.encode(answer := reader.read("logger", period, NOW))
-        times_ms.append(1000 * (time.process_time() - began))
-        if answer["complete"]:
-            assert max(answer["series"]["level_m"]["values"]) == SPIKE_M
-            return times_ms[0], times_ms[-1]
+def zoom(page, daemon):
+    """The ms to open the record, each zoom's, and the daemon's CPU ms for a zoom."""
+    page.wait_for_selector("main footer")
+    opening_ms = page.evaluate(WAIT_MS, "")
+    level = page.locator('[data-plot="measured level_m"]')
+    box = level.locator(".u-over").bounding_box()
+    level.focus()
+    share = 1 - SPIKE_ROW * EVERY_S / (YEARS * 365 * 86400)
+    page.mouse.move(box["x"] + box["width"] * share, box["y"] + 20)
+    for key in ("ArrowLeft",) * 40 + ("ArrowRight",) * 80:  # onto the spike
+        if str(SPIKE_M) in level.inner_text():
+            break
+        level.press(key)
+    cpu_s = usage(daemon.process.pid).cpu_s
+    waits_ms = [page.evaluate(WAIT_MS, "+") for _ in range(HALVINGS)]
+    assert str(SPIKE_M) in level.inner_text()
+    assert "Zoom in" not in page.locator(".remarks").inner_text()
+    waits_ms += [page.evaluate(WAIT_MS, "-") for _ in range(HALVINGS)]
+    return opening_ms, waits_ms, 1000 * (usage(daemon.process.pid).cpu_s - cpu_s) / len(waits_ms)
 
 
 def main():
     for series in (SONDE, (*SONDE, *(f"probe_{number}" for number in range(20)))):
-        with TemporaryDirectory() as scratch:
-            fill(Path(scratch), "logger", NOW, YEARS, series, {SPIKE_ROW: SPIKE_M})
-            reader, spike_s = TrendReader(Path(scratch)), NOW - SPIKE_ROW * EVERY_S
-            first_ms, whole_ms = read(reader, None)
-            again_ms = read(reader, None)[1]
-            halves_s = [YEARS * 365 * DAY_S / 2**step for step in range(2, 18)]
-            zooms_ms = [read(reader, Period(spike_s - s, spike_s + s))[1] for s in halves_s]
+        with TemporaryDirectory() as scratch, chromium() as browser:
+            (state := Path(scratch, "state")).mkdir()
+            fill(state, "logger", time.time() // 1, YEARS, series, {SPIKE_ROW: SPIKE_M})
+            daemon = DaemonProcess(Path(scratch), "[stations.logger]")
+            try:
+                daemon.start()
+                opening_ms, waits_ms, cpu_ms = zoom(Screen(browser, daemon.url).open(), daemon)
+            finally:
+                daemon.kill()
         print(
-            f"{len(series)} series, CPU ms: all {whole_ms:.0f} (its first part {first_ms:.0f}), "
-            f"again {again_ms:.0f}; a zoom {median(zooms_ms):.0f}, at most {max(zooms_ms):.0f}"
+            f"{len(series)} series, ms: the whole record {opening_ms:.0f}; a zoom "
+            f"{median(waits_ms):.0f}, at most {max(waits_ms):.0f}; the daemon's CPU {cpu_ms:.0f}"
         )
 
 

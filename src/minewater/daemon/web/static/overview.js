@@ -11,7 +11,7 @@ import { inOrder, valueRow, verdicts } from "./values.js";
 import { t } from "./words.js";
 
 const ROWS = 6; // unless more than these are unacknowledged
-const [TILE_LETTERS, MOST_TILE_COLUMNS] = [9, 3];
+const [TILE_LETTERS, MOST_TILE_COLUMNS] = [10, 3];
 const CARD_VALUES = 4;
 const FEW_STATIONS = 12;
 

@@ -57,7 +57,7 @@ export function planView(_, refresh) {
         .sort((one, other) => urgency(one.alarm) - urgency(other.alarm));
       const sought = new Set(pins.map(({ name }) => name).filter((name) => name.toLowerCase().includes(match)));
       const isNamed = ({ name, alarm }) =>
-        (sought.has(name) && sought.size <= FEW_STATIONS * zoom ** 2) || urgency(alarm) > urgency(pins.at(-FEW_STATIONS)?.alarm);
+        (sought.has(name) && sought.size <= FEW_STATIONS * zoom ** 2) || (!match && urgency(alarm) > urgency(pins.at(-FEW_STATIONS)?.alarm));
       const elsewhere = [...worst.values()].filter((alarm) => !placed.has(alarm.station));
       const zoomButton = (times) =>
         h("button", { onclick: () => refresh((zoom = times)), "aria-pressed": String(times === zoom) }, `${times}×`);
@@ -87,6 +87,17 @@ export function planView(_, refresh) {
       const fit = () => root.style.setProperty("--proportions", image.naturalWidth / image.naturalHeight || 2);
       if (image?.complete) fit();
       else if (image) image.onload = fit;
+      uncover([...root.querySelectorAll(".sheet .named")].reverse());
     },
   };
+}
+
+/** Of names that would overlap, only the first shows. */
+function uncover(pins) {
+  const shown = [];
+  const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  pins.map((pin) => pin.querySelector("text").getBoundingClientRect()).forEach((box, place) => {
+    if (shown.some((other) => overlap(box, other))) pins[place].classList.add("covered");
+    else shown.push(box);
+  });
 }

@@ -4,10 +4,10 @@ import { entry, t } from "./words.js";
 
 const ALWAYS = ["storage.volume_m3", "storage.inflow_m3s", "storage.spill_probability"];
 
-export const hasOwnChart = (name) => /^(storage|limit)\./.test(name);
+export const hasOwnChart = (name) => name.startsWith("storage.");
 
 /** Whether it waits to be asked for. */
-export const isMinor = (name) => name.startsWith("storage.") && !ALWAYS.includes(name);
+export const isMinor = (name) => hasOwnChart(name) && !ALWAYS.includes(name);
 
 /** Whether it lies from 0 to 1, and is shown in percent. */
 export const isPercent = (name) =>

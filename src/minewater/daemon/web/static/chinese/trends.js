@@ -27,7 +27,7 @@ export default {
   "Alarms and observations in this period: {}": "该时段内的报警与人工观察：{} 条",
   "less than": "小于",
   "more than": "大于",
-  "{} likely": "可能性 {}",
+  "{} likely": "可能性\u00a0{}",
   "{} of the water": "占水量 {}",
   "% likely": "可能性 %",
   "% of the water": "占水量 %",
