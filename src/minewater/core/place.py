@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from minewater.core.words import say
+
 POSITIONS = ("latitude", "longitude"), ("x_m", "y_m")
 RANGES = {
     "depth_m": (-1000.0, 15_000.0),
@@ -46,9 +48,10 @@ def place_faults(values: Mapping[str, object]) -> dict[str, str]:
     for key, (lowest, highest) in RANGES.items():
         value = values.get(key, lowest)
         if not (isinstance(value, float | int) and lowest <= value <= highest):
-            faults[key] = f"{key} is {value}: give a number from {lowest:g} to {highest:g}"
+            ends = {"lowest": f"{lowest:g}", "highest": f"{highest:g}"}
+            faults[key] = say("place-outside", key=key, given=value, **ends)
     for pair in POSITIONS:
         for one, other in (pair, pair[::-1]):
             if one in values and other not in values:
-                faults[one] = f"`{one}` and `{other}` go together: give both"
+                faults[one] = say("place-half", one=one, other=other)
     return faults

@@ -7,8 +7,8 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
+from minewater.core.words.catalogue import chinese_terms
 from minewater.daemon.runtime import Status
-from minewater.daemon.sinks import chinese
 from minewater.daemon.web import live, openapi
 from minewater.daemon.web.page import FILES
 from minewater.daemon.web.routes import Routes
@@ -103,7 +103,7 @@ def test_a_daemon_that_answers_but_does_not_watch_has_a_fault(status, blinding):
 def test_every_phrase_has_its_chinese():
     tables = "".join(path.read_text("utf-8") for path in FILES.glob("chinese/*.js"))
     own = re.findall(r'^  (?:"(.+?)"|(\w+)):\s', tables, re.M)
-    known = {quoted or bare for quoted, bare in own} | chinese.WORDS.keys()
+    known = {quoted or bare for quoted, bare in own} | chinese_terms().keys()
     scripts = "".join(path.read_text("utf-8") for path in FILES.glob("*.js"))
     asked = set(
         re.findall(

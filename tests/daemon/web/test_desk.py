@@ -37,6 +37,10 @@ above = 3000
 enabled = false
 """
 )
+IMPATIENT_WHEN_HUNG = """
+const wait = AbortSignal.timeout;
+AbortSignal.timeout = (ms) => wait(window.hung ? 300 : ms);
+"""
 BROKEN_WORDS = """() => {
   const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
@@ -284,9 +288,7 @@ def test_silence_works_while_a_dialog_is_open(mine, look):
 
 def test_an_observation_is_recorded_once_through_a_hang_and_errors_are_plain(mine, screen):
     one = screen(mine, locale="zh-CN")
-    one.page.add_init_script(
-        "const wait = AbortSignal.timeout; AbortSignal.timeout = (ms) => wait(window.hung ? 300 : ms)"
-    )
+    one.page.add_init_script(IMPATIENT_WHEN_HUNG)
     page = one.open()
     page.get_by_role("button", name="上报观察").click()
     page.keyboard.type("nowhere\tfloor heaves")
@@ -304,7 +306,7 @@ def test_an_observation_is_recorded_once_through_a_hang_and_errors_are_plain(min
     finally:
         mine.process.send_signal(signal.SIGCONT)
     page.evaluate("window.hung = false")
-    with page.expect_request("**/observe") as again:
+    with page.expect_request("**/observe?*") as again:
         page.keyboard.press("Enter")
     expect(page.locator("dialog")).to_be_hidden()
     assert (

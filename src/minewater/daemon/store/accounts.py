@@ -18,6 +18,7 @@ from msgspec import Meta, Struct
 
 from minewater.core.errors import UserError
 from minewater.core.names import folded
+from minewater.core.words import say
 
 ACCOUNTS = "accounts.json"
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 8, 256
@@ -42,11 +43,9 @@ def read_accounts(folder: Path) -> dict[str, Account]:
     except FileNotFoundError:
         return {}
     except OSError as error:
-        raise UserError(f"cannot read {path} ({error.strerror}): check its owner") from None
+        raise UserError(say("accounts-unreadable", path=path, why=error.strerror)) from None
     except (msgspec.DecodeError, UnicodeDecodeError):
-        raise UserError(
-            f"{path} is damaged: restore it, or delete it and add the accounts again"
-        ) from None
+        raise UserError(say("accounts-damaged", path=path)) from None
     return {folded(account.name): account for account in listed}
 
 

@@ -1,5 +1,6 @@
 """The alarm steps on record, and the search of them."""
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
@@ -8,10 +9,12 @@ from typing import NamedTuple
 import msgspec
 
 from minewater.core.events import Alarm, Level, decode_alarm, episode
+from minewater.core.words import worded
 
 LAST_SEQ = 2**63 - 1
 
 _columns = attrgetter("time", "station", "rule", "state", "level", "by", "message", "note")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -26,7 +29,7 @@ class Search(NamedTuple):
     by: str | None = None  # in any case of letters
     text: str | None = None  # a part of its message or note, in any case of letters
     state: str | None = None  # or `calls`, for all that call someone, or `people`, for all theirs
-    anywhere: str | None = None  # as `text`, or a part of its station, rule or person
+    anywhere: str | None = None  # as `text`, or a part of its Chinese, station, rule or person
     or_rules: str | None = None  # those that meet `anywhere` by their titles, one a line
 
 
@@ -51,7 +54,7 @@ _TESTS = {
         OR (:state = 'calls' AND state IN ('raised', 'recurred', 'worsened')))""",
     "anywhere": """(instr(char(10) || :or_rules || char(10), char(10) || rule || char(10))
         OR instr(folded(station || ' ' || rule || ' ' || person || ' ' || message || ' ' || note),
-        folded(:anywhere)))""",
+        folded(:anywhere)) OR is_in_chinese(:anywhere, message))""",
 }
 
 
@@ -93,6 +96,12 @@ def count_steps(db: sqlite3.Connection, search: Search) -> list[Tally]:
 
 def _where(db: sqlite3.Connection, search: Search) -> tuple[str, dict[str, object]]:
     db.create_function("folded", 1, str.casefold)  # SQLite's own knows only ASCII
+    db.create_function("is_in_chinese", 2, _is_in_chinese)
     given = search._asdict()
     tests = (test for key, test in _TESTS.items() if given[key] is not None)
     return " AND ".join(tests) or "1", given
+
+
+def _is_in_chinese(text: str, message: str) -> bool:
+    """With their numbers alike, a record's messages are few, so each is worded only once."""
+    return not text.isascii() and _NUMBER.sub("0", text) in worded(_NUMBER.sub("0", message), "zh")

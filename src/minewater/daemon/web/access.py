@@ -3,10 +3,10 @@
 import base64
 import hmac
 import logging
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -21,7 +21,7 @@ from minewater.daemon.web.throttle import Throttle
 from minewater.site.file import Http
 from minewater.site.settings import is_loopback
 
-__all__ = ["COMMANDS", "STATIC", "Access", "Denied", "operator_of"]
+__all__ = ["COMMANDS", "STATIC", "Access", "Denied", "proven_name"]
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +32,8 @@ STATIC = "/static/"
 OPEN_PATHS = ("/healthz", "/health", "/ping", "/sign-in", "/sign-out")
 INFLUXDB_1_PATHS = ("/write", "/query")
 
-_operators = WeakKeyDictionary[web.Request, str]()
-
-
-def operator_of(request: web.Request) -> str:
-    """The proven name behind an admitted command. A token proves none."""
-    return _operators.get(request, "")
+# The proven name behind the command in hand. A token proves none. Each request has its own task.
+proven_name = ContextVar("proven_name", default="")
 
 
 class Visitor(NamedTuple):
@@ -81,7 +77,7 @@ class Access:
             raise Denied(403, "use localhost or 127.0.0.1, or configure tokens")
 
         if request.path.startswith(COMMANDS):
-            _operators[request] = await self._operator(request, now)
+            proven_name.set(await self._operator(request, now))
         elif self.has_tokens and not (
             request.path in OPEN_PATHS or request.path.startswith(STATIC)
         ):

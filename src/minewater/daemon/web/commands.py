@@ -15,7 +15,7 @@ from minewater.core.names import as_known
 from minewater.core.quantities import check_name
 from minewater.core.times import DAY_S, format_duration, format_time, parse_duration
 from minewater.daemon.overview import Overview
-from minewater.daemon.web.access import COMMANDS, Denied, operator_of
+from minewater.daemon.web.access import COMMANDS, Denied, proven_name
 from minewater.daemon.web.replies import Host, as_json
 from minewater.processors.alarms.annunciator import current_ids
 from minewater.processors.alarms.commands import Objection, answers, news_of, objection, shelf_key
@@ -54,7 +54,7 @@ class CommandRoutes:
 
     async def _command(self, request: web.Request) -> web.Response:
         verb, body, daemon = request.match_info["verb"], await request.read(), self._host.daemon
-        command = read_command(verb, body, daemon.overview, daemon.clock(), operator_of(request))
+        command = read_command(verb, body, daemon.overview, daemon.clock(), proven_name.get())
         await self._host.submit([command])
         return as_json({})
 
@@ -63,7 +63,7 @@ class CommandRoutes:
         body, daemon = await request.read(), self._host.daemon
         with _explained('{"ids": ["CALL_ID", …], "by": "YOUR NAME"}'):
             asked = msgspec.json.decode(body, type=Selection)
-            by = signature(operator_of(request), asked.by)
+            by = signature(proven_name.get(), asked.by)
         now, ids, note = daemon.clock(), set(asked.ids), asked.note.strip()
         commands = [
             Command(now, station, "acknowledge", by, alarm.rule, note, id=own)

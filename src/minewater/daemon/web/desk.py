@@ -13,13 +13,14 @@ from minewater.core.errors import UserError
 from minewater.core.events import LEVELS, Alarm
 from minewater.core.names import as_known, folded
 from minewater.core.times import HOUR_S, parse_span
+from minewater.core.words import rule_name
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.store import steps_csv
 from minewater.daemon.store.schema import opened
 from minewater.daemon.store.steps import LAST_SEQ, Search, count_steps, latest_steps
 from minewater.daemon.web import figures, live
 from minewater.daemon.web.denied import Denied
-from minewater.daemon.web.replies import HEADERS, Host, as_json
+from minewater.daemon.web.replies import HEADERS, Host, as_json, language_of
 from minewater.daemon.web.views import read_seq
 
 JOURNAL_PAGE, DOWNLOAD_PAGE = 100, 2000
@@ -47,7 +48,7 @@ class DeskRoutes:
         ]
 
     async def _live(self, request: web.Request) -> web.Response:
-        daemon, language = self._host.daemon, request.query.get("lang", "en")
+        daemon, language = self._host.daemon, language_of(request)
         now, troubled, access = daemon.clock(), daemon.overview.troubled(), daemon.access
         version = live.alarms_version(daemon.overview, troubled, language)
         visitor = access.visitor(request, now)
@@ -59,13 +60,13 @@ class DeskRoutes:
             "may_operate": access.may_operate(request, now),
             "has_accounts": access.people.are_named(),
             "takes_commands": access.takes_commands,
-            "faults": [fault._asdict() for fault in live.faults(self._host)],
+            "faults": [fault._asdict() for fault in live.faults(self._host, language)],
             "unheard": daemon.overview.unheard(),
             "version": version,
         }
         if request.query.get("seen") != version:
             answer["alarms"] = live.alarms(daemon.overview, troubled, language)
-            answer["shelves"] = daemon.overview.shelves()
+            answer["shelves"] = live.shelves(daemon.overview, language)
         alarms = [alarm for alarm, _ in live.listed(troubled)]
         held = [(alarm.id, len(alarm.causes), len(alarm.worst)) for alarm in alarms]
         if self._latest_for != (wanted := (held, time.monotonic() // LATEST_LASTS_S)):
@@ -91,10 +92,14 @@ class DeskRoutes:
     async def _download(self, request: web.Request) -> web.StreamResponse:
         search, zone = self._search(request), self._host.daemon.site.zone
 
+        def line(alarm: Alarm) -> bytes:
+            words = live.worded(alarm, language_of(request))
+            return steps_csv.line(alarm.to_json(zone) | words | {"message": words["why"]})
+
         async def part(before: int) -> tuple[int, bytes]:
             def read(db: sqlite3.Connection) -> tuple[int, bytes]:
                 steps = latest_steps(db, search, before, DOWNLOAD_PAGE)
-                lines = b"".join(steps_csv.line(alarm.to_json(zone)) for _, alarm in steps)
+                lines = b"".join(line(alarm) for _, alarm in steps)
                 return steps[-1][0] if steps else 0, lines
 
             return await self._read(read)
@@ -125,12 +130,12 @@ class DeskRoutes:
             )
         )
         tallies.sort(key=lambda tally: (-LEVELS.index(tally.level), -tally.last))
-        language, states = request.query.get("lang", "en"), daemon.overview.states()
+        language, states = language_of(request), daemon.overview.states()
         return as_json(
             {
                 "since": since,
                 "raised": [
-                    tally._asdict() | {"title": live.title_of(tally.rule, language)}
+                    tally._asdict() | {"title": rule_name(tally.rule, language)}
                     for tally in tallies[:HANDOVER_ROWS]
                 ],
                 "more_raised": len(tallies) > HANDOVER_ROWS,
@@ -164,11 +169,11 @@ class DeskRoutes:
         )
 
     def _titles(self, request: web.Request) -> dict[str, str]:
-        language, rules = request.query.get("lang", "en"), self._host.daemon.overview.rulebook.by_id
-        return {rule_id: live.title_of(rule_id, language) for rule_id in rules}
+        language, rules = language_of(request), self._host.daemon.overview.rulebook.by_id
+        return {rule_id: rule_name(rule_id, language) for rule_id in rules}
 
     def _worded(self, request: web.Request, steps: list[tuple[int, Alarm]]) -> list[dict[str, Any]]:
-        overview, language = self._host.daemon.overview, request.query.get("lang", "en")
+        overview, language = self._host.daemon.overview, language_of(request)
         return [
             alarm.to_json(overview.zone)
             | live.described(alarm, overview, language)

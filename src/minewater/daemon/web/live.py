@@ -1,34 +1,30 @@
 """What the page asks several times a second: is the mine watched, and what stands."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from minewater.core.events import LEVELS, Alarm
-from minewater.core.quantities import THIN
+from minewater.core.quantities import THIN, is_signal
 from minewater.core.times import format_duration
+from minewater.core.words import rule_name, say, term
+from minewater.core.words import worded as in_language
 from minewater.daemon.overview import Overview, likeliest
-from minewater.daemon.sinks import chinese
 from minewater.daemon.web import figures
 from minewater.daemon.web.replies import Host
 from minewater.processors.alarms.annunciator import covering_shelf
-from minewater.processors.alarms.backfill import FOUND
 from minewater.processors.alarms.commands import why_resettable
+from minewater.processors.alarms.wording import SWITCHES, explain
 from minewater.processors.state import Handling, StationState
+from minewater.site.built_in import DRAW_DOWN, LIMIT, LIMIT_NEAR, OVERFLOW
 
 BEHIND_S = 15.0
 CRITICAL = LEVELS.index("critical")
-KEPT_UP_TO_DATE = ("overflow", "limit")  # their stages word them again with each reading
-
-# The engine's message for these says only that a signal is 1, or 0.
-PLAIN_ENGLISH = {
-    "intrusion": "Other water is mixing in",
-    "unknown-water": "The water is like no known source",
-    "freshet": "The spring melt has begun",
-    "weather-gap": "Too much weather data is missing",
-}
+KEPT_UP_TO_DATE = (OVERFLOW, DRAW_DOWN, LIMIT, LIMIT_NEAR)  # their stages keep rewording them
 
 
 class Fault(NamedTuple):
@@ -36,16 +32,16 @@ class Fault(NamedTuple):
     text: str
 
 
-def faults(host: Host) -> list[Fault]:
+def faults(host: Host, language: str = "en") -> list[Fault]:
     status = host.daemon.status()
     blinding = [status.fault, status.alarms.get("stalled")]
     if status.lag_s > BEHIND_S:
-        blinding.append(f"readings have waited {format_duration(status.lag_s)} to be judged")
+        blinding.append(say("behind", span=format_duration(status.lag_s)))
     lesser = [host.reload_fault, *host.daemon.warnings(), host.daemon.access.people.fault]
     if status.alarms.get("stalled", "") is None:
-        lesser.append("not every Kafka worker has been heard from yet")
+        lesser.append(say("workers-unheard"))
     return [
-        Fault(texts is blinding, text)
+        Fault(texts is blinding, in_language(text, language))
         for texts in (blinding, lesser)
         for text in dict.fromkeys(texts)
         if text
@@ -97,32 +93,39 @@ def _row(overview: Overview, alarm: Alarm, state: StationState, language: str) -
     return overview.alarm(alarm, state) | described(raised, overview, language) | own
 
 
+def shelves(overview: Overview, language: str) -> list[dict[str, Any]]:
+    return [own | {"title": rule_name(own["rule"], language)} for own in overview.shelves()]
+
+
 def described(alarm: Alarm, overview: Overview, language: str) -> dict[str, Any]:
     """`dated` marks words that were true at the raise, and may not be now."""
-    words = worded(alarm, language)
-    dated = alarm.causes and alarm.rule not in (*PLAIN_ENGLISH, *KEPT_UP_TO_DATE)
+    has_values = any(cause.signal not in SWITCHES for cause in alarm.causes)
+    dated = has_values and alarm.rule not in KEPT_UP_TO_DATE
     return {
-        **words,
-        "dated": bool(dated) and alarm.state not in ("cleared", "returned"),
+        **worded(alarm, language),
+        "dated": dated and alarm.state not in ("cleared", "returned"),
         "figures": figures.figures(alarm, overview),
         "figures_suffice": figures.say_it_all(alarm),
     }
 
 
-def title_of(rule_id: str, language: str) -> str:
-    return chinese.rule_name(rule_id) if language == "zh" else rule_id
-
-
 def worded(alarm: Alarm, language: str) -> dict[str, str]:
-    title, why, action = alarm.rule, alarm.message, alarm.action
-    if language == "zh":
-        title, why, action = chinese.rule_name(title), chinese.why(alarm), chinese.action(alarm)
-    if alarm.rule in PLAIN_ENGLISH and alarm.causes and not alarm.message.startswith(FOUND):
-        meaning = (
-            chinese.RULES[alarm.rule].meaning if language == "zh" else PLAIN_ENGLISH[alarm.rule]
-        )
-        why = meaning if alarm.value else ""
-    return {"title": title, "why": why, "action": action}
+    return {
+        "title": rule_name(alarm.rule, language),
+        "why": in_language(_plain_message(alarm), language),
+        "action": term(alarm.action, language),
+    }
+
+
+def _plain_message(alarm: Alarm) -> str:
+    """Earlier releases stored a signal by its name, as in "source.intrusion is 1, above 0.5"."""
+    message = alarm.message
+    for cause in alarm.causes:
+        raw = rf"(?<![\w.]){re.escape(cause.signal)} is [-+.\de]+(, (above|below) [-+.\de]+)?"
+        if cause.kind == "value" and is_signal(cause.signal) and (found := re.search(raw, message)):
+            plain = explain([replace(cause, doubt=None)], raised=bool(found[1]))
+            message = message.replace(found[0], plain)
+    return message
 
 
 def _intruder(state: StationState) -> str:

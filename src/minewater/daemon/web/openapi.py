@@ -35,6 +35,9 @@ PARAMETERS = {
     "every": "Means, and totals of rain, over periods such as `1h`, `1d`, `1w`, `1mo` or `1y`.",
     "signals": "`true` adds all the models' signals.",
     "flags": "`true` adds the quality flags.",
+    "month": "Such as `2026-05`.",
+    "format": "`html`, which is the default, `xlsx`, or `json` for the limits.",
+    "language": "`en` or `zh`.",
     "rule": "A rule's id.",
     "level": "`advisory`, `warning` or `critical`.",
     "by": "The operator's name.",
@@ -147,7 +150,7 @@ def _for_programs() -> Json:
             "Those samples and their answers: the newest 50, each with its `seq`.",
             "view",
             _errors(400, 503) | {200: record(seeps=array(ANY), more=FLAG)},
-            "before",
+            "before lang",
         ),
         "GET /api/stations": _route("The latest values.", "view", {200: array(named("Station"))}),
         "GET /api/alarms": _route(

@@ -40,6 +40,10 @@ class Host(Protocol):
     def reload(self) -> asyncio.Future[str]: ...
 
 
+def language_of(request: web.Request) -> str:
+    return "zh" if request.query.get("lang") == "zh" else "en"
+
+
 def as_json(document: object, status: int = 200) -> web.Response:
     body = msgspec.json.encode(document)
     return web.Response(body=body, status=status, content_type="application/json")

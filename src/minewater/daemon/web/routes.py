@@ -27,7 +27,7 @@ from minewater.daemon.web.greetings import Greetings
 from minewater.daemon.web.page import Page
 from minewater.daemon.web.port import keep_listening
 from minewater.daemon.web.record import RecordRoutes
-from minewater.daemon.web.replies import HEADERS, Host, as_json
+from minewater.daemon.web.replies import HEADERS, Host, as_json, language_of
 from minewater.daemon.web.report import ReportRoutes
 from minewater.daemon.web.seeps import SeepRoutes
 from minewater.daemon.web.sign_in import SignIn
@@ -84,7 +84,7 @@ class Routes:
             with self._room_for(request):
                 response = await handler(request)
         except Denied as denial:
-            response = denial.reply()
+            response = denial.reply(language_of(request))
             if denial.status == 401:
                 response = self._sign_in.challenge(request, response)
         except web.RequestPayloadError:

@@ -16,12 +16,13 @@ from minewater.core.quantities import Value, check_name
 from minewater.core.samples import Sample
 from minewater.core.times import format_time
 from minewater.core.values import parse_values
+from minewater.core.words import rule_name, say, term, worded
 from minewater.daemon.overview import Overview
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.store.seeps import read_seeps
-from minewater.daemon.web.access import COMMANDS, Denied, operator_of
+from minewater.daemon.web.access import COMMANDS, Denied, proven_name
 from minewater.daemon.web.commands import signature
-from minewater.daemon.web.replies import Host, as_json
+from minewater.daemon.web.replies import Host, as_json, language_of
 from minewater.daemon.web.views import read_seq
 from minewater.models.source import verdicts
 from minewater.models.source.chemistry import ANALYTES, factor_table
@@ -59,14 +60,14 @@ class SeepRoutes:
 
     async def _identify(self, request: web.Request) -> web.Response:
         body, daemon = await request.read(), self._host.daemon
-        asked = body, daemon.overview, daemon.clock(), operator_of(request)
+        asked = body, daemon.overview, daemon.clock(), proven_name.get()
         seep, drawing = await asyncio.to_thread(identify, *asked)
         try:
             seq = await self._host.daemon.keep_seep(seep)
         except sqlite3.Error as error:  # a full disk must not cost the answer too
             log.error("could not keep the sample from %s: %s", seep["name"], error)
             seq = None
-        return as_json({"seq": seq} | seep | {"piper_svg": drawing})
+        return as_json({"seq": seq} | _worded(seep, request) | {"piper_svg": drawing})
 
     async def _list(self, request: web.Request) -> web.Response:
         asked = self._host.daemon.site.about.state_dir, read_seq(request, "before")
@@ -74,7 +75,20 @@ class SeepRoutes:
             seeps = await asyncio.to_thread(read_seeps, *asked, SEEPS_A_PAGE + 1)
         except UserError as error:
             raise Unavailable(str(error)) from None
-        return as_json({"seeps": seeps[:SEEPS_A_PAGE], "more": len(seeps) > SEEPS_A_PAGE})
+        page = [_worded(seep, request) for seep in seeps[:SEEPS_A_PAGE]]
+        return as_json({"seeps": page, "more": len(seeps) > SEEPS_A_PAGE})
+
+
+def _worded(seep: dict[str, Any], request: web.Request) -> dict[str, Any]:
+    """It is kept in English, which is also what programs get."""
+    if (language := language_of(request)) == "en":
+        return seep
+    notes = {key: [worded(note, language) for note in seep[key]] for key in ("flags", "cautions")}
+    rules = [
+        own | {"title": rule_name(own["rule"], language), "action": term(own["action"], language)}
+        for own in seep["rules"]
+    ]
+    return seep | notes | {"rules": rules}
 
 
 def identify(
@@ -89,11 +103,11 @@ def identify(
     station, model, mine = _model_for(seep, overview)
     sample = Sample(name, _values(seep), mine=mine)
     try:
-        cautions = verdicts.cautions(model, [sample], [mine], "the sample")
+        cautions = verdicts.cautions(model, [sample], [mine], say("the-sample"))
     except UserError as error:
         raise Denied(400, str(error)) from None
     if unused := [key for key in sample.values if key not in (*ANALYTES, *model.extras)]:
-        cautions.append(f"the model does not use {', '.join(unused)}")
+        cautions.append(say("values-unused", names=", ".join(unused)))
     (line,) = verdicts.verdicts(model, [sample], [mine])
     points = (own[0].round(4).tolist() for own in piper_points(factor_table([sample.values])))
     del line["sample_id"]

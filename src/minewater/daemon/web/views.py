@@ -20,7 +20,7 @@ from minewater.daemon.sensors import troubled_sensors
 from minewater.daemon.store import journal
 from minewater.daemon.trend import Period, TrendReader
 from minewater.daemon.web.access import Denied
-from minewater.daemon.web.replies import Host, as_json
+from minewater.daemon.web.replies import Host, as_json, language_of
 from minewater.daemon.web.tanks import tank
 from minewater.daemon.web.trends import (
     SPANS_S,
@@ -101,7 +101,7 @@ class Views:
 
     async def station(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
-        own, language = _in_full(overview, name, self._host.daemon.clock()), _language(request)
+        own, language = _in_full(overview, name, self._host.daemon.clock()), language_of(request)
         labels = {n: series_name(n, language) for n in own["values"] if is_signal(n)}
         notes = [worded(note, language) for note in own["notes"]]
         return as_json(own | {"labels": labels, "notes": notes})
@@ -109,7 +109,7 @@ class Views:
     async def trends(self, request: web.Request) -> web.Response:
         overview, name = self._asked(request)
         now, only = self._host.daemon.clock(), request.query.get("only")
-        period, language = read_period(request.query, now), _language(request)
+        period, language = read_period(request.query, now), language_of(request)
         with_days = not only and overview.site.stations[name].flow_model is not None
 
         def answer() -> web.Response:
@@ -141,12 +141,12 @@ class Views:
         }
         health: dict[str, Any] = await daemon.health()
         for part in (*health["feeds"], *health["sinks"]):
-            part["fault"] = part["fault"] and worded(part["fault"], _language(request))
+            part["fault"] = part["fault"] and worded(part["fault"], language_of(request))
         return as_json(own | health)
 
     async def sensors(self, request: web.Request) -> web.Response:
         overview = self._host.daemon.overview
-        return as_json(await asyncio.to_thread(troubled_sensors, overview, _language(request)))
+        return as_json(await asyncio.to_thread(troubled_sensors, overview, language_of(request)))
 
     async def plan(self, request: web.Request) -> web.Response:
         """An SVG may hold scripts. None runs in an <img>, and it can never open as a page."""
@@ -180,10 +180,6 @@ def read_seq(request: web.Request, key: str) -> int:
     if given and not (given.isdecimal() and len(given) < 19):
         raise Denied(400, f"give `{key}` as the `seq` of a step")
     return int(given or journal.LAST_SEQ)
-
-
-def _language(request: web.Request) -> str:
-    return request.query.get("lang", "en")
 
 
 def _in_full(overview: Overview, name: str, now: float) -> dict[str, Any]:

@@ -19,7 +19,9 @@ def flags(table: Floats) -> list[tuple[str, ...]]:
     found: list[tuple[str, ...]] = [()] * len(table)
     values, names = table[:, columns(SCREENED)], SCREENED
     for row, column in np.argwhere((values < _LOW) | (values > _HIGH)).tolist():
-        found[row] += (f"{names[column]} of {values[row, column]:g} is implausible",)
+        found[row] += (
+            say("result-implausible", name=names[column], value=f"{values[row, column]:g}"),
+        )
     (balance,) = table[:, columns(["charge_balance"])].T
     rows = np.flatnonzero(np.abs(balance) > BALANCE_LIMIT_PERCENT)
     for row, percent in zip(rows.tolist(), balance[rows].round(1).tolist(), strict=True):

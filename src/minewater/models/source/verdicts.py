@@ -9,6 +9,7 @@ import numpy as np
 from minewater.core.errors import UserError
 from minewater.core.place import PLACE
 from minewater.core.samples import Sample
+from minewater.core.words import say
 from minewater.models.source import figures
 from minewater.models.source.blend import has_leader
 from minewater.models.source.chemistry import ANALYTES, MAJOR_IONS, factor_table, major_ions
@@ -21,15 +22,13 @@ def cautions(
 ) -> list[str]:
     """Raises UserError if the model can say nothing of these samples."""
     if all(sample.values.keys().isdisjoint(ANALYTES) for sample in samples):
-        raise UserError(f"{file} has no water chemistry: it needs some of {', '.join(ANALYTES)}")
+        raise UserError(say("no-chemistry", file=file, ions=", ".join(ANALYTES)))
     notes = []
     placed = [s for s in samples if model.uses_place and not s.values.keys().isdisjoint(PLACE)]
     if lost := placed and sum(np.isnan(model.identify([s.values for s in placed]).chemistry[:, 0])):
-        notes.append(f"the place of {lost} samples is partial, or far from all known: it is unused")
+        notes.append(say("place-unused", count=lost))
     if model.spec.mines and (new := {m for m in mines if m and not model.knows_mine(m)}):
-        notes.append(
-            f"the model has not seen the mine {', '.join(sorted(new))}: trust it less there"
-        )
+        notes.append(say("mine-unseen", mines=", ".join(sorted(new))))
     return notes
 
 

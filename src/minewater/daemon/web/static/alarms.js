@@ -20,7 +20,7 @@ export function rowWith(alarm, tick) {
   const facts = [
     h("span", { title: siteTime(alarm.at) }, t("Raised {}", ago(alarm.at))),
     alarm.resettable && !alarm.gone_at && alarm.rule !== "observation" && t(alarm.why_resettable),
-    alarm.role && `${t("Role")}: ${alarm.role}`,
+    alarm.role && withNote(t("Role"), alarm.role),
   ];
   return h("article.alarm", { class: looks(alarm), "data-key": alarm.id },
     h("div.level", tick, badge(alarm.level, unseen(alarm))),
@@ -108,7 +108,7 @@ export function shelfList(shelves) {
       shelf.rule === "maintenance" ? ["end-maintenance", "End maintenance"] : ["unshelve", "Unshelve"];
     return h("tr", { "data-key": [shelf.station, shelf.rule, shelf.call_id].join() },
       h("td", stationLink(shelf.station)),
-      h("td", shelf.rule === "maintenance" ? t("Maintenance, up to {}", t(shelf.level.toUpperCase())) : whole(shelf.rule)),
+      h("td", shelf.rule === "maintenance" ? t("Maintenance, up to {}", t(shelf.level.toUpperCase())) : whole(shelf.title)),
       h("td.when", t("until {}", minute(shelf.until))),
       h("td", whole(shelf.by)),
       h("td.long", shelf.note),

@@ -37,13 +37,14 @@ async function parsed(reply) {
 export const get = (view, query = {}, patienceMs = 10_000) =>
   call(`api/page/${view}?${new URLSearchParams(query)}`, {}, patienceMs).then(parsed);
 
-export const seeps = (before) => call(`api/seeps?before=${before}`, {}, 10_000).then(parsed);
+export const seeps = (before, lang) => call(`api/seeps?before=${before}&lang=${lang}`, {}, 10_000).then(parsed);
 
 /** A `secret` goes with this command alone, and leaves the screen as it was. */
 export function command(verb, body, name = "", secret = "") {
   const basic = btoa(String.fromCharCode(...new TextEncoder().encode(`${name}:${secret}`)));
   const headers = secret ? { Authorization: `Basic ${basic}` } : {};
-  return call(`api/commands/${verb}`, { method: "POST", body: JSON.stringify(body), headers }, 10_000).then(parsed);
+  const path = `api/commands/${verb}?lang=${document.documentElement.lang}`;
+  return call(path, { method: "POST", body: JSON.stringify(body), headers }, 10_000).then(parsed);
 }
 
 export async function signIn(fields) {

@@ -67,7 +67,7 @@ export function alarmsView(_, refresh) {
         found.length > most &&
           h("button.more", { onclick: () => refresh((most += 4 * ROWS)) }, t("{} more", found.length - most)),
         !found.length && h("p.empty", t(hidden ? "Nothing matches." : "Nothing to list.")),
-        shelfList(mine.shelves.filter((shelf) => mentions(shelf.station, shelf.rule) && (!rule || shelf.rule === rule))),
+        shelfList(mine.shelves.filter((shelf) => mentions(shelf.station, shelf.title) && (!rule || shelf.rule === rule))),
       ];
     },
   };

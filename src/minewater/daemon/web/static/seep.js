@@ -9,7 +9,7 @@ import { badge, withNote } from "./parts.js";
 import { piperFigure } from "./piper.js";
 import { naming, rivalOf, sourceLines, waterTable } from "./water.js";
 import { noCommands, sendAs, whoFields } from "./who.js";
-import { entry, quantityName, t } from "./words.js";
+import { entry, language, quantityName, t } from "./words.js";
 
 const IONS = ["Na+K", "Na", "K", "Ca", "Mg", "Cl", "SO4", "HCO3", "CO3", "pH", "TDS", "EC"];
 const PLACE = {
@@ -79,11 +79,12 @@ export function seepView(_, refresh) {
       h("td", h("button", { onclick: () => open(seep) }, seep.name)),
       h("td.long", h("b", naming(seep)), dissent(seep)),
       h("td", seep.rules.map((rule) => [badge(rule.level, false), " "])),
-      h("td.long", seep.by, seep.note && `: ${seep.note}`));
+      h("td.long", withNote(seep.by, seep.note)));
 
   return {
     async load() {
-      page = await seeps(starts.at(-1));
+      page = await seeps(starts.at(-1), language);
+      shown = page.seeps.find((seep) => seep.seq === shown?.seq) ?? shown; // in the language of the moment
     },
     draw: () => [
       h("div.heading", { "data-key": "heading" }, h("h2", t("New seep"))),
@@ -119,13 +120,13 @@ function answer(seep, piper) {
       seep.seq === null && h("p.error", t("This answer could not be kept on record.")),
       sourceLines(seep),
       !seep.unknown && h("p.verdict", h("span", t("Candidates")), h("b", seep.candidates.join(", "))),
-      seep.rules.map((rule) => h("p.rule", badge(rule.level, false), " ", rule.rule, h("br"), h("b", rule.action))),
+      seep.rules.map((rule) => h("p.rule", badge(rule.level, false), " ", rule.title ?? rule.rule, h("br"), h("b", rule.action))),
       seep.rules.length > 0 && h("div.buttons",
         h("small", t("Nobody has been told.")), h("button", { onclick: () => observe() }, t("Report an observation"))),
       h("div.water", waterTable({ ...seep, shares })),
       table(["Nearest samples", "Source", "Distance"].map((name) => t(name)), nearest),
-      notes.filter(Boolean).map((note) => h("p.note", `${t("Note")}: ${note}`)),
-      h("p.note", `${t("As entered, in standard units")}: ${given.join(" · ")}`)),
+      notes.filter(Boolean).map((note) => h("p.note", withNote(t("Note"), note))),
+      h("p.note", withNote(t("As entered, in standard units"), given.join(" · ")))),
     piper && piperFigure(piper, seep.piper.map((point) => [point]), "This sample"),
   ];
 }
