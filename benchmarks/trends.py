@@ -10,6 +10,9 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from minewater.core.times import DAY_S
 from tests.support.browser import Screen, chromium
 from tests.support.daemon import DaemonProcess, usage
 from tests.support.long_record import EVERY_S, SONDE, fill
@@ -28,24 +31,33 @@ WAIT_MS = """async (key) => {
 
 
 def zoom(page, daemon):
-    """The ms to open the record, each zoom's, and the daemon's CPU ms for a zoom."""
+    """The ms to open the record, each zoom's, and the daemon's and the page's CPU ms for a zoom."""
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def cpu_s():
+        metrics = {
+            m["name"]: m["value"] for m in devtools.send("Performance.getMetrics")["metrics"]
+        }
+        return np.array([usage(daemon.process.pid).cpu_s, metrics["TaskDuration"]])
+
     page.wait_for_selector("main footer")
     opening_ms = page.evaluate(WAIT_MS, "")
     level = page.locator('[data-plot="measured level_m"]')
     box = level.locator(".u-over").bounding_box()
     level.focus()
-    share = 1 - SPIKE_ROW * EVERY_S / (YEARS * 365 * 86400)
+    share = 1 - SPIKE_ROW * EVERY_S / (YEARS * 365 * DAY_S)
     page.mouse.move(box["x"] + box["width"] * share, box["y"] + 20)
     for key in ("ArrowLeft",) * 40 + ("ArrowRight",) * 80:  # onto the spike
         if str(SPIKE_M) in level.inner_text():
             break
         level.press(key)
-    cpu_s = usage(daemon.process.pid).cpu_s
+    before_s = cpu_s()
     waits_ms = [page.evaluate(WAIT_MS, "+") for _ in range(HALVINGS)]
     assert str(SPIKE_M) in level.inner_text()
     assert "Zoom in" not in page.locator(".remarks").inner_text()
     waits_ms += [page.evaluate(WAIT_MS, "-") for _ in range(HALVINGS)]
-    return opening_ms, waits_ms, 1000 * (usage(daemon.process.pid).cpu_s - cpu_s) / len(waits_ms)
+    return opening_ms, waits_ms, 1000 * (cpu_s() - before_s) / len(waits_ms)
 
 
 def main():
@@ -61,7 +73,8 @@ def main():
                 daemon.kill()
         print(
             f"{len(series)} series, ms: the whole record {opening_ms:.0f}; a zoom "
-            f"{median(waits_ms):.0f}, at most {max(waits_ms):.0f}; the daemon's CPU {cpu_ms:.0f}"
+            f"{median(waits_ms):.0f}, at most {max(waits_ms):.0f}; "
+            f"its CPU in the daemon {cpu_ms[0]:.0f}, and in the page {cpu_ms[1]:.0f}"
         )
 
 

@@ -16,7 +16,12 @@ def test_a_limit_takes_any_spelling_and_unit_and_sets_how_it_is_shown():
 
 @pytest.mark.parametrize(
     ("text", "scale"),
-    [("0.5 * hardness ug/L", 0.001), ("2*hardness/Ca", 1), ("min(Hardness, 400) / 8 mg/L", 1), ("20 if hardness > 100 else 10 ug/L", 0.001),],
+    [
+        ("0.5 * hardness ug/L", 0.001),
+        ("2*hardness/Ca", 1),
+        ("min(Hardness, 400) / 8 mg/L", 1),
+        ("20 if hardness > 100 else 10 ug/L", 0.001),
+    ],
 )
 def test_a_formula_is_in_the_unit_that_follows_it_or_else_the_standard_one(text, scale):
     (limit,) = make_site(SELENIUM + f'maximum = "{text}"').limits

@@ -10,6 +10,19 @@ from playwright.sync_api import sync_playwright
 UNPACKED = Path(__file__).parents[2] / ".services" / "browser"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 WALL, PHONE = {"width": 1920, "height": 1080}, {"width": 360, "height": 760}
+DESK = {"width": 1366, "height": 768}
+BROKEN_WORDS = """() => {
+  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z]+(-\\d+)?/gi)) {
+      const range = new Range();
+      range.setStart(texts.currentNode, index);
+      range.setEnd(texts.currentNode, index + word.length);
+      if (range.getClientRects().length > 1) broken.push(word);
+    }
+  }
+  return broken;
+}"""
 
 
 @contextmanager

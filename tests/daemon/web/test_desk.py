@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE
+from tests.support.browser import BROKEN_WORDS, PHONE
 from tests.support.daemon import DaemonProcess, cli
 from tests.support.waiting import http, until
 
@@ -41,18 +41,6 @@ IMPATIENT_WHEN_HUNG = """
 const wait = AbortSignal.timeout;
 AbortSignal.timeout = (ms) => wait(window.hung ? 300 : ms);
 """
-BROKEN_WORDS = """() => {
-  const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-  while (texts.nextNode()) {
-    for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z]+(-\\d+)?/gi)) {
-      const range = new Range();
-      range.setStart(texts.currentNode, index);
-      range.setEnd(texts.currentNode, index + word.length);
-      if (range.getClientRects().length > 1) broken.push(word);
-    }
-  }
-  return broken;
-}"""
 
 
 class Mine(DaemonProcess):

@@ -1,9 +1,11 @@
 """A station's charts, Health and the plan, in a real browser against a real daemon."""
 
 import csv
+import math
+import re
 import time
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice
+from itertools import combinations, islice
 from random import Random
 from urllib.request import urlopen
 
@@ -12,7 +14,7 @@ from playwright.sync_api import expect
 
 from minewater.core.times import DAY_S, format_time, parse_zone
 from minewater.demo import simulator
-from tests.support.browser import PHONE, Screen, chromium
+from tests.support.browser import BROKEN_WORDS, DESK, PHONE, WALL, Screen, chromium
 from tests.support.daemon import MODELS, DaemonProcess
 from tests.support.long_record import EVERY_S, fill
 from tests.support.timeline import water
@@ -23,6 +25,8 @@ NOW = time.time() // EVERY_S * EVERY_S
 SPIKE_ROW = 222_222
 SPIKE_S = NOW - DAY_S - SPIKE_ROW * EVERY_S
 ACID = {"Na+K": 5, "Ca": 450, "Mg": 900, "Cl": 3, "SO4": 19000, "HCO3": 0.1}
+ALIKE = [f"己四采区东翼运输大巷{number}号水仓" for number in range(1, 13)]
+CROWD = [*ALIKE, "north-decline-dewatering-sump-12", *(f"sump-{n}" for n in range(10, 40))]
 SITE = f"""
 [stations.logger]
 [stations.lab]
@@ -51,12 +55,15 @@ id = "high-level"
 signal = "level_m"
 above = 1234.6
 level = "critical"
-stations = ["logger", "shaft"]
+stations = ["logger", "shaft", "sump-12"]
+{"".join(f'[stations."{name}"]{chr(10)}' for name in CROWD)}
 [plan]
 image = "plan.svg"
 extent_m = [0, 0, 1000, 500]
-stations = {{logger = [20, 30], lab = [50, 50]}}
-"""
+[plan.stations]
+logger = [20, 30]
+lab = [50, 50]
+""" + "".join(f'"{name}" = [{2 * place}, 10]\n' for place, name in enumerate(CROWD))
 PLAN = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1000 500" onload="alert(1)">
 <script>fetch("/from-the-image")</script><path d="M0 250H1000" stroke="grey"/></svg>"""
 # The axes are drawn on a canvas.
@@ -100,7 +107,11 @@ def readings():
     # The last weather is of three days before the clocks went back.
     for day in islice(simulator.days(date(2024, 10, 31) - timedelta(79), 5), 80):
         yield {"station": "drain", "time": str(day.date), "values": day.weather()}
+    for step in range(2000):  # a noisy gauge, for three weeks from 2024-09-22
+        yield at("drain", 1_727_000_000 + EVERY_S * step, flow_m3s=random.uniform(0.001, 0.05))
     yield at("shaft", NOW, level_m=1240)
+    for step, level_m in enumerate((1240, 1234)):  # a critical alarm that has come and gone
+        yield at("sump-12", NOW - 60 + step, level_m=level_m, water_temp_c=14.5)
 
 
 @pytest.fixture(scope="module")
@@ -110,13 +121,15 @@ def mine(tmp_path_factory):
     (folder / "state").mkdir()
     fill(folder / "state", "logger", NOW - DAY_S, 10, ("level_m", "EC"), {SPIKE_ROW: 1234.876})
     running = DaemonProcess(folder, SITE, site_keys=f'timezone = "{ZONE}"')
-    running.start()
-    assert running.post(list(readings()))[1]["rejected"] == []
-    seen = {"station": "logger", "by": "Li", "note": "<u>rust-red</u> water"}
-    assert http(f"{running.url}/api/commands/observe", seen)[0] == 200
-    running.settle()
-    yield running
-    running.kill()
+    try:
+        running.start()
+        assert running.post(list(readings()))[1]["rejected"] == []
+        seen = {"station": "logger", "by": "Li", "note": "<u>rust-red</u> water"}
+        assert http(f"{running.url}/api/commands/observe", seen)[0] == 200
+        running.settle()
+        yield running
+    finally:
+        running.kill()
 
 
 @pytest.fixture(scope="module")
@@ -251,10 +264,31 @@ def test_old_samples_open_in_view_and_a_bound_stays_a_bound(view):
 
 def test_an_axis_and_the_latest_values_keep_their_digits(view):
     page = view(f"station/logger?from={local(NOW - 20 * EVERY_S)}")
-    assert {"1234.57", "1234.58", "1234.59"} <= set(page.evaluate("labels"))
+    assert {"1234.570", "1234.572", "1234.576"} <= set(page.evaluate("labels"))
     expect(page.locator(".values")).to_contain_text(["1234.576"])
     up_to = "(all) => import('./static/format.js').then((own) => all.map((x) => own.atMost(x)))"
     assert page.evaluate(up_to, [0.1201, 0.12, 994]) == [0.13, 0.12, 1000]
+
+
+def test_a_far_limit_is_on_the_scale_until_someone_zooms_in(view):
+    page = view("station/pond?span=24h")
+    assert "Limit 4: spill level" in page.evaluate("labels")
+    page.get_by_role("button", name="Zoom in").press("Enter")
+    until(lambda: "↑ Limit 4: spill level" in page.evaluate("labels"))
+
+
+def test_a_noisy_logger_does_not_bury_the_band(view):
+    page = view("station/drain?from=2024-09-23&to=2024-10-11")
+    expect(page.locator(".charts .legend")).to_contain_text(["Gauge"])
+    # In each column of pixels, the model and its band must show as blue.
+    shown = """(canvas) => {
+      const [x, width] = [canvas.width / 4 | 0, canvas.width / 2 | 0];
+      const { data } = canvas.getContext("2d").getImageData(x, 0, width, canvas.height);
+      const blue = Array(width).fill(0);
+      for (let at = 0; at < data.length; at += 4) blue[at / 4 % width] += data[at + 2] - data[at] > 35;
+      return blue.filter((count) => count >= 4).length / width;
+    }"""
+    until(lambda: chart(page, "hydrograph").locator("canvas").evaluate(shown) > 0.95, 10)
 
 
 def test_the_week_ahead_keeps_its_dates_across_a_clock_change_and_reads_its_band(view):
@@ -307,7 +341,8 @@ def test_formulas_storages_and_permits_have_charts_and_limits(view):
     for key, words in (("load_kg_s", "0.000025"), ("storage.volume_m3", "m³")):
         chart(page, f"measured {key}").press("Home")
         expect(chart(page, f"measured {key}")).to_contain_text(words)
-    assert {"Limit: spill level", "Limit: permit's maximum"} <= set(page.evaluate("labels"))
+    assert {"Limit 4: spill level", "Limit 0.1: permit's maximum"} <= set(page.evaluate("labels"))
+    expect(page.get_by_role("heading", name="Volume held m³")).to_be_visible()
     minor, every = chart(page, "measured storage.overflow"), page.get_by_text("Chart every signal")
     for count in (0, 1, 0):
         expect(minor).to_have_count(count)
@@ -321,6 +356,8 @@ def test_likelihoods_are_told_from_shares_and_unknown_water_has_no_source(view):
     for line, words in ((mixing, "% likely) "), (new, "% of the water (")):
         expect(line).to_contain_text(words)
         expect(line).to_contain_text("min ago")
+    chart(page, "probability").press("Home")
+    expect(chart(page, "probability")).to_contain_text(re.compile(r"\nsandstone >?\d+% likely"))
     expect(page.locator(".water thead")).to_contain_text("Share of the water")
 
     page = view("station/seep")
@@ -343,6 +380,12 @@ def test_each_source_has_its_own_colour_on_the_piper_diagram_and_can_be_picked_o
     assert len(dots.evaluate_all(shown)) == len(simulator.WATERS)
     page.locator(".piper").get_by_role("button", name="goaf").press("Enter")
     assert len(dots.evaluate_all(shown)) == 1
+    nine = """async () => {
+      const { sourceStyle } = await import("./static/plots.js");
+      return [...Array(9).keys()].map((index) => sourceStyle(index).colour);
+    }"""
+    colours = [bytes.fromhex(colour[1:]) for colour in page.evaluate(nine)]
+    assert min(math.dist(*pair) for pair in combinations(colours, 2)) > 50
 
 
 def test_health_lists_dead_stuck_and_pegged_sensors_that_no_rule_needs(view):
@@ -350,6 +393,9 @@ def test_health_lists_dead_stuck_and_pegged_sensors_that_no_rule_needs(view):
     for sensor, state in (("Turbidity", "Dead"), ("pH", "Stuck"), ("EC", "Pegged")):
         row = page.locator(".sensors tr", has=page.get_by_role("cell", name=sensor, exact=True))
         expect(row.filter(has_text="probes")).to_contain_text(state)
+    page.keyboard.press("/")
+    page.keyboard.type("sump-39")
+    expect(page.locator(".sensors tbody tr")).to_have_text(["sump-39Never heard fromEvery sensor"])
     expect(page.locator(".facts").first).to_contain_text("sensors need attention")
 
 
@@ -374,6 +420,23 @@ def test_the_plan_shows_its_stations_in_their_alarm_colours(view, mine):
         assert reply.headers["Content-Disposition"] == "attachment"
 
 
+def test_on_a_crowded_plan_the_keyboard_reaches_the_alarms_and_finds_any_station(view):
+    page = view("plan", viewport=DESK)
+    expect(page.get_by_role("link", name="sump-12: CRITICAL")).to_be_visible()  # gone, and unseen
+    page.get_by_role("button", name="4×").focus()  # noqa: RUF001
+    page.keyboard.press("Tab")
+    expect(page.locator(".pin:focus")).to_have_class(re.compile("critical"))
+    page.keyboard.press("/")
+    page.keyboard.type("水仓")
+    expect(page.locator(".pin.named")).to_have_count(len(ALIKE))
+    assert 0 < page.locator(".named text:visible").count() < len(ALIKE)  # none lies on another
+    page.get_by_role("searchbox").fill(ALIKE[10])
+    expect(page.locator(".named text:visible")).to_have_text([ALIKE[10]])
+    for key in (*["Tab"] * 4, "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("heading", name=ALIKE[10])).to_be_visible()
+
+
 def test_a_plan_that_is_no_image_is_not_served_and_its_stations_still_show(view, mine):
     image = mine.site.with_name("plan.svg")
     image.write_text("secret")
@@ -385,13 +448,59 @@ def test_a_plan_that_is_no_image_is_not_served_and_its_stations_still_show(view,
         image.write_text(PLAN)
 
 
-@pytest.mark.parametrize("path", ["station/sump?span=7d&with=logger", "health", "plan"])
-def test_each_view_fits_a_phone_in_chinese(view, path):
-    page = view(path, viewport=PHONE, locale="zh-CN")
-    expect(page.locator("main")).to_contain_text(
-        {"s": "全部记录", "h": "达到量程上限", "p": "未标在图上"}[path[0]]
+VIEWS = {
+    "": ".storage-lines",
+    "plan": ".pin",
+    "health": ".sensors td",
+    "station/sump?span=7d&with=logger": '[aria-busy="false"] .u-over',
+    "station/pond": '[aria-busy="false"] .tank',
+    "station/drain": ".forecast",
+    f"station/{CROWD[12]}": '[aria-busy="false"]',
+}
+
+
+def each_view(page):
+    for path, ready in VIEWS.items():
+        page.evaluate("(path) => { location.hash = `#/${path}` }", path)
+        page.locator(ready).first.wait_for()
+        yield path
+
+
+@pytest.mark.parametrize(("size", "locale"), [(PHONE, "en"), (PHONE, "zh-CN"), (DESK, "en")])
+def test_each_view_fits_the_screen_and_breaks_no_word(view, size, locale):
+    page = view("", viewport=size, locale=locale)
+    for path in each_view(page):
+        assert page.evaluate("document.documentElement.scrollWidth") == size["width"], path
+        assert page.evaluate(BROKEN_WORDS) == [], path
+
+
+def test_in_chinese_the_only_english_is_the_sites_own_names(view):
+    page = view("", locale="zh-CN")
+    theirs = {*re.findall("[a-z]+", SITE + " ".join(simulator.WATERS)), "meq"}
+    theirs -= {"storage", "source", "flow", "spill", "maximum", "model", "plan", "range"}
+    said = """(main) => {
+      const own = main.cloneNode(true);
+      own.querySelectorAll(".alarms, .marks td").forEach((rows) => rows.remove());
+      const labels = [...own.querySelectorAll("*")].flatMap((part) => [
+        part.ariaLabel, part.title, ...[...part.childNodes].map((node) => node.data),
+      ]);
+      return [...labels, ...window.labels].join(" ");
+    }"""
+    for path in each_view(page):
+        words = set(re.findall("[A-Z]?[a-z]{3,}", page.locator("main").evaluate(said)))
+        assert words - theirs <= {"Piper", "Shift"}, path
+
+
+@pytest.mark.parametrize("size", [PHONE, WALL])
+def test_names_that_differ_only_near_their_end_are_whole_tiles(view, size):
+    page = view("", viewport=size)
+    expect(page.locator(".roll a", has_text="水仓")).to_have_text(ALIKE)
+    widths = page.locator(".roll a").evaluate_all(
+        "(all) => all.map((own) => [own.textContent, own.clientWidth, own.scrollWidth])"
     )
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert [name for name, room, needed in widths if needed > room] == []
+    room = {name: room for name, room, _ in widths}
+    assert room[ALIKE[0]] > 2 * room["sump-12"]  # a long name widens no other's tile
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ export const tabs = () => ({
 const counted = (alarm) => stands(alarm) || unseen(alarm);
 
 export function drawFrame(current) {
-  document.documentElement.lang = language;
+  if (document.documentElement.lang !== language) document.documentElement.lang = language; // it restyles the page
   document.body.classList.toggle("lost", lost());
   if (mine.live) show(document.getElementById("header"), header(current));
   show(document.getElementById("status"), h("div", { role: "alert" }, banners()), summary());

@@ -1,9 +1,9 @@
 // The period that a station's charts show. It lives in the address, and so survives Back and reload.
 
 import { mine } from "./daemon.js";
-import { h } from "./dom.js";
+import { h, show } from "./dom.js";
 import { DAY_S, daysAfter, fromWall, seconds, siteTime, spanName, toWall } from "./format.js";
-import { t } from "./words.js";
+import { language, t } from "./words.js";
 
 const SHORTEST_S = 10;
 const [EARLIEST_S, LATEST_S] = ["1800-01-02T00:00Z", "2200-01-01T00:00Z"].map(seconds);
@@ -129,7 +129,7 @@ export class Period {
   }
 }
 
-export function periodBar(period, station) {
+export function periodBar(period) {
   const button = (label, sign, onclick) => h("button", { onclick, title: label, "aria-label": label }, sign);
   const spanButton = (span) =>
     h("button", { onclick: () => period.follow(span), "aria-pressed": String(span === period.span) }, spanName(span));
@@ -149,12 +149,18 @@ export function periodBar(period, station) {
       button(t("Move later"), "▶", () => period.pan(0.5))),
     h("form.dates", { onsubmit, oninput: (event) => (event.currentTarget.edited = true) },
       date(t("Start"), "from"), date(t("End"), "to"), h("button", t("Show"))),
-    mine.site.stations.length > 1 && chooser(period, station),
+    mine.site.stations.length > 1 &&
+      h("select", { "aria-label": t("Compare with"), "data-keep": true, onchange: (event) => period.compare(event.target.value) }),
     h("p.error", { role: "alert" }, period.fault));
 }
 
+export function fillPeriodBar(root, period, station) {
+  fillDates(root, period);
+  fillChooser(root.querySelector(".period select"), period, station);
+}
+
 /** The dates follow the period, except while someone is typing others. */
-export function fillDates(root, period) {
+function fillDates(root, period) {
   const form = root.querySelector("form.dates");
   const asked = JSON.stringify(period.query);
   if (!form || (form.shown === asked && (form.edited || form.contains(document.activeElement)))) return;
@@ -164,11 +170,13 @@ export function fillDates(root, period) {
   Object.assign(form, { shown: asked, edited: false });
 }
 
-function chooser(period, station) {
-  const option = (name) => h("option", { value: name, selected: name === period.other, "data-key": name }, name);
-  return h("select", { "aria-label": t("Compare with"), onchange: (event) => period.compare(event.target.value) },
-    h("option", { value: "" }, `${t("Compare with")}…`),
-    mine.site.stations.filter((name) => name !== station).map(option));
+/** Only when its choices change, as a site may have hundreds of stations. */
+function fillChooser(select, period, station) {
+  const choices = [mine.live.loaded, language].join();
+  if (!select || select.shown === choices) return;
+  const option = (name) => h("option", { value: name, selected: name === period.other }, name);
+  show(select, h("option", { value: "" }, `${t("Compare with")}…`), mine.site.stations.filter((name) => name !== station).map(option));
+  select.shown = choices;
 }
 
 export function download(period, station) {

@@ -10,7 +10,7 @@ import { ago, seconds, siteDate } from "./format.js";
 import { markList } from "./marks.js";
 import { whole } from "./parts.js";
 import { Past } from "./past.js";
-import { Period, download, fillDates, periodBar } from "./period.js";
+import { Period, download, fillPeriodBar, periodBar } from "./period.js";
 import { piperFigure } from "./piper.js";
 import { plotsOf } from "./plots.js";
 import { isMinor } from "./signals.js";
@@ -80,7 +80,7 @@ export function stationView(name, refresh) {
             h("button", { onclick: () => ask("maintenance", { station: name }) }, t("Start maintenance")),
             h("a.button", { href: `#/journal/${encodeURIComponent(name)}` }, t("Journal")),
             station && download(period, name))),
-        station && periodBar(period, name),
+        station && periodBar(period),
         trends && h("p.remarks", { "data-key": "remarks" }, remarks(station, trends, period)),
         station && h("div.station", { "data-key": "station" },
           h("div.trends", { "aria-busy": String(busy) },
@@ -95,7 +95,7 @@ export function stationView(name, refresh) {
       ];
     },
     drawn(root) {
-      if (period.isOpen) fillDates(root, period);
+      if (period.isOpen) fillPeriodBar(root, period, name);
       charts.draw(root, plots);
     },
     close() {
