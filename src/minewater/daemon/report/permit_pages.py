@@ -71,6 +71,7 @@ class Page:
         return {
             t("Station"): own.station,
             t("Quantity"): Mark(self._label, anchor=self._anchor),
+            t("Verdict"): verdict_mark(own.verdict, t),
             t("Unit"): self._display.unit or None,
             t("Samples"): own.count,
             t("Mean"): figure(self._display, own.tally.mean, own.tally.limit),
@@ -82,7 +83,6 @@ class Page:
             t("Load (kg)"): own.load.kg if own.load else None,
             t("Exceedances"): own.exceedances,
             t("Missed samples"): len(own.missed) if limit.sample_every else None,
-            t("Verdict"): verdict_mark(own.verdict, t),
         }
 
     def details(self) -> Row:
