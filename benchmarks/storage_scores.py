@@ -22,6 +22,7 @@ SENSORS = {
     "1 min, whole cm": Sump(noise_m=0, resolution_m=0.01, meter_noise=0),
     "1 min, spikes, gaps": Sump(spikes=0.01, dropped=0.1),
     "5 min": Sump(every_s=300),
+    "10 min": Sump(every_s=600),
     "15 min": Sump(every_s=900),
     "30 min": Sump(every_s=1800),
     "1 h": Sump(every_s=3600),
@@ -144,6 +145,23 @@ def real(seed):
         print(f"{label}: false alarms in 8 sump-years: {counts}", flush=True)
 
 
+def storms(sump, rise_h, seed):
+    """The alarms of 50 storms that rise in so long, from 150-350 m³/h to 600-855, and then hold."""
+    random = np.random.default_rng(seed)
+    starts = ONSET_H + np.cumsum(random.uniform(10, 14, 100))
+    flows = random.uniform([600, 150], [855, 350], (50, 2)).ravel()
+    hours = np.column_stack([starts, starts + rise_h]).ravel()
+    corners = np.column_stack([np.roll(flows, 1), flows]).ravel()
+    truth = sump.simulate(lambda at: np.interp(at, hours, corners), hours[-1])
+    return sum(a.state == "raised" for a in watch(sump.site(), sump.readings(truth, seed))[0])
+
+
+def sudden(seed):
+    for label in ("1 min", "15 min", "5 min, no pumping"):
+        counts = {hours: storms(SENSORS[label], hours, seed) for hours in (0.001, 1, 2, 3)}
+        print(f"{label}: alarms in 50 storms within capacity, by their hours of rise: {counts}")
+
+
 def real_tunnel():
     for others in (("pumped_m3s", "flow_m3s"), ("pumped_m3s",), ("flow_m3s",), ()):
         for spill_level_m in (6.0, 8.0):
@@ -153,5 +171,6 @@ def real_tunnel():
 
 if __name__ == "__main__":
     main(seed := int(sys.argv[1]) if len(sys.argv) > 1 else 0)
+    sudden(seed)
     real(seed)
     real_tunnel()

@@ -1,7 +1,7 @@
 """The demo's story, through the engine, as the daemon would play it."""
 
+import re
 import subprocess
-from itertools import takewhile
 from typing import NamedTuple
 
 import pytest
@@ -12,7 +12,7 @@ from minewater.daemon.overview import Overview
 from minewater.demo.narrator import Narrator
 from minewater.demo.play import OPENS_AT, SECONDS_A_DAY
 from minewater.demo.starter import write_demo
-from minewater.demo.story import limestone_share, script
+from minewater.demo.story import ROUNDS_A_DAY, limestone_share, script
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
 from minewater.site.file import load_site
@@ -31,13 +31,14 @@ def told(tmp_path_factory):
     site = load_site(write_demo(tmp_path_factory.mktemp("demo")))
     engine, states, inputs = Engine(site, Catalog.load(site)), {}, [Start(OPENS_AT)]
     told, narrator = Told([], [], Overview(engine.rulebook, lambda: states)), Narrator()
-    end = OPENS_AT + 190 / SECONDS_A_DAY * DAY_S
-    for now, readings in takewhile(lambda step: step[0] < end, script()):
+    second, steps = 0.0, script()
+    while second < 190:
+        now, readings = next(steps)
         inputs += readings
         if now >= OPENS_AT:
             outcome, inputs = engine.apply(states, [*inputs, Tick(now)]), []
             states |= outcome.states
-            second = (now - OPENS_AT) / DAY_S * SECONDS_A_DAY
+            second += SECONDS_A_DAY / ROUNDS_A_DAY
             told.raised.extend((second, a) for a in outcome.notices if a.state == "raised")
             told.lines.extend(narrator.news(told.overview, now))
     return told
@@ -46,12 +47,15 @@ def told(tmp_path_factory):
 def test_these_alarms_raise_in_this_order_and_no_others(told):
     assert [(alarm.station, alarm.rule) for _, alarm in told.raised] == [
         ("sump-3", "intrusion"),
+        ("outfall", "limit-near"),
         ("sump-3", "surge"),
+        ("outfall", "limit"),
         ("sump-3", "unknown-water"),  # half and half is like neither source
         ("sump-3", "limestone-water"),
         ("sump-3", "high-inflow"),
+        ("main-sump", "overflow"),
         ("toe-drain", "freshet"),
-        ("toe-drain", "high-drainage"),
+        ("pond", "draw-down"),
     ]
 
 
@@ -64,9 +68,19 @@ def test_the_first_alarm_is_true_and_early_and_the_story_takes_three_minutes(tol
     assert label.time - intrusion.time > 14 * DAY_S
 
 
+def test_the_sump_the_pond_and_the_outfall_are_warned_of_in_time(told):
+    raised = {alarm.rule: alarm for _, alarm in told.raised}
+    assert raised["overflow"].level == "critical"
+    assert re.search("Pumps can take 900. Full in [23] h", raised["overflow"].message)
+    assert re.search(r"Draw down [\d,]+ m³ by .* Run all pumps from", raised["draw-down"].message)
+    assert raised["limit"].time - raised["limit-near"].time >= 7 * DAY_S
+
+
 def test_the_terminal_tells_each_part_once(told):
     parts = ["quiet", "creep", "still sandstone, and the incoming water looks like limestone"]
-    parts += ["beyond its usual range", "label change", "inflow", "melt", "ends the story"]
+    parts += ["time to act", "beyond its usual range", "permit is exceeded", "label change"]
+    parts += ["inflow", "slows down", "going to flood", "water door", "melt", "drawn down"]
+    parts += ["ends the story"]
     assert [part for part, line in zip(parts, told.lines, strict=True) if part not in line] == []
 
 

@@ -30,7 +30,7 @@ def repository(tmp_path):
     return copy
 
 
-def test_the_demo_shows_both_alarms(repository, tmp_path):
+def test_the_demo_shows_its_alarms(repository, tmp_path):
     run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", cwd=repository)
     (package,) = (tmp_path / "dist").glob("*.whl")
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
@@ -44,7 +44,7 @@ def test_the_demo_shows_both_alarms(repository, tmp_path):
         try:
             assert url in demo.stdout.readline()
             until(lambda: "limestone-water" in http(url)[1], 120)
-            wanted = {"intrusion", "limestone-water", "freshet", "high-drainage"}
+            wanted = {"intrusion", "limestone-water", "overflow", "freshet", "draw-down"}
             listed = f"{url}/api/alarms?all=true"  # they stand together for only a few seconds
             until(lambda: wanted <= {alarm["rule"] for alarm in http(listed)[1]}, 120)
             assert "uPlot" in http(f"{url}/static/uplot/uPlot.iife.min.js")[1]

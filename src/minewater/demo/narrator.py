@@ -45,3 +45,5 @@ class Narrator:
             yield "freshet", "The spring melt reaches toe-drain. Open it to see the hydrograph."
         yield from outfall.news(overview.state(outfall.STATION))
         yield from storages.news(overview.state(storages.SUMP), overview.state(storages.POND), now)
+        if "draw-down" in overview.state(storages.POND).standing or "end" in self._true:
+            yield "end", "That ends the story; the mine runs on."

@@ -84,4 +84,3 @@ def news(sump: StationState, pond: StationState, now: float) -> Iterator[tuple[s
         yield "held", "The crew has shut the water door in time, and the pumps are winning."
     if alarm := pond.standing.get("draw-down"):
         yield "pond", f"The {POND} must be drawn down. {alarm.message}"
-        yield "end", "That ends the story; the mine runs on."

@@ -21,7 +21,7 @@ LEAST_EXCESS = 0.015  # of the whole volume. Waves on the water never add up to 
 USUAL_EXCESS_HALF_LIFE_S = 30 * DAY_S
 INRUSH_GROWTH = 0.25 / HOUR_S  # of the pumps' capacity. No storm's rise is believed beforehand
 INRUSH_FOR_S = 8 * MINUTE_S
-NEARLY_OUTRUN = 0.9  # of the pumps' capacity. Beyond it, a growth need not be sure to be so fast
+OUTRUN_SOON_S = 30 * MINUTE_S  # this near to the pumps' capacity, the likeliest growth is believed
 # Shares of the room above the usual top. A standby pump starts below the second.
 IDLE_MARGIN, PUMPING_MARGIN = 0.05, 0.6
 FIRST_TOP = 0.5  # of the whole volume, until a cycle has been seen
@@ -170,7 +170,7 @@ def _is_overwhelmed(
     is_sure = excess > SURE * flows.error and is_real
 
     # An inflow that grows this fast will outrun them, and waiting for that would waste the time.
-    growth = flows.growth if flows.inflow > NEARLY_OUTRUN * capacity else flows.least_growth
+    growth = flows.growth if excess + flows.growth * OUTRUN_SOON_S > 0 else flows.least_growth
     is_inrush = growth > INRUSH_GROWTH * plan.scale_m3s
     t.growing_since = min(t.growing_since, time) if is_inrush else inf
     is_foreseen = time - t.growing_since >= INRUSH_FOR_S and left_s < LAST_CALL_S
