@@ -65,6 +65,7 @@ def inrush(sump, random, step, growth):
     start_h = max(onset_h, all_on_h * (not growth)) + max(1, 3 * sump.every_s / 3600)
     start_h = max(start_h, end_h - 8)
     name = "hours_to_spill_all_pumps" if growth else "hours_to_spill"
+    events = list(events)  # unpacked once for both signals
     return (
         errors(events, "inflow_m3s", lambda _: usual / 3600, 20, onset_h),
         errors(events, name, lambda hours: end_h - hours, start_h, end_h - 0.5),
@@ -137,7 +138,7 @@ def main(seed):
 
 def real(seed):
     rivers = "crowsnest_frank", "cache_creek", "ubaye", "odet"
-    for label in (name for name, own in SENSORS.items() if own.every_s >= 300 or name == "1 min"):
+    for label in ("5 min", "30 min", "5 min, meter", "5 min, no pumping", "30 min, no pumping"):
         counts = [
             len(false_alarms(SENSORS[label], hydrograph(river, in_steps, seed + 1), seed))
             for river, in_steps in product(rivers, (False, True))
@@ -157,7 +158,7 @@ def storms(sump, rise_h, seed):
 
 
 def sudden(seed):
-    for label in ("1 min", "15 min", "5 min, no pumping"):
+    for label in ("5 min", "5 min, no pumping"):
         counts = {hours: storms(SENSORS[label], hours, seed) for hours in (0.001, 1, 2, 3)}
         print(f"{label}: alarms in 50 storms within capacity, by their hours of rise: {counts}")
 
@@ -170,7 +171,7 @@ def real_tunnel():
 
 
 if __name__ == "__main__":
-    main(seed := int(sys.argv[1]) if len(sys.argv) > 1 else 0)
-    sudden(seed)
-    real(seed)
     real_tunnel()
+    real(seed := int(sys.argv[1]) if len(sys.argv) > 1 else 0)
+    sudden(seed)
+    main(seed)

@@ -23,8 +23,8 @@ spill_level_m = 4
 pumps = {duty = "500 m3/h", standby = "400 m3/h"}
 """
 needs_data = pytest.mark.usefixtures("data")
-UNMETERED = "1 min, no pumping", "5 min, no pumping", "1 min, pumps 1 h"
-METERED = [label for label in SENSORS if label not in (*UNMETERED, "1 h")]
+UNMETERED = "1 min, no pumping", "5 min, no pumping", "15 min, no pumping", "1 min, pumps 1 h"
+METERED = [label for label in SENSORS if label not in (*UNMETERED, "1 h", "30 min, no pumping")]
 
 
 def fill(site, minutes, level, start=0, pumped=900, **more):
@@ -71,6 +71,15 @@ def test_with_little_to_go_on_a_steady_inrush_is_still_timed(label):
     assert np.percentile(time, 75) < 0.1
     assert lead_h > 2.5
     assert not false
+
+
+def test_with_no_pumping_a_rise_that_no_failed_pump_explains_is_put_down_to_the_inflow():
+    sump = SENSORS["15 min, no pumping"]
+    truth = sump.simulate(lambda hours: np.where(hours < 41, 250, 1400), 48)
+    truth = sump.simulate(lambda hours: np.where(hours < 41, 250, 1400), truth.spills_at_h - 0.2)
+    alarms, events = watch(sump.site(), sump.readings(truth))
+    assert alarms[-1].level == "critical" and "check which pumps run" in alarms[-1].message
+    assert signal(events, "storage.inflow_m3s")[1][-1] * 3600 == pytest.approx(1400, rel=0.05)
 
 
 @pytest.mark.parametrize("label", SENSORS)
