@@ -118,7 +118,7 @@ def test_a_line_that_influxdb_3_cannot_parse_is_set_aside_and_the_rest_land():
 
 
 def test_a_sign_in_page_is_not_a_write():
-    with closing(Vendor()) as server, pytest.raises(Unreachable, match="not InfluxDB's"):
+    with closing(Vendor()) as server, pytest.raises(Unreachable, match="not from InfluxDB"):
         server.faults = [(200, {}, "<html>Sign in</html>")]
         write(f"http://{server.address}", [step()])
 

@@ -7,6 +7,7 @@ from itertools import islice
 from minewater.core.events import Alarm, Signals
 from minewater.core.gate import Gate
 from minewater.core.inputs import AcceptNormal, Command, Start, Tick
+from minewater.core.words.messages import untranslated
 from minewater.daemon.migrations.states import decode_state
 from minewater.daemon.overview import Overview
 from minewater.demo import simulator
@@ -73,6 +74,11 @@ def caught_up(states):
     return states
 
 
+def _words(event):
+    """Whatever any test makes the engine say must be in the catalogue, and so have its Chinese."""
+    return event.note if isinstance(event, Signals) else getattr(event, "message", "")
+
+
 class Timeline:
     def __init__(self, text, zone="UTC"):
         self.engine = make_engine(text, zone)
@@ -87,6 +93,7 @@ class Timeline:
         self.states |= outcome.states
         self.events += outcome.events
         self.notices += outcome.notices
+        assert not [part for event in outcome.events for part in untranslated(_words(event))]
         return list(outcome.events)
 
     def post(self, records, received=0, history=False):

@@ -12,6 +12,7 @@ from minewater.core.quantities import Value, format_value, is_signal
 from minewater.core.readings import Reading, Rejected
 from minewater.core.series.display import Display, display
 from minewater.core.times import format_time
+from minewater.core.words import coded
 
 Level: TypeAlias = Literal["advisory", "warning", "critical"]
 AlarmState: TypeAlias = Literal[
@@ -55,7 +56,7 @@ class Signals(Struct, tag="signals", omit_defaults=True):
             "time": format_time(self.time, zone),
             "values": self.values,
         }
-        return record | {"note": self.note} if self.note else record
+        return record | {"note": self.note, "phrases": coded(self.note)} if self.note else record
 
 
 class Cause(Struct, omit_defaults=True):
@@ -150,7 +151,7 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record: dict[str, Any] = {"type": "alarm"} | asdict(self)
         del record["serial"], record["returned_at"]
-        record["time"] = format_time(self.time, zone)
+        record["time"], record["phrases"] = format_time(self.time, zone), coded(self.message)
         record["until"] = self.until and format_time(self.until, zone)
         record["causes"] = [cause.to_json(zone) for cause in self.causes]
         record["worst"] = [cause.to_json(zone) for cause in self.worst]

@@ -27,6 +27,7 @@ from minewater.core.readings import (
 )
 from minewater.core.times import parse_time
 from minewater.core.values import parse_values, plain_range, standard_name
+from minewater.core.words import say
 
 MAX_VALUES, MAX_MEMBERS = 256, 200
 
@@ -47,9 +48,9 @@ def decode_json(text: str | bytes | bytearray) -> Any:
     try:
         return json.loads(text)
     except RecursionError:
-        raise ValueError("not valid JSON: it is nested too deeply") from None
+        raise ValueError(say("not-json", why=say("too-nested"))) from None
     except ValueError as error:
-        raise ValueError(f"not valid JSON: {error}") from None
+        raise ValueError(say("not-json", why=error)) from None
 
 
 def _ensemble(given: object, reading: Reading) -> dict[str, list[float]] | None:
@@ -131,22 +132,22 @@ class Gate:
     def admit(self, record: object) -> tuple[Reading | None, Rejected | None]:
         """Return what is kept of a record and what is not."""
         if not isinstance(record, dict):
-            return self._refuse("format", f"{quote(record)} is not a reading object")
+            return self._refuse("format", say("not-a-reading", given=quote(record)))
         station, stamp, raw = record.get("station"), record.get("time"), record.get("values")
         if not isinstance(station, str) or not station or not station.isprintable():
-            return self._refuse("station", 'the reading has no usable "station" name', raw=raw)
+            return self._refuse("station", say("no-station-name"), raw=raw)
         if self._stations is not None and station not in self._stations:
-            reason = f"unknown station {quote(station)}: add it to the site file"
+            reason = say("unknown-station", station=quote(station))
             return self._refuse("station", reason, raw=raw)
         forecast = record.get("forecast") or False
         if not isinstance(forecast, bool):
-            return self._refuse("format", '"forecast" must be true or false', station, raw)
+            return self._refuse("format", say("forecast-not-boolean"), station, raw)
         if not isinstance(raw, dict):
-            return self._refuse("format", 'the reading has no "values" object', station)
+            return self._refuse("format", say("no-values-object"), station)
         if len(raw) > MAX_VALUES:
-            return self._refuse("size", f"the reading has over {MAX_VALUES} values", station, raw)
+            return self._refuse("size", say("too-many-values", most=MAX_VALUES), station, raw)
         if not isinstance(stamp, str):
-            return self._refuse("time", 'the reading has no "time" in ISO 8601 text', station, raw)
+            return self._refuse("time", say("no-time"), station, raw)
         try:
             earlier, later, whole_day = parse_time(stamp, self._zone)
         except ValueError as error:
@@ -159,9 +160,9 @@ class Gate:
                 details = msgspec.convert(given, Details)
                 msgspec.json.encode(details)  # JSON can spell half a character: none can be stored
             except UnicodeError:
-                return self._refuse("format", "its text is not valid Unicode", station, raw)
+                return self._refuse("format", say("not-unicode"), station, raw)
             except msgspec.ValidationError as error:
-                return self._refuse("format", f"the reading is malformed: {error}", station, raw)
+                return self._refuse("format", say("malformed", why=error), station, raw)
         values, faults, units = parse_values(raw, details.units)
         time = earlier if earlier == later else self._repeated(station, earlier, later, values)
         received = self._received or 0.0
@@ -183,7 +184,7 @@ class Gate:
 
         rejected = None
         if faults or not values:
-            reason = "; ".join(list(faults.values())[:8]) or "the reading has no values"
+            reason = "; ".join(list(faults.values())[:8]) or say("no-values")
             rejected = Rejected(
                 "value", reason, station, received, tuple(filter(None, faults)), time
             )
@@ -196,13 +197,13 @@ class Gate:
         if stamp is None:
             return None
         if not isinstance(stamp, str):
-            raise ValueError('"issued" must be a time in ISO 8601 text')
+            raise ValueError(say("issued-not-text"))
         try:
             issued = parse_time(stamp, self._zone)[0]
         except ValueError as error:
             raise ValueError(f'"issued": {error}') from None
         if self._received is not None and issued > self._received + CLOCK_SKEW_S:
-            raise ValueError(f'"issued" is {quote(stamp)}, in the future: check the time zone')
+            raise ValueError(say("issued-ahead", stamp=quote(stamp)))
         return issued
 
     def _repeated(

@@ -7,6 +7,7 @@ from typing import TypeAlias
 from minewater.core.errors import quote
 from minewater.core.series.registry import quantity_of
 from minewater.core.series.spellings import spelling
+from minewater.core.words import say
 
 # A number, or a bound as the lab or sensor gave it: "<0.5", ">2000".
 Value: TypeAlias = float | str
@@ -57,10 +58,7 @@ def is_about_identity(signal: str) -> bool:
 def check_name(name: str) -> str:
     """Return a name that every sink can carry. Line protocol cannot escape a backslash."""
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable() or "\\" in name:
-        raise ValueError(
-            f"{quote(name)} is not a usable name: "
-            f"use 1 to {MAX_NAME_LENGTH} printable characters and no backslash"
-        )
+        raise ValueError(say("name-unusable", given=quote(name), most=MAX_NAME_LENGTH))
     return name
 
 
@@ -69,7 +67,7 @@ def quantity_name(name: str) -> str:
     """The name under which a feed's value is kept. Raises ValueError if there can be none."""
     name = check_name(spelling(name))
     if is_signal(name) or name == "time":
-        raise ValueError(f"the name {quote(name)} is reserved: rename the quantity")
+        raise ValueError(say("name-reserved", given=quote(name)))
     return name
 
 
@@ -85,19 +83,20 @@ def parse_value(name: str, raw: object) -> Value:
         try:
             number = float(digits)
         except (ValueError, OverflowError):
-            raise ValueError(f"{name} is {quote(raw)}, which is not a number") from None
+            raise ValueError(say("not-a-number", name=name, given=quote(raw))) from None
     else:
-        raise ValueError(f"{name} is {quote(raw)}, which is not a number")
+        raise ValueError(say("not-a-number", name=name, given=quote(raw)))
 
     unit, (lowest, highest) = quantity_of(name)[:2]
     if number in NO_DATA_MARKS:
-        raise ValueError(f"{name} is {number:g}, a logger's mark for no data")
+        raise ValueError(say("no-data-mark", name=name, value=f"{number:g}"))
     if not lowest <= number <= highest:
         if not math.isfinite(number):
-            raise ValueError(f"{name} is {quote(raw)}, which is not a finite number")
+            raise ValueError(say("not-finite", name=name, given=quote(raw)))
         if number < lowest == 0:
-            raise ValueError(f"{name} is {number:g}, but cannot be negative")
-        raise ValueError(f"{name} is {number:g}, outside {lowest:g} to {highest:g} {unit}".strip())
+            raise ValueError(say("negative", name=name, value=f"{number:g}"))
+        top = f"{highest:g} {unit}".strip()
+        raise ValueError(say("outside", name=name, value=f"{number:g}", low=f"{lowest:g}", top=top))
     return f"{bound}{number:.15g}" if bound else number
 
 

@@ -15,6 +15,7 @@ from minewater.core.times import (
     format_time,
     site_day,
 )
+from minewater.core.words import say
 
 CLOCK_SKEW_S = 5 * MINUTE_S
 BELIEVED_AHEAD_S = 30.0
@@ -109,10 +110,7 @@ def too_early(reading: Reading, now: float, stamp: str) -> Rejected | None:
     ahead_s = reading.time - now
     if ahead_s <= (FORECAST_HORIZON_S if reading.forecast else CLOCK_SKEW_S):
         return None
-    reason = (
-        f"the time {stamp} is {format_duration(ahead_s)} in the future: "
-        "check the sender's clock and time zone"
-    )
+    reason = say("time-ahead", stamp=stamp, span=format_duration(ahead_s))
     refusal = Rejected("future", reason, reading.station, now)
     if not reading.forecast:
         refusal.quantities, refusal.history = tuple(reading.values), reading.history

@@ -8,6 +8,7 @@ from importlib.resources import files
 from zoneinfo import ZoneInfo
 
 from minewater.core.errors import UserError, quote
+from minewater.core.words import say
 
 MINUTE_S = 60.0
 HOUR_S = 3600.0
@@ -90,12 +91,10 @@ def parse_time(text: str, zone: tzinfo) -> tuple[float, float, bool]:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
-        raise ValueError(
-            f"the time {quote(text)} is not ISO 8601, like 2027-03-01 or 2027-03-01T06:00:00Z"
-        ) from None
+        raise ValueError(say("time-not-iso", stamp=quote(text))) from None
     if not _FIRST_YEAR <= moment.year <= _LAST_YEAR:
         raise ValueError(
-            f"the time {quote(text)} is outside the years {_FIRST_YEAR} to {_LAST_YEAR}"
+            say("time-out-of-years", stamp=quote(text), first=_FIRST_YEAR, last=_LAST_YEAR)
         )
     if moment.tzinfo:
         return moment.timestamp(), moment.timestamp(), False

@@ -10,6 +10,7 @@ from minewater.core.quantities import NO_DATA_MARKS, Value, parse_value, quantit
 from minewater.core.series.registry import QUANTITIES, quantity_of
 from minewater.core.series.spellings import Meaning, read_name, spelling
 from minewater.core.series.units import SAME, Conversion, unit_label
+from minewater.core.words import say
 
 _UNMARKED = max(m for m in NO_DATA_MARKS if m < 0) + 1, min(m for m in NO_DATA_MARKS if m > 0) - 1
 
@@ -97,7 +98,7 @@ def _meanings(names: tuple[str, ...], units: tuple[tuple[str, str], ...]) -> dic
     for name in sorted(names, key=claim, reverse=True):
         found = meanings[name]
         if found.name in taken and spelling(name) == found.name:
-            meanings[name] = Meaning("", remark=f"{found.name} is given twice")
+            meanings[name] = Meaning("", remark=say("given-twice", name=found.name))
         elif found.name in taken:
             meanings[name] = Meaning(name)
         taken.add(found.name or None)

@@ -16,6 +16,7 @@ from itertools import accumulate
 from minewater.core.batch import batch_of, join
 from minewater.core.events import SITE_STATION
 from minewater.core.inputs import Input, Start, Tick
+from minewater.core.words import say
 from minewater.daemon.clock import TICK_S, Ticker
 from minewater.daemon.recovery import recover
 from minewater.daemon.runtime import DISK_FAULT, Status, Unavailable
@@ -89,9 +90,9 @@ class Embedded:
         if not inputs and not receipt:
             await self._until(lambda: not self._inbox or self._fault or self._stopping)
         if self._stopping:
-            raise Unavailable("the daemon is stopping")
+            raise Unavailable(say("stopping"))
         if self._waiting_inputs >= MAX_WAITING_INPUTS:
-            raise Unavailable("the daemon is behind")
+            raise Unavailable(say("too-far-behind"))
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((inputs, receipt, stored))
         self._waiting_inputs += len(inputs)
@@ -124,7 +125,7 @@ class Embedded:
                 await self._turn()
         finally:
             self.stop()
-            _refuse(self._waiting, "the daemon has failed")
+            _refuse(self._waiting, say("daemon-failed"))
 
     async def _turn(self) -> None:
         """Everything that is waiting shares one write."""
@@ -143,7 +144,7 @@ class Embedded:
                     for *_, stored in requests:
                         stored.set_result(None)
         finally:
-            _refuse(requests, self._fault or "the daemon has failed")
+            _refuse(requests, self._fault or say("daemon-failed"))
 
     async def _apply_turn(self, ended: Callable[[], bool]) -> None:
         if self._faults["apply"]:

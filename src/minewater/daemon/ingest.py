@@ -7,6 +7,7 @@ from typing import Any
 from minewater.core.gate import Gate, decode_json
 from minewater.core.inputs import Input
 from minewater.core.readings import Rejected
+from minewater.core.words import say
 
 MAX_BODY_BYTES = 16 * 2**20
 MAX_READINGS = 100_000
@@ -35,7 +36,7 @@ class Intake:
 
 
 def too_large(now: float) -> Intake:
-    reason = f"a request may hold {MAX_BODY_BYTES >> 20} MiB and {MAX_READINGS} readings: split it"
+    reason = say("request-too-large", mib=MAX_BODY_BYTES >> 20, most=MAX_READINGS)
     return Intake.refusal(413, Rejected("size", reason, received=now))
 
 

@@ -114,7 +114,7 @@ class Keeper:
 
     async def _repair(self, error: Unreadable) -> None:
         """The alarm is stored first, so that no kill can hide the loss."""
-        message = f"{error}. What could be read of it is kept, and the rest is lost from the record"
+        message = say("record-repaired", why=error)
         if error.name != self._reported:
             log.critical("%s", message)
             await self._submit([Health(self._clock(), DAMAGED, message, news=True)])

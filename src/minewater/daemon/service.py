@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from minewater.core.events import SITE_STATION, describe
 from minewater.core.inputs import Health, Input
 from minewater.core.times import DAY_S
+from minewater.core.words import say
 from minewater.daemon.clock import ClockWatch
 from minewater.daemon.embedded import Embedded
 from minewater.daemon.feeds.feed import Inlet
@@ -184,7 +185,7 @@ class Daemon:
         """Return what the `backlog` alarm should say, or None to leave it as it is."""
         fails = any(c.fault for c in self._couriers if c.sink.key == INFLUXDB)
         if self._keeper.prune(store, fails):
-            return "InfluxDB is too far behind, so data that it lacks is passing keep_days"
+            return say("influxdb-behind")
         waiting = store.record.backlogs().get(INFLUXDB)
         return None if waiting and self.clock() - waiting.oldest > PATIENCE_S else ""
 

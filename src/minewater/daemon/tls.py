@@ -6,6 +6,7 @@ import ssl
 import certifi
 
 from minewater.core.errors import UserError
+from minewater.core.words import say
 from minewater.site.feeds import Mqtt
 from minewater.site.file import Kafka
 
@@ -46,28 +47,24 @@ def certificate_fault(error: BaseException | None, setting: str = "SSL_CERT_FILE
     if not isinstance(error, ssl.SSLCertVerificationError):
         return ""
     # OpenSSL's words for a wrong name would repeat the host.
-    why = "wrong name" if error.verify_code in WRONG_NAME else error.verify_message
-    return f"certificate verify failed ({why}): {_remedy(error.verify_code, setting)}"
+    why = say("wrong-name") if error.verify_code in WRONG_NAME else error.verify_message
+    return say("certificate-refused", why=why, fix=_remedy(error.verify_code, setting))
 
 
 def _remedy(code: int, setting: str) -> str:
     if code in LAX_AUTHORITY:
-        return (
-            "issue the authority's certificate again from the same key, adding "
-            "`-addext keyUsage=critical,keyCertSign,cRLSign` to `openssl req -x509`; it also needs "
-            "basicConstraints=critical,CA:TRUE and subjectKeyIdentifier=hash"
-        )
+        return say("reissue-authority")
     if code == LAX_SERVER:
-        return "issue the server's certificate again, with authorityKeyIdentifier=keyid"
+        return say("reissue-with-key-id")
     if code in WRONG_NAME:
-        return "call the server by a name that is in its certificate's subjectAltName"
+        return say("use-certified-name")
     if code in OUT_OF_DATE:
-        return "check this machine's clock, or renew the certificate"
+        return say("renew-certificate")
     if code not in UNKNOWN_AUTHORITY:
-        return "have the server's certificate issued again"
+        return say("reissue-server")
     if setting in os.environ and not _holds_certificates(os.environ[setting]):
-        return f"{setting} must name a PEM file that the daemon can read"
-    return f"set {setting} to a PEM file that holds its authority's certificate"
+        return say("pem-unreadable", setting=setting)
+    return say("pem-wanted", setting=setting)
 
 
 def _holds_certificates(path: str) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from minewater.core.errors import UserError
 from minewater.core.readings import Rejected
+from minewater.core.words import say
 from minewater.formats import vendors
 from minewater.formats.chunks import OPENING_BYTES, Chunk, Intake, Resume, checksum, joined
 from minewater.formats.header import TIME_ROLES
@@ -60,7 +61,7 @@ def read_chunks(
     except UnicodeError as error:
         raise UserError(f"{path}: {error}: check {setting('encoding')}") from None
     if empty and fresh and not growing:
-        raise UserError("; ".join([f"{path} holds no readings", *notes[:5], str(tally)]))
+        raise UserError("; ".join([say("file-empty", path=path), *notes[:5], str(tally)]))
 
 
 def read_readings(
@@ -108,7 +109,7 @@ def _chunks(path: Path, intake: Intake, resume: Resume, growing: bool) -> Iterat
     if table.is_empty and growing:
         return
     if table.is_empty and not place.position and head.count("\n") < 200:
-        raise UserError(f"{path} has no rows to read under its header")
+        raise UserError(say("file-no-rows", path=path))
     yield from table_chunks(table, intake, path.stem, resume)
 
 

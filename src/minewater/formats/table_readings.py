@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from minewater.core.batch import join
 from minewater.core.quantities import MAX_NAME_LENGTH
 from minewater.core.readings import Reading, Rejected
+from minewater.core.words import say
 from minewater.formats import rain, tally
 from minewater.formats.chunks import Chunk, Intake, Resume, TableStart
 from minewater.formats.layout import Row
@@ -163,7 +164,10 @@ class TableReadings:
         return chunk, [row.line for row in kept]
 
     def _admit(self, row: Row, stamp: str, chunk: Chunk) -> Reading | None:
-        where, station = f"{self.layout.name}, line {row.line}", self.stations.of(row.labels)
+        where, station = (
+            say("at-line", path=self.layout.name, line=row.line),
+            self.stations.of(row.labels),
+        )
         stations = self.intake.stations
         known = station if stations is None or station in stations else None
         if row.faults:
@@ -172,11 +176,11 @@ class TableReadings:
         if not row.values:
             return None
         if not station:
-            reason = f"{where}: it names no station: fill that in, or give {setting('station')}"
+            reason = f"{where}: {say('row-no-station', setting=setting('station'))}"
             chunk.rejected.append(Rejected("station", reason, None, 0, tuple(row.values)))
             return None
         if _DAY_NUMBER.fullmatch(stamp):
-            reason = f"{where}: {stamp} is a spreadsheet's day number: format the column as dates"
+            reason = f"{where}: {say('day-number', stamp=stamp)}"
             chunk.rejected.append(Rejected("time", reason, known, 0, tuple(row.values)))
             return None
         forecast = row.labels.get("forecast", "")

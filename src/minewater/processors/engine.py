@@ -12,6 +12,7 @@ from minewater.core.batch import Batch, batch_of, join
 from minewater.core.events import Alarm, Event
 from minewater.core.inputs import AcceptNormal, ClockStep, Input, Start
 from minewater.core.readings import Reading, Rejected
+from minewater.core.words import say
 from minewater.models.catalog import Catalog
 from minewater.processors import output
 from minewater.processors.alarms.cadence import Cadences
@@ -92,7 +93,7 @@ class Engine:
             if not isinstance(reading := inputs[0], Reading):
                 raise
             log.exception("could not apply %r", reading)
-            reason = f"minewater could not apply a reading ({error!r}): report this as a bug"
+            reason = say("not-applied", error=f"{error!r}")
             failure = Rejected("internal", reason, reading.station, reading.received)
             return self.apply(before, [failure])
 

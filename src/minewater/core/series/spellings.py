@@ -12,6 +12,7 @@ from minewater.core.series.fractions import stated_fraction
 from minewater.core.series.registry import QUANTITIES, TRACE, quantity_of
 from minewater.core.series.substances import MAJOR_IONS
 from minewater.core.series.units import SAME, Conversion, conversion, unit_key
+from minewater.core.words import say
 
 # Where a sample has one quantity twice, the higher rank is kept. A substance keeps both fractions.
 DISSOLVED, TOTAL = 4, -4
@@ -45,7 +46,6 @@ _WEIGHED_AS = {
     "铵根": "nh4",
     "铵离子": "nh4",
 }
-_NO_UNIT_STATED = "but has no unit"
 _UNCOMPENSATED = ("cond", "conductivity", "conductance")  # beside EC at 25 °C, that one counts
 
 
@@ -84,7 +84,7 @@ class Meaning(NamedTuple):
         """With what was said of it apart from its name. Its own name comes first."""
         quantity, fraction = quantity_of(self.name), stated_fraction(said)
         if fraction is None and quantity.unit.startswith("mg/L") and self.name != "TSS":
-            why = f"its fraction is {quote(said)}: it must be total or dissolved"
+            why = say("odd-fraction", given=quote(said))
             return Meaning("", remark=why, resembles=self.name)
         if not quantity.substance:
             return self._replace(rank=self.rank or _rank(self.name, fraction or said.casefold()))
@@ -125,7 +125,7 @@ def is_specific(header: str) -> bool:
 
 
 def lacks_unit(found: Meaning) -> bool:
-    return _NO_UNIT_STATED in found.remark
+    return found.remark == say("unit-unsaid", name=found.resembles)
 
 
 def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False) -> Meaning:
@@ -138,7 +138,7 @@ def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False
     apart, apart_basis = split_basis(" " + _plain(unit))
     apart = "" if unit_key(apart) in _NO_UNIT else apart.strip()
     if not (quantity := ours or known):
-        vague = "say whether it is air_temp_c or water_temp_c" * (key in TEMPERATURES)
+        vague = say("which-temperature") if key in TEMPERATURES else ""
         return _outside_registry(header, unit if apart else "")._replace(remark=vague)
 
     words = _SAID.findall(rest)
@@ -163,11 +163,10 @@ def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False
         basis = basis or "caco3"  # as BC EMS defines it
     convert = conversion(quantity, unit or QUANTITIES[quantity].unit.partition(" ")[0], basis)
     if not convert:
-        problem = (
-            f"{quantity} cannot be in {quote(f'{unit} as {basis}'.strip() if basis else unit)}"
-        )
+        given = quote(f"{unit} as {basis}".strip() if basis else unit)
+        problem = say("wrong-unit", name=quantity, given=given)
     elif inside and apart and not insists and conversion(quantity, inside, basis) != convert:
-        problem = f"it is said to be both in {quote(inside)} and in {quote(apart)}"
+        problem = say("two-units", one=quote(inside), other=quote(apart))
     else:
         problem = _left_unsaid(quantity, key if quantity == known else "", unit, basis)
     if convert and not problem:
@@ -191,13 +190,13 @@ def _left_unsaid(quantity: str, key: str, unit: str, basis: str) -> str:
         key in _NEEDING_UNIT if key else kind.unit not in ("mg/L", "pH", "NTU") or quantity in TRACE
     )
     if vague and not unit and not own_name:
-        return f"it may be {quantity}, {_NO_UNIT_STATED}"
+        return say("unit-unsaid", name=quantity)
     if basis or units.is_per_amount(unit):
         return ""
     if key in _NEEDING_BASIS:
-        return f"it does not say whether it is as {' or as '.join(map(str.upper, kind.bases))}"
+        return say("basis-unsaid", bases=" or as ".join(map(str.upper, kind.bases)))
     if key.count("alk") + key.count("碱度") > (quantity == "pH") and (unit or not own_name):
-        return "it does not say whether it is as CaCO3"
+        return say("basis-unsaid", bases="CaCO3")
     return ""
 
 

@@ -7,6 +7,7 @@ import jmespath
 
 from minewater.core.errors import quote
 from minewater.core.gate import decode_json
+from minewater.core.words import say
 from minewater.daemon.feeds.points import Context, Message
 from minewater.daemon.feeds.stamps import Rank, Stamp
 from minewater.daemon.feeds.telemetry import Fault, Interpreter
@@ -64,7 +65,7 @@ def decode(payload: bytes | str) -> Any:
         if not (level := [inner for inner in level if isinstance(inner, dict | list)]):
             return document
         level = [v for inner in level for v in (inner.values() if type(inner) is dict else inner)]
-    raise ValueError(f"it is nested over {MAX_DEPTH} deep: send a flatter message")
+    raise ValueError(say("nested-too-deep", most=MAX_DEPTH))
 
 
 class Opener:
@@ -84,7 +85,7 @@ class Opener:
         context = Context(fixed_station=station)
         found = [m for part in parts for m in self._open(part, context, quantity, now)]
         if len(found) > MAX_READINGS:
-            raise ValueError(f"a message may hold {MAX_READINGS} readings: split it")
+            raise ValueError(say("too-many-readings", most=MAX_READINGS))
         strays = [message for message in found if not isinstance(message.body, dict)]
         return [message for message in found if isinstance(message.body, dict)] + strays[
             :MOST_STRAYS
@@ -169,10 +170,10 @@ class Opener:
         except (ValueError, TypeError, ArithmeticError) as error:  # as for a function of a null
             if may_fail:
                 return None
-            raise ValueError(f"the feed's `{key}` fails: {quote(str(error), 200)}") from None
+            raise ValueError(say("path-fails", key=key, why=quote(str(error), 200))) from None
 
     def _finds_nothing(self, key: str) -> str:
-        return f"the feed's `{key}`, {quote(self._paths[key].expression)}, finds nothing"
+        return say("path-finds-nothing", key=key, path=quote(self._paths[key].expression))
 
 
 def _listed(found: object) -> list[object]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from minewater.core.batch import batch_of
 from minewater.core.inputs import Input
 from minewater.core.times import MINUTE_S, NEVER
+from minewater.core.words import say
 from minewater.daemon.runtime import Unavailable
 from minewater.daemon.sinks.courier import retry_delay_s
 from minewater.daemon.store.database import Receipt
@@ -59,16 +60,16 @@ class Feed:
         self, inlet: Inlet, inputs: Sequence[Input], receipt: Receipt | None = None
     ) -> None:
         """Return once they are durable. Until then the feed fetches nothing more."""
-        failures, fault = 0, self.fault
+        failures, fault, waiting = 0, self.fault, ""
         while True:
             try:
                 await inlet.submit(inputs, receipt)
                 break
             except Unavailable as error:
                 failures += 1
-                self.report(f"waiting, because {error}")
+                self.report(waiting := say("feed-waiting", why=error))
                 await asyncio.sleep(retry_delay_s(failures))
-        if failures and self.fault.startswith("waiting"):
+        if failures and self.fault == waiting:
             self.report(fault)
         self.count(inputs)
 

@@ -18,6 +18,7 @@ from minewater.core.batch import RETRIED, Batch
 from minewater.core.errors import UserError
 from minewater.core.readings import CLOCK_SKEW_S, Reading, Rejected, too_early
 from minewater.core.times import DAY_S, NEVER, format_time
+from minewater.core.words import say
 from minewater.daemon.feeds.fingerprints import (
     Checksum,
     FileStat,
@@ -128,7 +129,7 @@ class FileReader:
             return
         if cursor.grows or ".dat" in map(str.casefold, path.suffixes):
             if scans >= HALF_LINE_SCANS:
-                raise UserError(f"{path} ends in half a line: end that line, or remove it")
+                raise UserError(say("half-line", path=path))
             return
         for step in self._read(path, cursor, clock, growing=False):
             # The cursor stays before that line, in case more of it comes after all.
@@ -242,7 +243,7 @@ class FileReader:
         reasons += [why for name, why in chunk.lost.items() if name in self._watched]
         if reasons:
             resume = cursor.refused.resume if cursor.refused else before or Resume()
-            more = f" (and {len(reasons) - 1} more)" * (len(reasons) > 1)
+            more = f" ({say('and-more', count=len(reasons) - 1)})" * (len(reasons) > 1)
             cursor = replace(cursor, refused=RefusedRows(resume, reasons[0] + more))
         if early:
             time, reason = min(early)

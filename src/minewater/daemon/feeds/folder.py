@@ -13,6 +13,7 @@ import msgspec
 from minewater.core.batch import Batch, batch_of, join
 from minewater.core.inputs import Input
 from minewater.core.times import DAY_S
+from minewater.core.words import say
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.file_cursor import (
     HALF_LINE_SCANS,
@@ -57,7 +58,7 @@ class FolderFeed(Feed):
                 await self.scan(inlet)
             except (OSError, sqlite3.OperationalError) as error:
                 self._still.clear()
-                self.report(f"cannot watch {self._path}: {_why(error)}")
+                self.report(say("cannot-watch", path=self._path, why=_why(error)))
             await asyncio.sleep(self._settings.every.seconds)
 
     async def scan(self, inlet: Inlet) -> None:
@@ -79,7 +80,7 @@ class FolderFeed(Feed):
                 await self._read(inlet, path, stat, scans, cursors)
         if self._scans >= QUIET_SCANS:
             reasons = list(self._refused.values())
-            more = [f"and {len(reasons) - MOST_NAMED} more"] * (len(reasons) > MOST_NAMED)
+            more = [say("and-more", count=len(reasons) - MOST_NAMED)] * (len(reasons) > MOST_NAMED)
             self.report("; ".join(reasons[:MOST_NAMED] + more))
         self._scans += 1
         await self._prune(inlet)

@@ -10,6 +10,7 @@ from minewater.core.errors import quote
 from minewater.core.gate import MAX_VALUES
 from minewater.core.readings import Reading, Rejected
 from minewater.core.times import format_time
+from minewater.core.words import say
 from minewater.daemon import ingest
 from minewater.daemon.feeds.feed import Feed
 from minewater.daemon.feeds.points import Context, Message
@@ -53,7 +54,7 @@ class LineProtocolFeed(Feed):
 
     def take(self, body: bytes, precision: str, now: float) -> ingest.Intake:
         if precision not in PER_SECOND:
-            reason = f"the precision must be ns, us, ms or s, not {quote(precision)}"
+            reason = say("bad-precision", given=quote(precision))
             return ingest.Intake.refusal(400, Rejected("format", reason, received=now))
         if body.count(b"\n") > ingest.MAX_READINGS or body.count(b"=") > MOST_FIELDS:
             return ingest.too_large(now)
@@ -67,10 +68,10 @@ class LineProtocolFeed(Feed):
         for measurement, tags, fields, stamp, other in _LINE.findall(text):
             if other:
                 if other.strip() and not other.lstrip().startswith("#"):
-                    yield Rejected("format", f"unable to parse {quote(other)}", received=now)
+                    yield Rejected("format", say("line-unparsed", line=quote(other)), received=now)
                 continue
             if tags.count("=") + fields.count("=") > MOST_FIELDS_A_LINE:
-                yield Rejected("size", f"a line has over {MAX_VALUES} values", received=now)
+                yield Rejected("size", say("line-too-long", most=MAX_VALUES), received=now)
                 continue
             measurement = _unescape(measurement)
             station, labels = (self._known_tags if len(tags) < 1000 else self._tags)(tags)
@@ -87,7 +88,7 @@ class LineProtocolFeed(Feed):
                 sent = Stamp(Rank.RECEIVED, format_time(seconds, UTC))
                 yield Message(body, Context(station, stamp=sent))
             else:
-                reason = f"the time {stamp} is implausible: check the request's `precision`"
+                reason = say("time-implausible", stamp=stamp)
                 yield Rejected("time", reason, received=now)
 
     def _tags(self, tags: str) -> tuple[str | None, dict[str, str]]:

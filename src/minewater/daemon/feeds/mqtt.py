@@ -18,6 +18,7 @@ from minewater.core.errors import quote
 from minewater.core.gate import MAX_VALUES
 from minewater.core.inputs import Input
 from minewater.core.readings import Cause, Rejected
+from minewater.core.words import say
 from minewater.daemon.feeds.envelopes import Opener, decode
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.feeds.telemetry import Interpreter
@@ -34,11 +35,8 @@ MAX_PAYLOAD_BYTES = 2**20
 MOST_WAITING_BYTES = 8 * 2**20  # past this the socket is not read, and the broker must hold on
 MESSAGE_OVERHEAD_BYTES = 1000
 MANY_CUTS, CUTS_WITHIN_S = 4, 600
-CLOSED = "the broker closed the connection: check it, `tls` and `client_id`"
-TAKEN_OVER = (
-    "the connection keeps being closed, so another client with its `client_id` may be taking "
-    "the readings: stop any copy of this site"
-)
+CLOSED = say("broker-closed")
+TAKEN_OVER = say("broker-taken-over")
 _SHARED = re.compile(r"^\$(share/[^/]+|queue|exclusive)/")  # no message's own topic has this
 
 
@@ -112,7 +110,7 @@ class MqttFeed(Feed):
 
         def connected(_: Client, __: Any, ___: Any, code: Any, ____: Any) -> None:
             nonlocal refusal
-            refusal = f"the broker refuses the connection: {code}" * code.is_failure
+            refusal = say("broker-refuses", why=code) * code.is_failure
             if not refusal:  # always, as a restarted broker may have lost the session
                 client.subscribe([(topic, 1) for topic in filters])
 
@@ -120,7 +118,7 @@ class MqttFeed(Feed):
             nonlocal working
             working = True
             refused = [t for t, v in zip(filters, codes, strict=False) if v.is_failure]
-            report(f"the broker refuses the topic {quote(refused[0])}" if refused else "")
+            report(say("broker-refuses-topic", topic=quote(refused[0])) if refused else "")
 
         def lost(*_: Any) -> None:
             nonlocal working
@@ -132,7 +130,7 @@ class MqttFeed(Feed):
         def unreachable(*_: Any) -> None:
             error = sys.exception()
             why = certificate_fault(error, "ca_file") or getattr(error, "strerror", None) or error
-            report(f"cannot connect to the broker ({why})")
+            report(say("broker-unreachable", why=why))
 
         def arrived(_: Client, __: Any, message: MQTTMessage) -> None:
             arrival = Arrival(message, inlet.clock(), self._connection)
@@ -178,7 +176,7 @@ class MqttFeed(Feed):
         cause: Cause = "format"
         try:
             if len(payload) > MAX_PAYLOAD_BYTES:
-                raise ValueError(f"a message may hold {MAX_PAYLOAD_BYTES >> 20} MiB: split it")
+                raise ValueError(say("message-too-large", mib=MAX_PAYLOAD_BYTES >> 20))
             if quantity and names.translator.is_missing(payload.decode(errors="replace")):
                 return []  # a bare mark such as ERR, which is not JSON
             document = decode(payload)
@@ -187,12 +185,12 @@ class MqttFeed(Feed):
             msgspec.json.encode(inputs)  # JSON can spell half a character, which cannot be stored
             return inputs
         except UnicodeError:
-            reason = "it holds text that is not valid Unicode"
+            reason = say("holds-no-unicode")
         except ValueError as error:
             reason = str(error)
         except Exception as error:
             log.exception("%s: a message on %s could not be read", self.name, quote(topic))
-            cause, reason = "internal", f"it could not be read ({type(error).__name__})"
+            cause, reason = "internal", say("unreadable", error=type(error).__name__)
         lost = (names.quantity(quantity),) if quantity else names.within(document)
         known = names.known(names.station(station))
         reason = f"on {quote(topic)}: {reason}"

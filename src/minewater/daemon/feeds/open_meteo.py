@@ -9,6 +9,7 @@ from minewater.core.gate import Gate, decode_json
 from minewater.core.inputs import Input
 from minewater.core.readings import Reading
 from minewater.core.times import DAY_S, HOUR_S, MINUTE_S
+from minewater.core.words import say
 from minewater.daemon.feeds.feed import Feed, Inlet
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Refused, Unreachable
@@ -55,7 +56,7 @@ class WeatherFeed(Feed):
                     self.report("")
                     wait_s, retry_s = every_s, FIRST_RETRY_S
                 except (Unreachable, Refused, sqlite3.OperationalError) as error:
-                    self.report(f"no weather: {error}")
+                    self.report(say("no-weather", why=error))
                     wait_s = min(max(retry_s, getattr(error, "retry_after_s", 0.0)), every_s)
                     retry_s = min(2 * retry_s, every_s)
                 await asyncio.sleep(wait_s)
@@ -71,11 +72,11 @@ class WeatherFeed(Feed):
         try:
             records = open_meteo.records(decode_json(answer), self._settings.station, now)
         except (ValueError, UserError) as error:
-            raise Refused(f"the answer is not usable ({error})") from None
+            raise Refused(say("answer-unusable", why=error)) from None
         gate = Gate(self.site.zone, self.site.stations, now)
         admitted = list(gate.admit_all(records))
         if not (readings := [reading for reading, _ in admitted if reading]):
-            raise Refused("the answer holds no values")
+            raise Refused(say("answer-empty"))
         readings = [r for r in readings if r.forecast or self._settings.past_days]
         fresh: list[Reading] = await inlet.disk.run(lambda store: store.seen.unseen(readings))
         inputs: list[Input] = [*fresh, *(rejected for _, rejected in admitted if rejected)]

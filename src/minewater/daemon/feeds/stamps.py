@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from minewater.core.errors import quote
 from minewater.core.series.spellings import name_key
 from minewater.core.times import DAY_S, format_time, parse_time
+from minewater.core.words import say
 from minewater.formats.dates import Dates
 from minewater.formats.numbers import Undecided
 from minewater.site.hints import DateOrder
@@ -88,8 +89,7 @@ class Stamps:
             return max(stamps, key=lambda stamp: self._instant(stamp) or 0)
         if hidden or {"year", "month", "day"} <= set(map(str.casefold, rest)):
             key = quote(hidden[0][0] if hidden else "year")
-            fix = 'name the time with the feed\'s `time_path`, or "ignore" that key in `columns`'
-            return Stamp(Rank.UNCLEAR, question=f"{key} may be the reading's time: {fix}")
+            return Stamp(Rank.UNCLEAR, question=say("time-unclear", key=key))
         return outer
 
     def read(self, value: object, rank: Rank, utc: bool = False) -> Stamp:
@@ -121,8 +121,8 @@ class Stamps:
         first, last = (end(instants, key=instants.__getitem__) for end in (min, max))
         if instants[last] - instants[first] <= AGREE_WITHIN_S:
             return stamps[next(iter(instants))]
-        question = f"{quote(first)} and {quote(last)} give different times"
-        return Stamp(best.rank, question=f"{question}: name one with the feed's `time_path`")
+        question = say("times-differ", first=quote(first), last=quote(last))
+        return Stamp(best.rank, question=question)
 
     def _instant(self, stamp: Stamp) -> float | None:
         try:

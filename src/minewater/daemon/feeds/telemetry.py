@@ -15,6 +15,7 @@ from minewater.core.readings import Cause, Rejected
 from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import Meaning
 from minewater.core.times import format_time
+from minewater.core.words import say
 from minewater.daemon.feeds.names import Names
 from minewater.daemon.feeds.points import Context, Message, Point, Splitter
 from minewater.daemon.feeds.stamps import Rank
@@ -24,8 +25,8 @@ from minewater.site.file import Site
 log = logging.getLogger(__name__)
 
 MOST_REASONS = 8
-_NO_STATION = "no station is named: use {station} in the topic, `station` or `station_path`"
-_NO_VALUES = "the reading has no values: if they are nested, give the feed a `values_path`"
+_NO_STATION = say("no-station-named", field="{station}")
+_NO_VALUES = say("values-nested")
 
 
 class Sample(NamedTuple):
@@ -72,7 +73,7 @@ class Interpreter:
             body, outer = message if isinstance(message, Message) else Message(message)
             if not isinstance(body, dict):
                 if not isinstance(body, Fault):
-                    body = Fault(f"{quote(body)} is not a reading object")
+                    body = Fault(say("not-a-reading", given=quote(body)))
                 samples.append(self._rejection("format", [body], self._station(outer), now))
                 continue
             for points in self.splitter.points(body, outer, now):
@@ -148,12 +149,12 @@ class Interpreter:
             value = int(value) if type(value) is bool else value
             if not name or self._is_label(name, value, found):
                 if hidden := self.names.within(value):
-                    reason = f"{quote(name)} holds {hidden[0]}: give the feed a `values_path`"
+                    reason = say("holds-more", given=quote(name), inner=hidden[0])
                     faults.append(Fault(reason, hidden))
                 explained |= context.enveloped and not (value and isinstance(value, dict | list))
-            elif reason := self._objection(point, found, sample.station):
+            elif reason := self._objection(name, point, found, sample.station):
                 lost = found.name or found.resembles, found.resembles
-                faults.append(Fault(f"{quote(name)} {reason}", lost))
+                faults.append(Fault(reason, lost))
             else:
                 cells.append((name, translator.bounded(value, context.bound), found))
                 if found.name and found.remark:
@@ -175,21 +176,20 @@ class Interpreter:
         read = self.names.translator.translate([(name, value, found)]).values
         return isinstance(read.get(found.name), str)
 
-    def _objection(self, point: Point, found: Meaning, station: str | None) -> str:
-        context = point.context
+    def _objection(self, name: str, point: Point, found: Meaning, station: str | None) -> str:
+        context, given = point.context, quote(name)
         if code := context.bad_by_path or context.bad:
-            fix = "mend the sensor, or add the code to the feed's `good_quality`"
-            return f"came with the quality {code}: {fix}"
+            return say("bad-quality", given=given, quality=code)
         if context.bound and context.bound_is_shared:
-            fix = f"send it as {quote(f'{point.name}_qualifier')}"
-            return f"is one of several values beside one {quote(context.bound)}: {fix}"
+            own = quote(f"{point.name}_qualifier")
+            return say("bound-shared", given=given, bound=quote(context.bound), own=own)
         tags = self._tags.get((station or "", found.name or found.resembles), [])
         if point.shortened and len(tags) > 1:  # neither is kept, lest one clear the other's alarm
             both = " and ".join(map(quote, tags))
-            return f"is the end of both {both}: name each in the feed's `columns`"
+            return say("tags-alike", given=given, both=both)
         watched = self.names.watched
         if context.unit and found.name not in watched and found.resembles in watched:
-            return f"is not usable, as {found.remark}"
+            return say("not-usable", given=given, why=found.remark)
         return ""
 
 

@@ -17,6 +17,7 @@ from minewater.core.batch import batch_of, join
 from minewater.core.errors import UserError
 from minewater.core.inputs import Start
 from minewater.core.readings import Rejected
+from minewater.core.words import say
 from minewater.daemon.kafka.connection import Broker, Sender, retrying
 from minewater.daemon.kafka.faust_app import FaustApp
 from minewater.daemon.kafka.messages import (
@@ -123,7 +124,7 @@ class PartitionAgent:
             decoded(envelope.adopt)
             return envelope
         except ValueError as error:
-            reason = f"a message on {message.topic} is unusable: {error}"
+            reason = say("message-unusable", topic=message.topic, why=error)
         letters, topic = [(message, reason)], self._topic("dead-letters")
         await retrying("write a dead letter", lambda: dead_letter(self._sender, topic, letters))
         return Envelope(batch_of([Rejected("format", reason, received=message.timestamp)]))

@@ -21,6 +21,7 @@ from minewater.core.errors import UserError
 from minewater.core.events import SITE_STATION
 from minewater.core.inputs import Input, Start, Tick
 from minewater.core.times import MINUTE_S
+from minewater.core.words import say
 from minewater.daemon.clock import TICK_S, Ticker
 from minewater.daemon.embedded import Embedded
 from minewater.daemon.kafka.connection import (
@@ -108,7 +109,7 @@ class Console:
             try:
                 await self._sender.send_all(self._broker.settings.topic("inputs"), packed)
             except (*BROKER_ERRORS, UserError) as error:
-                raise Unavailable(f"Kafka did not take it: {describe_error(error)}") from None
+                raise Unavailable(say("kafka-refused", why=describe_error(error))) from None
         if own or receipt:
             await self._own.submit(own, receipt)
 
@@ -160,7 +161,7 @@ class Console:
             await asyncio.sleep(RETRY_S)
 
     def _failed(self, error: BaseException) -> None:
-        fault = f"cannot reach Kafka ({describe_error(error)})"
+        fault = say("kafka-unreachable", why=describe_error(error))
         fault = str(error) if isinstance(error, UserError) else fault
         if not self._monitor.broker_fault:
             log.error("%s; will keep trying", fault)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from minewater.core.batch import Batch, batch_of, join
 from minewater.core.inputs import Command, Health, Input, Start, StationInput
 from minewater.core.readings import Rejected
+from minewater.core.words import say
 from minewater.daemon.kafka.layout import CONSOLE, Layout
 from minewater.daemon.kafka.messages import Envelope, Position, Report, Snapshot, decoded, encoded
 from minewater.daemon.selection import numbers, select
@@ -170,5 +171,5 @@ def _for_console(given: Input) -> Input:
         return given
     if isinstance(given, Rejected):
         return replace(given, station=None)
-    reason = f"a worker's site file has no station {given.station}: give all the same file"
+    reason = say("worker-lacks-station", station=given.station)
     return Rejected("station", reason, received=given.received)

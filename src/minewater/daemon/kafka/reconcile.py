@@ -7,13 +7,14 @@ from minewater.core.batch import Batch, batch_of, join
 from minewater.core.events import Alarm, Event, clear_of
 from minewater.core.inputs import Health, Input
 from minewater.core.times import MINUTE_S, NEVER
+from minewater.core.words import say
 from minewater.daemon.kafka.messages import Position, Report, decoded
 from minewater.daemon.kafka.partition import same_alarms
 from minewater.processors.engine import Outcome
 from minewater.processors.state import StationState
 
 MOVE_S = 10 * MINUTE_S
-MISSED = "it no longer stands, and the console missed when it cleared"
+MISSED = say("clear-missed")
 
 
 class Reconciler:
@@ -44,7 +45,7 @@ class Reconciler:
         self.add(report, is_home)
         missing = at.offset - reached.offset - (not report.follow_up)  # each input has a report
         if missing > 0 and reached.offset >= 0:
-            fault = f"the results of {missing} messages are missing from {source}"
+            fault = say("results-missing", count=missing, topic=source)
             self.for_console.append(Health(self._now, "lost", fault))
         self.for_console += report.for_console
         return at

@@ -13,6 +13,7 @@ from minewater.core.batch import Batch, batch_of, join
 from minewater.core.gate import Gate
 from minewater.core.inputs import Health, HistoryEnd, Input
 from minewater.core.readings import Rejected
+from minewater.core.words import say
 from minewater.daemon import ingest
 from minewater.daemon.kafka.connection import POLL_S, TIMEOUT_S, Broker, Sender
 from minewater.daemon.kafka.faust_app import FaustApp
@@ -123,7 +124,7 @@ class Router:
         if history == b"end":
             return [HistoryEnd(received)]
         if len(value) > MAX_READINGS_MESSAGE_BYTES:
-            reason = f"a message may hold {MAX_READINGS_MESSAGE_BYTES >> 20} MiB: split it"
+            reason = say("message-too-large", mib=MAX_READINGS_MESSAGE_BYTES >> 20)
             return [Rejected("size", reason, received=received)]
         gate = Gate(self._zone, self._site.stations, received, history == b"true")
         return ingest.take(value, gate, received).inputs
@@ -147,5 +148,7 @@ async def dead_letter(sender: Sender, topic: str, letters: list[tuple[Any, str]]
 
 def lost(source: Any, count: int, now: float) -> Health:
     return Health(
-        now, "lost", f"{count} messages of {source.topic}/{source.partition} expired unread"
+        now,
+        "lost",
+        say("expired-unread", count=count, topic=source.topic, partition=source.partition),
     )

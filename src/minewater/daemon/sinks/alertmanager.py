@@ -10,6 +10,7 @@ import msgspec
 
 from minewater.core.events import Alarm
 from minewater.core.times import DAY_S, MINUTE_S, format_time
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.coverage import TEST_RULE
 from minewater.daemon.sinks.onward import Onward, failing
@@ -94,7 +95,7 @@ class AlertmanagerChannel(Channel):
         try:
             held = msgspec.json.decode(answer, type=list[Held])
         except msgspec.DecodeError:
-            raise Unreachable("the answer is not Alertmanager's: check the URL") from None
+            raise Unreachable(say("not-from", service="Alertmanager")) from None
         strays = [
             # It ends by Alertmanager's own clock, which ours may be ahead of.
             {"labels": alert.labels, "annotations": alert.annotations}

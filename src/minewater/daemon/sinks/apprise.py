@@ -3,9 +3,10 @@
 import asyncio
 
 from minewater.core.errors import UserError
+from minewater.core.words import say
 from minewater.daemon.sinks.apprise_services import MAIL, OWN_TABLES, TRUSTED
 from minewater.daemon.sinks.channel import Chat
-from minewater.daemon.sinks.proxy import BY_PROXY, Proxies
+from minewater.daemon.sinks.proxy import Proxies
 from minewater.daemon.sinks.sink import Unreachable
 from minewater.site.channels import NO_PROXY, Apprise
 from minewater.site.file import Site
@@ -49,8 +50,10 @@ class AppriseChannel(Chat):
             # Declared as text, it is escaped for a service that takes HTML or Markdown.
             sent = await asyncio.to_thread(self._service.notify, text, subject, body_format="text")
         if not sent:
-            why = attempt.fault or "check the server and the account"
-            raise Unreachable(f"Apprise could not send it{BY_PROXY * attempt.proxied}: {why}")
+            why = attempt.fault or say("check-account")
+            what = say("apprise-failed")
+            what = say("by-proxy", what=what) if attempt.proxied else what
+            raise Unreachable(say("because", what=what, why=why))
 
 
 def _check_trusted(plugin: str) -> None:

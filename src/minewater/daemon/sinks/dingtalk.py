@@ -4,6 +4,7 @@ import base64
 import hmac
 import time
 
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.http import check_code
 from minewater.site.channels import SignedChat
@@ -11,12 +12,12 @@ from minewater.site.file import Site
 
 TOO_FAST = (130101, 410100)
 OURS = {
-    -1: "DingTalk is busy",
-    400013: "the group has been disbanded",
-    400101: "check the access token",
-    400102: "the robot has been turned off",
-    400106: "the robot is not in the group",
-    310000: "check the robot's secret, keywords and IP list, and this clock",
+    -1: say("dingtalk-busy"),
+    400013: say("group-disbanded"),
+    400101: say("check-token"),
+    400102: say("robot-off"),
+    400106: say("robot-not-in-group"),
+    310000: say("check-robot"),
 }
 
 

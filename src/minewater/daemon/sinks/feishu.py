@@ -4,6 +4,7 @@ import base64
 import hmac
 import time
 
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.http import check_code
 from minewater.site.channels import SignedChat
@@ -11,8 +12,8 @@ from minewater.site.file import Site
 
 TOO_FAST = (11232,)
 OURS = {
-    19021: "check the bot's secret, and this clock",
-    19022: "check the bot's IP list",
+    19021: say("check-bot-secret"),
+    19022: say("check-bot-addresses"),
 }
 
 

@@ -9,7 +9,8 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from minewater.daemon.sinks.proxy import BY_PROXY, Proxies
+from minewater.core.words import say
+from minewater.daemon.sinks.proxy import Proxies
 from minewater.daemon.sinks.sink import Refused, Throttled, Unreachable
 from minewater.daemon.tls import certificate_fault, https_context
 from minewater.site.channels import Outbound
@@ -75,21 +76,23 @@ class Endpoint:
                     answer += part
                 return Reply(reply.status, answer, _seconds(reply.headers.get("Retry-After", "")))
         except aiohttp.ClientHttpProxyError as error:
-            fault = f"the proxy answers HTTP {error.status}: check its password and what it allows"
+            fault = say("proxy-refuses", status=error.status)
         except TimeoutError:
-            fault = f"no answer in {self._timeout_s:g}s{self._way}"
+            fault = self._with_way(say("no-answer", span=f"{self._timeout_s:g}s"))
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            name = type(error).__name__
-            fault = certificate_fault(error) or f"cannot connect{self._way} ({name})"
+            what = self._with_way(say("cannot-connect"))
+            fault = certificate_fault(error) or say(
+                "failed-with", what=what, error=type(error).__name__
+            )
         raise Unreachable(fault)
 
     def describe(self, status: int) -> str:
-        moved = ": redirects are not followed, so give the final URL" if status // 100 == 3 else ""
-        return f"HTTP {status}{self._way}{moved}"
+        fault = self._with_way(say("http-status", status=status))
+        return say("redirected", what=fault) if status // 100 == 3 else fault
 
-    @property
-    def _way(self) -> str:
-        return BY_PROXY if self._proxy else ""
+    def _with_way(self, fault: str) -> str:
+        """A fault may be the proxy's own."""
+        return say("by-proxy", what=fault) if self._proxy else fault
 
     async def close(self) -> None:
         if session := self._session:
@@ -102,13 +105,13 @@ def check_code(answer: bytes, field: str, too_fast: tuple[int, ...], ours: dict[
     try:
         code = int(msgspec.json.decode(answer)[field])
     except (ValueError, LookupError, TypeError, msgspec.DecodeError):
-        raise Unreachable("the answer is not this service's: check the URL and any proxy") from None
+        raise Unreachable(say("not-from", service=say("this-service"))) from None
     if code in too_fast:
-        raise Throttled(f"error {code}: too many messages")
+        raise Throttled(say("too-many-messages", error=code))
     if code in ours:
-        raise Unreachable(f"error {code}: {ours[code]}")
+        raise Unreachable(say("because", what=say("error-code", error=code), why=ours[code]))
     if code:
-        raise Refused(f"error {code}")
+        raise Refused(say("error-code", error=code))
 
 
 def _seconds(retry_after: str) -> float:

@@ -6,6 +6,7 @@ import re
 
 from minewater.core.errors import UserError, quote
 from minewater.core.events import Alarm, Event
+from minewater.core.words import say
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.influx_lines import Lines, alarm_lines
 from minewater.daemon.sinks.sink import Sink, Unreachable
@@ -56,7 +57,7 @@ class InfluxSink(Sink):
         text = text.replace(self._token, "…") if self._token else text
         if 200 <= status < 300:
             if text.startswith("<"):
-                raise Unreachable("the answer is not InfluxDB's: check the URL and any proxy")
+                raise Unreachable(say("not-from", service="InfluxDB"))
             return 0
         if status == 404 and "database not found" in text and may_create:
             name = self._bucket.replace('"', '\\"')
@@ -64,7 +65,7 @@ class InfluxSink(Sink):
             return await self.write(lines, may_create=False)
         if status != 413 and not (status in (400, 422) and _BAD_LINE.search(text)):
             # A proxy's error page may quote the request, with the proxy's password.
-            words = "" if text.startswith("<") else f" {quote(text, 200)}"
+            words = "" if text.startswith("<") else f": {quote(text, 200)}"
             raise Unreachable(self._writes.describe(status) + words)
         dropped = re.search(r"partial write.*dropped=([1-9]\d*)", text)
         if dropped or len(lines.ends) == 1:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from prometheus_client.parser import text_string_to_metric_families
 
 from minewater.core.times import MINUTE_S
+from minewater.core.words import say
 from minewater.daemon.sinks.http import Endpoint
 from minewater.daemon.sinks.sink import Refused, Unreachable
 
@@ -58,4 +59,4 @@ class Onward:
 
 def failing(kinds: list[str]) -> str:
     names = " and ".join(sorted(kinds))
-    return names and f"Alertmanager takes alerts, but fails to send by {names}: read its log"
+    return names and say("alertmanager-failing", names=names)

@@ -7,6 +7,7 @@ from typing import Any
 
 from minewater.core.events import Alarm, episode
 from minewater.core.times import format_time
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Channel
 from minewater.daemon.sinks.sink import Unreachable
 from minewater.daemon.sinks.wording import as_text
@@ -37,7 +38,7 @@ class PagerDutyChannel(Channel):
         else:
             return
         if b'"success"' not in await self.http.call(event | {"routing_key": self._routing_key}):
-            raise Unreachable("the answer is not PagerDuty's: check the URL and any proxy")
+            raise Unreachable(say("not-from", service="PagerDuty"))
 
     def _trigger(self, alarm: Alarm) -> dict[str, Any]:
         link = self.wording.link

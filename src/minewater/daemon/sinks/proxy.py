@@ -8,8 +8,6 @@ from minewater.core.errors import UserError
 from minewater.site.channels import NO_PROXY, Outbound, check_proxy, is_web
 from minewater.site.settings import is_loopback
 
-BY_PROXY = " through the proxy"  # added to a fault, which may be the proxy's own
-
 
 class Proxies:
     """A table's own proxy, or else the environment's. Their URLs may hold a password."""

@@ -2,6 +2,7 @@
 
 import html
 
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.sink import Unreachable
 
@@ -13,4 +14,4 @@ class Slack(Chat):
     async def say(self, text: str) -> None:
         body = {"text": html.escape(text, quote=False), "mrkdwn": False, "unfurl_links": False}
         if (await self.http.call(body)).strip() != b"ok":
-            raise Unreachable("the answer is not Slack's: check the URL and any proxy")
+            raise Unreachable(say("not-from", service="Slack"))

@@ -2,6 +2,7 @@
 
 import re
 
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.sink import Throttled, Unreachable
 
@@ -28,8 +29,8 @@ class Teams(Chat):
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
         answer = await self.http.call({"type": "message", "attachments": [attachment]})
         if b"<html" in answer.lower():
-            raise Unreachable("the answer is not Teams': check the URL and any proxy")
+            raise Unreachable(say("not-from", service="Teams"))
         # The older connector URLs report a failure inside HTTP 200.
         if failed := re.search(rb"HTTP error (\d{3})", answer):
             status = int(failed[1])
-            raise (Throttled if status == 429 else Unreachable)(f"Teams reports HTTP {status}")
+            raise (Throttled if status == 429 else Unreachable)(say("teams-reports", status=status))

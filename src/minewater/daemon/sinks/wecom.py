@@ -1,10 +1,11 @@
 """WeCom, by a group's robot. It has no signature: the key in the URL is the only secret."""
 
+from minewater.core.words import say
 from minewater.daemon.sinks.channel import Chat
 from minewater.daemon.sinks.http import check_code
 
 TOO_FAST = (45009,)
-OURS = {-1: "WeCom is busy", 93000: "check the key in the URL"}
+OURS = {-1: say("wecom-busy"), 93000: say("check-key")}
 
 
 class WeCom(Chat):

@@ -15,6 +15,7 @@ from minewater.core import packing
 from minewater.core.errors import Damaged
 from minewater.core.events import decode_alarm, decode_events
 from minewater.core.inputs import Health
+from minewater.core.words import say
 from minewater.daemon.migrations.database import FORMAT, format_of, migrate
 from minewater.daemon.migrations.inputs import decode_inputs
 from minewater.daemon.migrations.states import decode_state, decode_states
@@ -136,10 +137,7 @@ def _finish(folder: Path, db: sqlite3.Connection, now: float, why: str, aside: P
     with suppress(OSError, *DAMAGE):
         spare = decode_states((folder / SPARE).read_bytes())
     (kept,) = db.execute("SELECT count(*) FROM stations").fetchone()
-    message = (
-        f"the state was damaged ({why}), and is set aside in {aside.name}. Stations read from it: "
-        f"{kept}. Readings, alarms and what the stations had learned may be lost"
-    )
+    message = say("state-damaged", why=why, folder=aside.name, kept=kept)
     report = msgspec.msgpack.encode([Health(now, DAMAGED, message, news=True)])
     last = "SELECT coalesce(max(seq), 0) FROM (SELECT seq FROM inbox UNION SELECT seq FROM applied)"
     with db:

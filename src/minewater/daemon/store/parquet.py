@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from minewater.core.errors import Damaged
+from minewater.core.words import say
 from minewater.daemon.store.cells import SCHEMA, TEXT, Table, changes, codes, numbers, seconds
 
 RECORD = "record"
@@ -147,4 +148,4 @@ def _parsed(folder: Path, name: str) -> Iterator[Any]:
             raise
         except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
             why = " ".join(str(error).split())[:200]
-            raise Damaged(f"{RECORD}/{name} cannot be read: {why}") from None
+            raise Damaged(say("part-unreadable", folder=RECORD, name=name, why=why)) from None

@@ -13,6 +13,7 @@ from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import read_name
 from minewater.core.series.units import SAME, between, unit_label
 from minewater.core.values import converted
+from minewater.core.words import say
 from minewater.processors.frame import EARLY, Frame, Stage
 from minewater.processors.state import States, StationState
 from minewater.processors.tracks import LATEST
@@ -53,7 +54,9 @@ class Admission(Stage):
         if not isinstance(given, Reading):
             yield given
         elif given.station not in self.book.site.stations:  # stored before the site file changed
-            yield Rejected("station", f"{given.station} was removed", None, given.received)
+            yield Rejected(
+                "station", say("station-removed", station=given.station), None, given.received
+            )
         elif given.forecast:
             yield given
         else:
@@ -78,7 +81,7 @@ class Admission(Stage):
         state.tracks.names = tuple(names)
         if not (surplus := [name for name in reading.values if name not in names]):
             return reading
-        reason = f"no room for {quote(surplus[0])}: a station holds {MAX_QUANTITIES} quantities"
+        reason = say("no-room", given=quote(surplus[0]), most=MAX_QUANTITIES)
         refused.append(Rejected("size", reason, reading.station, reading.received))
         kept = {name: value for name, value in reading.values.items() if name in names}
         return replace(reading, values=kept, trimmed=True)
@@ -93,10 +96,7 @@ def in_station_units(
         kept = unit_label(wanted[name]) if name in wanted else state.units.get(name, unit)
         if (convert := between(unit, kept)) is None:
             del values[name]
-            reason = (
-                f"{quote(name)} is in {quote(unit)}, but this station keeps it in {quote(kept)}: "
-                "send that unit, give it another name, or set its unit in [site] `units`"
-            )
+            reason = say("other-unit", given=quote(name), unit=quote(unit), kept=quote(kept))
             refused.append(Rejected("value", reason, reading.station, reading.received, (name,)))
         else:
             values[name], units[name] = converted(values[name], convert), kept
@@ -125,13 +125,11 @@ def lookalikes(
     for signal in sorted(ruled.difference(names)):
         meant = read_name(signal).resembles if signal not in declared else ""
         if meant in names:
-            why = (
-                f"{quote(signal)} arrives as {meant}: name that in the rule, with its limit's unit"
-            )
+            why = say("arrives-as", given=quote(signal), meant=meant)
             found.append((signal, why))
     for name in (name for name in names if name not in declared and name not in ruled):
         other = read_name(name)
         if other.resembles in ruled and other.resembles not in names:
-            why = f"{quote(name)} is not taken for {other.resembles}, as {other.remark}"
-            found.append((other.resembles, f"{why}: state its unit, or list it in `measures`"))
+            why = say("lookalike", given=quote(name), name=other.resembles, why=other.remark)
+            found.append((other.resembles, why))
     return tuple(found)
