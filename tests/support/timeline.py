@@ -93,7 +93,8 @@ class Timeline:
         self.states |= outcome.states
         self.events += outcome.events
         self.notices += outcome.notices
-        assert not [part for event in outcome.events for part in untranslated(_words(event))]
+        english = [part for event in outcome.events for part in untranslated(_words(event))]
+        assert not english, english
         return list(outcome.events)
 
     def post(self, records, received=0, history=False):
