@@ -52,7 +52,7 @@ def test_each_code_that_the_source_says_is_in_the_catalogue_and_each_phrase_is_s
     assert not (said | made) - {code for code, _ in ENTRIES}
     parts = {"number", "amount", "moves", "because", "part-fault"}  # of what others join
     unused = {code for code in tables()["phrases"] if not re.search(f"[\"']{code}[\"']", SOURCE)}
-    assert not unused - made - parts
+    assert unused - made - parts == set()
 
 
 def test_signals_are_spoken_of_in_plain_words():

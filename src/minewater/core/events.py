@@ -56,7 +56,7 @@ class Signals(Struct, tag="signals", omit_defaults=True):
             "time": format_time(self.time, zone),
             "values": self.values,
         }
-        return record | {"note": self.note, "phrases": coded(self.note)} if self.note else record
+        return record | {"note": self.note} if self.note else record
 
 
 class Cause(Struct, omit_defaults=True):

@@ -125,7 +125,7 @@ def is_specific(header: str) -> bool:
 
 
 def lacks_unit(found: Meaning) -> bool:
-    return found.remark == say("unit-unsaid", name=found.resembles)
+    return found.remark.startswith(say("unit-unsaid", name=found.resembles))
 
 
 def read_name(header: str, unit: str = "", ours: str = "", insists: bool = False) -> Meaning:
