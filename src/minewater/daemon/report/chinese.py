@@ -78,7 +78,7 @@ WORDS = {
     "In the charts, a hollow dot is a non-detect or other bound, or is not counted.": (
         "图中空心点为未检出、超出测定上限或未计入的结果。"
     ),
-    "A sample is due every {}.": "应每 {} 取样一次。",
+    "A sample is due every {}.": "取样间隔为 {}。",
     "Missed: {}.": "漏取：{}。",
     "Results: {}. With an id, or not meeting the limit: {}. Listed below: {}.": (
         "共 {} 个结果，其中 {} 个有样品编号或未判为达标，列出 {} 个。"

@@ -86,5 +86,10 @@ def figure(display: Display, value: Value, limit: float | None = None) -> Figure
     return Figure(display.value(value), display.text(value, limit))
 
 
+def rounded(display: Display, value: float) -> Figure | None:
+    """Of what was worked out and not measured, four digits are printed."""
+    return None if isnan(value) else Figure(display.value(value), plain(display.number(value)))
+
+
 def plain(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{float(f'{number:.4g}'):.10g}"

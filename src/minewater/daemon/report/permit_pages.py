@@ -8,6 +8,7 @@ import numpy as np
 from minewater.core.batch import BELOW, as_value, checks_of
 from minewater.core.series.registry import fractions_of, unit_of
 from minewater.core.times import HOUR_S, INSTANT_S, format_day, format_duration, site_day
+from minewater.core.words import say, term
 from minewater.daemon.report.chart import Chart, Level
 from minewater.daemon.report.document import (
     Block,
@@ -163,11 +164,19 @@ class Page:
             span = own.year_since, own.year_until - INSTANT_S
             dates = (format_day(site_day(time, own.period.zone)) for time in span)
             figures = map(plain, (own.year_load.kg, own.year_load.filled_kg))
-            yield t("The year's load from {} to {} is {} kg, of which {} was filled in.", *dates, *figures)
+            yield t(
+                "The year's load from {} to {} is {} kg, of which {} was filled in.",
+                *dates,
+                *figures,
+            )
         if own.load_verdict > Verdict.MET:
             yield t("The year's load: {}.", t(VERDICTS[own.load_verdict]))
         if limit.sample_every:
-            yield t("A sample is due every {}.", format_duration(limit.sample_every.seconds))
+            every = format_duration(limit.sample_every.seconds)
+            unit = term(say(f"unit-{every[-1]}"), t.language)
+            yield t(
+                "A sample is due every {}.", f"{every[:-1]} {unit}" if t.language == "zh" else every
+            )
         if own.missed:
             days = [
                 *dict.fromkeys(format_day(site_day(due, own.period.zone)) for due in own.missed)

@@ -21,6 +21,7 @@ from minewater.daemon.report.document import (
     Words,
     figure,
     plain,
+    rounded,
 )
 from minewater.daemon.report.flows import storage_hours
 from minewater.daemon.report.month import Month
@@ -47,9 +48,9 @@ def flow_blocks(month: Month, t: Words) -> Iterator[Block]:
         {
             t("Station"): name,
             t("Unit"): shown.unit,
-            t("Mean"): figure(shown, (own := month.flows[name]).mean_m3s),
-            t("Normal"): figure(shown, own.normal_m3s),
-            t("Greatest"): figure(shown, own.greatest_m3s),
+            t("Mean"): rounded(shown, (own := month.flows[name]).mean_m3s),
+            t("Normal"): rounded(shown, own.normal_m3s),
+            t("Greatest"): rounded(shown, own.greatest_m3s),
             t("Greatest on"): When(float(edges[np.nanargmax(own.daily_m3s)]), True),
             t("Highest reading"): figure(shown, own.peak_m3s),
             t("Volume (m³)"): own.volume_m3,
@@ -76,7 +77,7 @@ def flow_blocks(month: Month, t: Words) -> Iterator[Block]:
         yield from (Heading(name, 3), chart)
         rows = [dict(row) for row in dates]
         for day, row in enumerate(rows):
-            row[t("Mean")] = mean = figure(shown, float(own.daily_m3s[day]))
+            row[t("Mean")] = mean = rounded(shown, float(own.daily_m3s[day]))
             row[t("With data")] = Share(float(own.daily_share[day]))
             row[t("Rain (mm)")] = float(rain[name][day]) if name in rain else None
             together[day][f"{name} "] = mean  # a station may be called what a column is
@@ -97,11 +98,11 @@ def storage_blocks(month: Month, t: Words) -> Iterator[Block]:
             {
                 t("Station"): name,
                 t("Unit"): shown.unit,
-                t("Normal inflow"): figure(shown, own.normal_m3s),
-                t("Greatest inflow"): figure(shown, own.greatest_m3s),
+                t("Normal inflow"): rounded(shown, own.normal_m3s),
+                t("Greatest inflow"): rounded(shown, own.greatest_m3s),
                 t("With data"): Share(month.inflows[name].share if name in month.inflows else 0),
-                t("Duty pumps"): figure(shown, own.duty_m3s),
-                t("All pumps"): figure(shown, own.all_m3s),
+                t("Duty pumps"): rounded(shown, own.duty_m3s),
+                t("All pumps"): rounded(shown, own.all_m3s),
                 t("Capacity (m³)"): own.capacity_m3,
             }
         )
@@ -115,7 +116,7 @@ def storage_blocks(month: Month, t: Words) -> Iterator[Block]:
             ),
             ("It holds normal inflow for", own.holding_hours, standard.holding_hours, -1),
         ):
-            verdict = Mark(t("cannot be judged"), "unsure") if isnan(hours) else None
+            verdict = Mark(t("cannot be judged"), "unsure") if limit and isnan(hours) else None
             if limit and not verdict:
                 fails = is_above(sign * hours, sign * limit)
                 verdict = Mark(t("not met"), "bad") if fails else Mark(t("met"), "good")
