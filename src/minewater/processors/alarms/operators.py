@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from minewater.core.events import Alarm
 from minewater.core.inputs import Command
+from minewater.core.words import say
 from minewater.processors.alarms import faults
 from minewater.processors.alarms.annunciator import Annunciator, Timer, is_calling, shelved_until
 from minewater.processors.alarms.commands import objection, shelf_key, subjects
@@ -64,7 +65,7 @@ class Operators:
             trigger.reset(state.watches)
         elif alarm.rule == SENSOR_FAULT:
             faults.forget(state, faults.open_faults(state))
-        message = f"{by} has reset it"
+        message = say("reset", by=by)
         self._out.clear(station, alarm.key, command.received, message, by=by, note=command.note)
         if alarm.serial:
             state.shelves.pop(alarm.key, None)
@@ -77,7 +78,7 @@ class Operators:
             self._out.step(station, key, "shelved", now, True, **facts)
         else:
             level = (rule := self._book.by_id[key]).level
-            event = self._out.event(station, rule, "shelved", now, "it is not standing", **facts)
+            event = self._out.event(station, rule, "shelved", now, say("not-standing"), **facts)
             self._out.record(event)
         state.shelves[key] = Shelf(command.until, level, command.by, command.note)
 
@@ -85,9 +86,9 @@ class Operators:
         """Maintenance is itself an advisory, so that a muted station is never out of sight."""
         station, now, level = command.station, command.received, command.level or "warning"
         covered = _covered(state)
-        self._out.clear(station, MAINTENANCE, now, "its end or level has changed", by=command.by)
+        self._out.clear(station, MAINTENANCE, now, say("maintenance-changed"), by=command.by)
         state.shelves[MAINTENANCE] = Shelf(command.until, level, command.by, command.note)
-        message = f"in maintenance: alarms up to {level} are recorded but not sent"
+        message = say("in-maintenance", level=level)
         facts = {"by": command.by, "note": command.note, "until": command.until}
         self._out.raise_once(station, self._book.by_id[MAINTENANCE], now, message, False, **facts)
         self._acknowledge(state, MAINTENANCE, command)
@@ -100,7 +101,7 @@ class Operators:
         del state.shelves[key]
         back = covered - _covered(state)
         if key == MAINTENANCE:
-            self._out.clear(station, key, time, "maintenance has ended", **signed)
+            self._out.clear(station, key, time, say("maintenance-ended"), **signed)
         elif key not in back and not (
             key in covered and shelved_until(state, state.standing[key]) == time
         ):
@@ -112,7 +113,7 @@ class Operators:
         # After a crash, old ticks are applied again under a site file that may lack the rule.
         if rule := self._book.by_id.get(rule_id):
             self._out.record(
-                self._out.event(station, rule, "unshelved", time, "its shelf has ended", **signed)
+                self._out.event(station, rule, "unshelved", time, say("shelf-ended"), **signed)
             )
 
     def _observe(self, command: Command) -> None:
@@ -126,7 +127,7 @@ class Operators:
         # The same words under the same id have been sent again, and already stand.
         sending = command.id or command.received
         serial = hashlib.sha256(repr([sending, *facts.values()]).encode()).hexdigest()[:16]
-        message = f"{command.by} reports: {command.note}"
+        message = say("observed", by=command.by, note=command.note)
         self._out.raise_once(
             command.station, rule, command.received, message, serial=serial, **facts
         )
