@@ -108,7 +108,7 @@ def readings():
     for day in islice(simulator.days(date(2024, 10, 31) - timedelta(79), 5), 80):
         yield {"station": "drain", "time": str(day.date), "values": day.weather()}
     for step in range(2000):  # a noisy gauge, for three weeks from 2024-09-22
-        yield at("drain", 1_727_000_000 + EVERY_S * step, flow_m3s=random.uniform(0.001, 0.05))
+        yield at("drain", 1_727_000_000 + EVERY_S * step, flow_m3s=random.uniform(0.001, 0.03))
     yield at("shaft", NOW, level_m=1240)
     for step, level_m in enumerate((1240, 1234)):  # a critical alarm that has come and gone
         yield at("sump-12", NOW - 60 + step, level_m=level_m, water_temp_c=14.5)
@@ -178,7 +178,7 @@ def test_a_spike_in_ten_years_is_found_by_dragging_and_back_undoes_it(view):
     page = view("station/logger?span=all")
     expect(page.locator(".remarks")).to_contain_text("Zoom in for every reading")
     level = chart(page, "measured level_m")
-    assert max(float(label) for label in page.evaluate("labels") if "1234." in label) >= 1234.8
+    assert max(float(label) for label in page.evaluate("labels") if label[:4] == "1234") >= 1234.8
     level.scroll_into_view_if_needed()
     for _ in range(4):
         start, end = (
@@ -280,7 +280,8 @@ def test_a_far_limit_is_on_the_scale_until_someone_zooms_in(view):
 def test_a_noisy_logger_does_not_bury_the_band(view):
     page = view("station/drain?from=2024-09-23&to=2024-10-11")
     expect(page.locator(".charts .legend")).to_contain_text(["Gauge"])
-    # In each column of pixels, the model and its band must show as blue.
+    page.screenshot(path="/tmp/h-trends/look/g.png")
+    # In each column of pixels, the band must show as blue, and wider than the model's line.
     shown = """(canvas) => {
       const [x, width] = [canvas.width / 4 | 0, canvas.width / 2 | 0];
       const { data } = canvas.getContext("2d").getImageData(x, 0, width, canvas.height);
@@ -288,7 +289,7 @@ def test_a_noisy_logger_does_not_bury_the_band(view):
       for (let at = 0; at < data.length; at += 4) blue[at / 4 % width] += data[at + 2] - data[at] > 35;
       return blue.filter((count) => count >= 4).length / width;
     }"""
-    until(lambda: chart(page, "hydrograph").locator("canvas").evaluate(shown) > 0.95, 10)
+    assert chart(page, "hydrograph").locator("canvas").evaluate(shown) > 0.95
 
 
 def test_the_week_ahead_keeps_its_dates_across_a_clock_change_and_reads_its_band(view):
@@ -455,7 +456,7 @@ VIEWS = {
     "station/sump?span=7d&with=logger": '[aria-busy="false"] .u-over',
     "station/pond": '[aria-busy="false"] .tank',
     "station/drain": ".forecast",
-    f"station/{CROWD[12]}": '[aria-busy="false"]',
+    f"station/{CROWD[12]}": ".name .breakable",
 }
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 FIELD = re.compile(r"\{(\w+)(?::(\w+))?\}")
 _SHAPES = {
     "": r"[^;]{1,200}?",
-    "series": r"[^;]{1,200}?",
+    "series": r"(?:(?! up, | down, )[^;]){1,200}?",  # one of a list, and not all of it
     "n": r"[<>]?[-+]?\d[\d.,]*(?:e[-+]?\d+)?%?",
     "unit": r"[^\s;,]{1,30}(?: as \w+)?",
     "span": r"-?[\d.]+(?:e[-+]?\d+)?[dhms]",

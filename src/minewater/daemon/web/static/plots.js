@@ -245,6 +245,6 @@ function hydrograph(station, trends, limitsOn, gauge) {
 function asGauge(line) {
   if (!line.read) return { ...line, dots: line.dots && 6 };
   const { times } = line.read;
-  if (times.length > CROWD) return { ...line, width: 0.8, colour: `${line.colour}99` };
+  if (times.length > CROWD) return { ...line, width: 0.8, colour: `${line.colour}70` };
   return median(gapsOf(times)) < DAY_S / 2 ? line : { ...line, dots: 6 };
 }

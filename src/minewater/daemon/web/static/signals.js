@@ -1,6 +1,6 @@
 // The signals that have a chart of their own. The others shade a chart, or share one.
 
-import { entry, t } from "./words.js";
+import { entry, language, t } from "./words.js";
 
 const ALWAYS = ["storage.volume_m3", "storage.inflow_m3s", "storage.spill_probability"];
 
@@ -14,7 +14,8 @@ export const isPercent = (name) =>
   /^source\.(probability|group|chemistry|placed|intruder|share)[._]|^storage\.spill_probability/.test(name);
 
 /** The daemon's label is made for the middle of a sentence. */
-export const asTitle = (label) => label.replace(/^(?:the |a )?(.)/, (_, first) => first.toUpperCase());
+export const asTitle = (label) =>
+  language === "en" ? label.replace(/^(?:the |a )?(.)/, (_, first) => first.toUpperCase()) : label;
 
 /** For those that the daemon gives none. */
 export const signalUnit = (name) =>
