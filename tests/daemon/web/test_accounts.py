@@ -216,7 +216,7 @@ def test_a_sign_out_that_cannot_be_stored_is_not_undone_by_a_restart(tmp_path):
 def test_a_backup_holds_the_accounts_and_no_session(mine, tmp_path):
     sign_in(mine, "Vic")
     cli("backup", mine.site, tmp_path / "backup.zip")
-    cli("restore", tmp_path / "backup.zip", tmp_path / "new")
+    cli("restore", tmp_path / "backup.zip", tmp_path / "new", "--drill")
     assert user(tmp_path / "new", "list") == user(mine.site, "list")
     assert not list(tmp_path.rglob(sessions.SESSIONS))
 
@@ -229,6 +229,9 @@ def test_on_loopback_accounts_bind_the_page_and_scripts_go_on_working(daemon):
     assert (views(running, page), observe(running, page)) == (True, 401)
     assert observe(running, page | sign_in(running, "Li")) == 200
     cli("observe", running.site, "Sump", "from a script")
+    cli("maintenance", running.site, "sump", "--for", "3d", "--by", "Zhao")
+    until(lambda: running.get("/api/shelves"))
+    assert "(Zhao)" in cli("maintenance", running.site, "SUMP", "--for", "2h").stderr
 
 
 def test_the_page_shows_who_is_here_and_a_borrowed_password_leaves_no_rights(mine, screen):
@@ -239,7 +242,8 @@ def test_the_page_shows_who_is_here_and_a_borrowed_password_leaves_no_rights(min
 
     def report(note):
         page.keyboard.press("o")
-        page.keyboard.type(f"sump\t{note}")
+        page.keyboard.type("sump")
+        page.get_by_label("What was seen").fill(note)
 
     page = screen(mine).open()
     enter("Vic", "not this one")

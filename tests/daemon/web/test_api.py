@@ -1,12 +1,14 @@
 """The description of the API, and what the page is told."""
 
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
+from minewater.core.events import Alarm, Cause
 from minewater.core.words.catalogue import chinese_terms
 from minewater.daemon.runtime import Status
 from minewater.daemon.web import live, openapi
@@ -28,6 +30,13 @@ def test_the_description_is_valid_and_has_exactly_the_routes(guarded, tmp_path):
     router = Routes(SimpleNamespace(daemon=SimpleNamespace(site=site))).app.router
     served = {(r.method, r.resource.canonical) for r in router.routes() if r.method != "HEAD"}
     assert served == OPERATIONS.keys()
+
+
+def test_the_manual_lists_every_route():
+    manual = (Path(__file__).parents[3] / "docs" / "http.md").read_text("utf-8")
+    for _, path in OPERATIONS:
+        name = re.sub(r"^/api/(page/|commands/(?=reload))", "`", path).partition("{")[0]
+        assert name in manual, path
 
 
 def test_each_route_answers_and_guards_as_described(guarded):
@@ -96,8 +105,22 @@ def test_the_journal_comes_in_pages_and_by_station(guarded):
 def test_a_daemon_that_answers_but_does_not_watch_has_a_fault(status, blinding):
     access = SimpleNamespace(people=SimpleNamespace(fault=""))
     daemon = SimpleNamespace(status=lambda: status, warnings=list, access=access)
-    faults = live.faults(SimpleNamespace(daemon=daemon, reload_fault=""))
+    faults = live.faults(SimpleNamespace(daemon=daemon, reload_fault=""), "zh")
     assert [fault.blinding for fault in faults] == blinding
+    assert all(fault.text == "stood still" or not fault.text.isascii() for fault in faults)
+
+
+@pytest.mark.parametrize(
+    ("signal", "value", "plain"),
+    [
+        ("source.intrusion", 1, "other water is mixing in"),
+        ("source.probability.goaf", 0.566, "the likelihood of goaf water is 56.6%, above 50%"),
+    ],
+)
+def test_an_earlier_releases_alarm_is_shown_in_plain_words(signal, value, plain):
+    stored = "", "", "sump", "own", "raised", "warning", 0, f"{signal} is {value}, above 0.5"
+    alarm = Alarm(*stored, causes=(Cause(signal, 0, value, "above", 0.5),))
+    assert live.worded(alarm, "en")["why"] == plain
 
 
 def test_every_phrase_has_its_chinese():

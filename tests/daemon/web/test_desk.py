@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import BROKEN_WORDS, PHONE
-from tests.support.daemon import DaemonProcess, cli
+from tests.support.daemon import DaemonProcess
 from tests.support.waiting import http, until
 
 FACES = [f"face-{number}" for number in range(62)]
@@ -97,6 +97,12 @@ def stamp(time_s):
 
 def row_of(page, station):
     return page.locator(".alarm", has=page.get_by_role("link", name=station, exact=True))
+
+
+def type_fields(page, first, second):
+    page.keyboard.type(first)
+    page.keyboard.press("Tab")
+    page.keyboard.type(second)
 
 
 def sign(page, name="Li"):
@@ -206,7 +212,6 @@ def test_who_why_and_until_are_shown_and_replacing_asks_first(mine, look):
     page.get_by_label("Replace that").check()
     sign(page)
     expect(page.locator("section.alarms")).to_contain_text("Begun by Li")
-    assert "(Li)" in cli("maintenance", mine.site, "Sump-4", "--for", "1h").stderr
 
 
 def test_the_handover_tells_what_stands_is_muted_and_blind_and_who_did_what(mine, look):
@@ -260,7 +265,7 @@ def test_the_journal_goes_by_time_and_its_search_survives_back_and_reload(mine, 
 def test_silence_works_while_a_dialog_is_open(mine, look):
     page = look()
     page.keyboard.press("o")
-    page.keyboard.type("sump-11\thalf")
+    type_fields(page, "sump-11", "half")
     hush = page.get_by_role("button", name="Silence")
     for station, press in (
         (FACES[30], hush.click),
@@ -279,7 +284,7 @@ def test_an_observation_is_recorded_once_through_a_hang_and_errors_are_plain(min
     one.page.add_init_script(IMPATIENT_WHEN_HUNG)
     page = one.open()
     page.get_by_role("button", name="上报观察").click()
-    page.keyboard.type("nowhere\tfloor heaves")
+    type_fields(page, "nowhere", "floor heaves")
     page.get_by_label("姓名").fill("李")
     page.keyboard.press("Enter")
     error = page.locator("dialog .error")
@@ -297,11 +302,27 @@ def test_an_observation_is_recorded_once_through_a_hang_and_errors_are_plain(min
     with page.expect_request("**/observe?*") as again:
         page.keyboard.press("Enter")
     expect(page.locator("dialog")).to_be_hidden()
-    assert (
-        http(again.value.url, again.value.post_data_json)[0] == 200
-    )  # whatever became of the first
+    # The first may not have got through, so a third makes sure of a repeat.
+    assert http(again.value.url, again.value.post_data_json)[0] == 200
     mine.settle()
     assert [alarm["station"] for alarm in mine.waiting()] == ["sump-12"]
+
+
+def test_in_chinese_the_daemons_words_are_chinese_and_can_be_searched(mine, look):
+    mine.send(FACES[40], "water_temp_c", 41, 15)
+    mine.do("maintenance", FACES[41], "赵", for_="1h")
+    mine.do("shelve", FACES[40], "赵", rule="sensor-fault", for_="1h")
+    page = look("alarms?text=face-4", locale="zh-CN")
+    for words in ("只记录", "安排人工巡查"):
+        expect(row_of(page, FACES[41])).to_contain_text(words)
+    expect(page.locator(".shelves")).to_contain_text("传感器故障")
+    page.keyboard.press("3")
+    page.get_by_label("测点").fill(FACES[40].upper())
+    page.get_by_label("搜索").fill("高于限值")
+    expect(page.locator("tbody td:nth-child(6)")).to_have_text(["水温为 41 °C\uff0c高于限值 30"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="下载").click()
+    assert "水温为 41" in download.value.path().read_text("utf-8-sig")
 
 
 def test_on_a_phone_names_are_whole_and_one_line_is_pinned(mine, look):

@@ -78,13 +78,20 @@ def test_a_lab_sheet_from_a_new_seep_is_answered_and_can_be_opened_again(mine, s
         page.fill(f'[name="{name}"]', str(value))
     page.get_by_role("button", name="Identify").click()
     expect(page.locator(".seep .error")).to_contain_text("not a number")
-    page.fill("[name=Ca]", "290")
+    page.fill("[name=Ca]", "390")
     page.get_by_role("button", name="Identify").click()
     expect(page.locator(".answer .verdict").first).to_contain_text("goaf")
     page.reload()
     page.get_by_role("button", name=MARKUP).click()
     expect(page.locator(".answer h3")).to_contain_text(MARKUP)
     expect(page.locator(".piper > svg .latest")).to_have_count(3)
+
+    page.get_by_role("button", name="中文").click()
+    expect(page.locator(".answer")).to_contain_text("电荷平衡误差为")
+    for name, value in {"name": "东翼", "by": "李", "Ca": "2 90"}.items():
+        page.fill(f'[name="{name}"]', value)
+    page.keyboard.press("Enter")
+    expect(page.locator(".seep .error")).to_contain_text("不是数字")
 
 
 def test_an_alarm_appears_within_a_second(daemon, screen):
