@@ -1,5 +1,6 @@
 """The daemon's flow signals, on the simulated mine."""
 
+import json
 from datetime import date
 from functools import cache
 from itertools import islice
@@ -8,9 +9,13 @@ from random import Random
 
 import pytest
 
+import minewater
 from minewater.core.inputs import AcceptNormal
+from minewater.core.times import DAY_S
+from minewater.core.words.messages import untranslated
 from minewater.demo import simulator
 from minewater.processors.state import encode_state
+from tests.support.daemon import MODELS
 from tests.support.timeline import FLOW_SITE, Timeline, seconds
 
 DAYS = list(islice(simulator.days(date(2021, 1, 1), seed=5), 1900))
@@ -310,3 +315,29 @@ def test_a_rule_on_the_freshet_s_onset_clears_once_it_is_over():
     rule = '[[rules]]\nid = "soon"\nsignal = "flow.freshet_in_days"\nbelow = 14\n'
     line = streamed(weather_days(SEPTEMBER), FLOW_SITE + rule)
     assert line.told("soon")[-2:] == ["raised", "cleared"]
+
+
+def test_a_rule_on_the_melt_season_s_volume_raises_before_the_freshet_and_clears():
+    rule = '[[rules]]\nid = "much"\nsignal = "flow.outlook.p50.volume_m3"\nabove = 1\n'
+    line = Timeline(FLOW_SITE + rule)
+    line.states = warm(400).states
+    line.post(map(met, DAYS[400:SEPTEMBER]))
+    assert line.told("much") == ["raised", "cleared"]
+    onset = next(signals.time for signals in line.signals() if signals.values["freshet"])
+    assert seconds(line.alarms("much")[0][1]) < onset - 30 * DAY_S
+    assert "flow.outlook.days" not in line.signals()[-1].values
+    assert not [*untranslated(line.signals()[-1].note)]
+
+
+def test_replay_takes_a_forecast_in_when_it_was_issued(tmp_path):
+    day = DAYS[SEPTEMBER]
+    issued = f"{day.date}T06:00:00+00:00"
+    storm = forecast(DAYS[SEPTEMBER + 3], precip_mm=300) | {"issued": issued}
+    rule = '[[rules]]\nid = "coming"\nsignal = "flow.forecast.high"\nabove = 0.5\n'
+    stations = FLOW_SITE.replace("toe-drain", (MODELS / "toe-drain").as_posix())
+    (site := tmp_path / "site.toml").write_text(f'[site]\nname = "x"\n{stations}{rule}')
+    records = [*map(met, DAYS[SEPTEMBER - 70 : SEPTEMBER + 5]), storm]
+    (file := tmp_path / "met.json").write_text(json.dumps(records))
+    steps = minewater.replay(site, file).alarms.to_pylist()
+    raised = [s["time"].date() for s in steps if (s["rule"], s["state"]) == ("coming", "raised")]
+    assert raised == [DAYS[SEPTEMBER - 1].date]  # signals bear the newest day that is over

@@ -8,6 +8,7 @@ import { language, t } from "./words.js";
 const LEADS = [1, 2, 3, 4, 5, 6, 7];
 const FIRST = "flow.forecast.1d";
 const DIGITS = 3;
+const MILLION = 1e6;
 
 const middle = (value) => Number(value.toPrecision(DIGITS));
 const figures = (low, mid, high) =>
@@ -29,7 +30,7 @@ function week({ values }, made_s) {
     const date = siteDate(daysAfter(made_s, lead));
     const name = `flow.forecast.${lead}d`;
     return h(isOver(lead) ? "tr.over" : "tr",
-      h("th", { scope: "row" }, `${weekday(date)} ${date}${lead > foreseen ? " *" : ""}`),
+      h("th", { scope: "row" }, `${weekday(date)} ${date.slice(5)}${lead > foreseen ? " *" : ""}`),
       figures(values[`${name}.low`], values[name], values[`${name}.high`]));
   });
   return [
@@ -44,11 +45,15 @@ function week({ values }, made_s) {
 function season({ values }, made_s) {
   const days = values["flow.outlook.days"];
   if (days === undefined) return false;
-  const row = (label, name) =>
-    h("tr", h("th", { scope: "row" }, label), figures(...["p10", "p50", "p90"].map((share) => values[`flow.outlook.${share}.${name}`])));
+  const row = (label, name, per = 1) =>
+    h("tr", h("th", { scope: "row" }, label), figures(...["p10", "p50", "p90"].map((share) => values[`flow.outlook.${share}.${name}`] / per)));
+  // Seven digits three times over do not fit a phone.
+  const volume = values["flow.outlook.p90.volume_m3"] < MILLION
+    ? row(`${t("Volume")}, m³`, "volume_m3")
+    : row(t("Volume, million m³"), "volume_m3", MILLION);
   return [
     h("h3", t("Melt season, to {}", siteDate(daysAfter(made_s, days)))),
-    h("table.season", heads(""), row(`${t("Volume")}, m³`, "volume_m3"), row(`${t("Peak day")}, ${unitOf("flow_m3s")}`, "peak_m3s")),
+    h("table.season", heads(""), volume, row(`${t("Peak day")}, ${unitOf("flow_m3s")}`, "peak_m3s")),
     h("p.note", t("From today's snow and past years' weather. Eight years in ten fall between low and high.")),
   ];
 }

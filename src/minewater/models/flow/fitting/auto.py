@@ -15,7 +15,7 @@ from minewater.models.flow.correction import Z_90, band_m3s
 from minewater.models.flow.fitting.calibration import Climate, calibrate
 from minewater.models.flow.fitting.network import Settings, export_network, fit_network
 from minewater.models.flow.fitting.paper import Choice, fit_paper
-from minewater.models.flow.fitting.records import Days, Records
+from minewater.models.flow.fitting.records import Days, Records, years_of
 from minewater.models.flow.fitting.scores import PAPER, HeldOut
 from minewater.models.stored import Arrays, Floats
 from minewater.models.trees import export_trees
@@ -23,7 +23,10 @@ from minewater.models.trees import export_trees
 NETWORK = Settings(24, 0, 99, 0.1, 0.05, 16, 0.004, epochs=30, stop_early=False)
 FINAL_NETWORKS = 3
 TREES = 100
-EVEN_WEIGHTS = np.array([1, 1, 1, 0, 0]) / 3  # the last two must earn their places
+EVEN_WEIGHTS = np.array([1, 1, 1, 0]) / 3  # climatology must earn its place
+PULLS = (0.5, 0.25, 0.1, 0.0)  # toward those, as a share of their error
+FEW_YEARS, FEW_YEARS_PULL, EVEN_WITH_PAPER = 8, 2.0, np.array([1, 1, 1, 0, 1]) / 4
+RIVALS = [MEMBERS.index("climatology"), MEMBERS.index("paper")]
 LEADS = (1, 3, 7)
 
 
@@ -43,13 +46,16 @@ def fit_auto(records: Records, seed: int, done: Callable[[], object]) -> tuple[A
     for number, (seen, days) in enumerate(records.folds()):
         parameters.append(calibrate(seen, climate, (seed, number)))
         run, arrays = _fit_blend(seen, climate, parameters[-1], 1, seed)
+        arrays |= _fit_paper(seen, seed)
         trials.append(Trial(seen, days, run, Blend(arrays).members_m3s(Inputs(run, span))))
         done()
     parameters.append(calibrate(records, climate, (seed, len(trials))))
     run, arrays = _fit_blend(records, climate, np.vstack(parameters), FINAL_NETWORKS, seed)
+    water_mm = float(run.table[:, WATER].mean()) or 1.0
+    spec = _spec(records, trials, span[0], water_mm)
+    arrays |= _fit_paper(records, seed) if spec.weights["paper"] else {}
     done()
 
-    water_mm = float(run.table[:, WATER].mean()) or 1.0
     held = HeldOut(records)
     for trial in trials:
         # Weights and interval come from the other years' errors, and not from these.
@@ -67,7 +73,11 @@ def fit_auto(records: Records, seed: int, done: Callable[[], object]) -> tuple[A
         held.put(PAPER, rows, trial.members_m3s[rows, MEMBERS.index("paper")])
         for lead in LEADS:
             held.corrected(lead)[rows] = band_m3s(course, lead, wanted, parts.offset_m3s)[rows]
-    return AutoModel(_spec(records, trials, span[0], water_mm), arrays), held
+    return AutoModel(spec, arrays), held
+
+
+def _fit_paper(records: Records, seed: int) -> Arrays:
+    return stored.join({"paper": fit_paper(records, Choice(), seed).as_member()})
 
 
 def _fit_blend(
@@ -92,7 +102,6 @@ def _fit_blend(
     }
     leaf = max(2, len(flow_m3s) // 400)
     trees = ExtraTreesRegressor(TREES, min_samples_leaf=leaf, max_features=0.5, random_state=seed)
-    lstms["paper"] = fit_paper(records, Choice(), seed).as_member()
     arrays |= stored.join(lstms) | export_trees(trees.fit(inputs.rows, flow_m3s).estimators_)
     return run, arrays | {
         "lstms": np.array(networks),
@@ -112,7 +121,7 @@ def _spec(records: Records, trials: list[Trial], first_day: int, water_mm: float
             for t, own in zip(trials, scored, strict=True)
         ]
     )
-    weights = _weights(members, gauged)
+    weights = _weights(members, gauged, len(np.unique(years_of(records.days[records.usable]))))
     offset_m3s = float(records.flow_m3s.mean()) / 10 or 1e-9
     flow = np.log(members @ weights + offset_m3s)
     at, spread = _spread(flow, np.log(gauged + offset_m3s) - flow)
@@ -127,12 +136,31 @@ def _spec(records: Records, trials: list[Trial], first_day: int, water_mm: float
     )
 
 
-def _weights(members: Floats, gauged: Floats) -> Floats:
-    """Least squares, drawn toward even weights: a few floods would otherwise decide them."""
-    pull = np.linalg.norm(members @ EVEN_WEIGHTS - gauged) / 2 + 1e-12
+def _weights(members: Floats, gauged: Floats, years: int) -> Floats:
+    """Weights with which the blend has no more error than climatology or the paper's method.
+
+    A few years cannot rank the members, as one odd winter at the weather station would decide it,
+    so they stay near even. On a longer record the paper's method joins only where it is needed.
+    """
+    if years < FEW_YEARS:
+        toward = EVEN_WITH_PAPER
+        own = _drawn(members, gauged, toward, FEW_YEARS_PULL)
+    else:
+        toward = np.append(EVEN_WEIGHTS, 0)
+        own = np.append(_drawn(members[:, :-1], gauged, EVEN_WEIGHTS, PULLS[0]), 0)
+    rival = np.linalg.norm(members[:, RIVALS] - gauged[:, None], axis=0).min()
+    for pull in PULLS:
+        if np.linalg.norm(members @ own - gauged) > rival:
+            own = _drawn(members, gauged, toward, pull)
+    return own
+
+
+def _drawn(members: Floats, gauged: Floats, toward: Floats, pull: float) -> Floats:
+    """Least squares, drawn toward some weights: a few floods would otherwise decide them."""
+    pull = pull * float(np.linalg.norm(members @ toward - gauged)) + 1e-12
     total = 100 * np.linalg.norm(members) + 1  # holds their sum at one
-    system = np.vstack([members, pull * np.eye(len(MEMBERS)), np.full(len(MEMBERS), total)])
-    weights = nnls(system, np.concatenate([gauged, pull * EVEN_WEIGHTS, [total]]))[0]
+    system = np.vstack([members, pull * np.eye(len(toward)), np.full(len(toward), total)])
+    weights = nnls(system, np.concatenate([gauged, pull * toward, [total]]))[0]
     return np.asarray(weights / weights.sum())
 
 

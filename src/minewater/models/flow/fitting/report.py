@@ -60,8 +60,8 @@ def _against_paper(own_m3s: float, paper_m3s: float) -> str:
     if own_m3s <= paper_m3s:
         return f"It beats the paper's method, whose RMSE is {paper_m3s:.3g}."
     return (
-        f"The paper's method did better, with an RMSE of {paper_m3s:.3g}. It is part of this "
-        "model's blend, and `--method paper` trains it alone."
+        f"The paper's method DID BETTER, with an RMSE of {paper_m3s:.3g}. `--method paper` trains "
+        "it alone, with no gauge, forecast or outlook."
     )
 
 

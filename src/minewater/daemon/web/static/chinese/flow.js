@@ -10,6 +10,7 @@ export default {
   "* No weather forecast: usual weather is assumed.": "* 没有天气预报，按常年天气估算。",
   "Melt season, to {}": "融雪期展望（至{}）",
   "Volume": "水量",
+  "Volume, million m³": "水量（百万 m³）",
   "Peak day": "最大日均流量",
   "From today's snow and past years' weather. Eight years in ten fall between low and high.": "依据当前积雪和历年天气估算。有八成的年份介于低值与高值之间。",
 };
