@@ -2,7 +2,7 @@
 
 Simulated ponds are fed by a real river over five years that its flow model never saw. Each day
 a pond starts from a random level, so that no skill comes from a pond that is simply full for weeks.
-Usage: python -m benchmarks.pond_scores [RIVER ...]
+Usage: python -m benchmarks.pond_scores [FOLDER [RIVER ...]]. Models in the folder are used again.
 """
 
 import sys
@@ -13,25 +13,18 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.flow_forecasts import records_after, with_real_errors
+from benchmarks.flow_scores import RIVERS, trained
 from benchmarks.flow_trial import River
 from minewater.core.events import Signals
 from minewater.core.gate import Gate
 from minewater.core.times import DAY_S, day_start, format_time, site_day
 from minewater.models.catalog import Catalog
-from minewater.models.flow.fitting.records import Records
-from minewater.models.flow.fitting.train import train_flow
 from minewater.processors.engine import Engine
 from minewater.site.file import parse_site
 
-RIVERS = "crowsnest_frank", "cache_creek", "ubaye", "odet"
 PONDS = (3, 1.0), (10, 1.0), (6, 2.0)  # days of mean flow that it holds, and outflow ÷ mean flow
 SPIN_UP_DAYS, SEASON_DAYS = 500, 15
 BINS = 0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.01
-
-
-def trained(river, folder):
-    train_flow(Records.of(river.weather, river.train, None), "auto").model.save(folder)
-    return folder
 
 
 def chances(river, model, mean_m3s, levels):
@@ -111,11 +104,16 @@ def show(name, rows):
             print(f"  said {own[:, 0].mean():4.0%}, spilled {own[:, 3].mean():4.0%} of {len(own)}")
 
 
-if __name__ == "__main__":
+def main(folder, names):
     trials = []
-    for river_name in sys.argv[1:] or RIVERS:
-        with tempfile.TemporaryDirectory() as models:
-            own_river = River(river_name)
-            trials.append(trial(own_river, trained(own_river, Path(models) / "model")))
-        show(river_name, trials[-1])
+    for name in names:
+        river = River(name)
+        trained(folder / name, river, river.train)
+        trials.append(trial(river, folder / name))
+        show(name, trials[-1])
     show("all", np.concatenate(trials))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch).resolve(), sys.argv[2:] or RIVERS)

@@ -72,7 +72,7 @@ def test_the_sump_the_pond_and_the_outfall_are_warned_of_in_time(told):
     raised = {alarm.rule: alarm for _, alarm in told.raised}
     assert raised["overflow"].level == "critical"
     assert re.search("Pumps can take 900. Full in [23] h", raised["overflow"].message)
-    assert re.search(r"Draw down [\d,]+ m³ by .* Run all pumps from", raised["draw-down"].message)
+    assert re.search(r"Draw down [\d,]+ m³ by .* all pumps must run", raised["draw-down"].message)
     assert raised["limit"].time - raised["limit-near"].time >= 7 * DAY_S
 
 

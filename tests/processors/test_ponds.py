@@ -88,7 +88,7 @@ def test_a_pond_that_will_spill_is_told_how_much_to_draw_down_and_when(site):
     assert gain_m3 > 1.5 * 120_000 and latest(site, "spill_probability") > 0.9
     assert latest(site, "spill_probability_all_pumps") < 0.1
     assert min(gain_m3 - 120_000, 279_000) < latest(site, "release_m3") <= 280_000
-    assert "Run all pumps from 2025-0" in site.listed("draw-down")[0]["message"]
+    assert "all pumps must run from 2025-0" in site.listed("draw-down")[0]["message"]
     assert latest(site, "inflow_m3s") == DAYS[PEAK - 5].flow_m3s
     assert latest(site, "volume_m3") == 280_000
 

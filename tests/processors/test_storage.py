@@ -216,6 +216,15 @@ def test_pumping_may_be_a_formula_of_run_states():
     assert latest(site, "inflow_m3s") * 3600 == pytest.approx(1300, rel=0.01)
 
 
+def test_the_time_left_keeps_up_with_a_pump_of_variable_speed():
+    site = Timeline(SUMP)
+    for step in range(19):  # 600 comes in, and the pump gains 100 an hour, from 200
+        hours = step / 6
+        level_m = 1 + (400 * hours - 50 * hours**2) / 800
+        site.read(10 * step, level_m=level_m, pumped_m3s=(200 + 100 * hours) / 3600)
+    assert latest(site, "hours_to_spill") == pytest.approx(1650 / 100, rel=0.25)
+
+
 def test_a_sites_own_rule_on_the_time_clears_when_it_stops_filling():
     site = Timeline(SUMP + '[[rules]]\nid = "soon"\nsignal = "storage.hours_to_spill"\nbelow = 6')
     fill(site, 120, lambda hours: 1 + hours / 2)

@@ -68,7 +68,7 @@ export function storageCard(station) {
     h("div.tank", tank(station), h("div",
       h("h3", t("Storage")),
       timeLeft(station),
-      allPumps > 0 && line("With all pumps", hoursText(allPumps)),
+      allPumps > 0 && alarmOf(station, ["overflow"])?.level !== "critical" && line("With all pumps", hoursText(allPumps)),
       volume !== undefined && line("Holds", t("{} of {} m³", figure(volume), figure(storage.capacity_m3))),
       line("Inflow", flow(storage.inflow)),
       line("Pumping", flow(storage.pumped) + (storage.is_inferred ? ` (${t("inferred")})` : "")),

@@ -15,6 +15,7 @@ from minewater.processors.signals.storage.track import QUEUED
 from minewater.processors.tracks import Records
 
 SWITCH = 0.25  # of the smallest pump: a larger change is a start or a stop
+DRIFT, MEAN_OVER_S = 0.08, 4 * HOUR_S  # of the mean pumping. A meter's noise is less than this
 LONGEST_WAIT_S = 20 * MINUTE_S
 POLLED = 0.6  # the share of starts and stops that were told no sooner than a value was due
 OUTAGE = 4  # usual gaps
@@ -59,7 +60,10 @@ def take_pumping(t: Records, plan: Records, time: float, pumped_m3s: float) -> N
             t.pumped_gap_s = _usual_gap_s(t.pumped_gap_s, gap_s)
         t.last_gap_s = gap_s
     t.totals_queued = _push(t.totals, t.totals_queued, time, total_m3, variance)
-    t.steady_count = 1 if switched else min(t.steady_count + 1, 20)
+    # The mean must keep up with a pump of variable speed. A count of 1 marks a start or a stop.
+    has_drifted = abs(pumped_m3s - t.steady_m3s) > DRIFT * t.steady_m3s
+    most = 0.0 if has_drifted else min(MEAN_OVER_S / gap_s, 20.0)
+    t.steady_count = 1 if switched else max(min(t.steady_count + 1, most), 1.1)
     t.steady_m3s += (pumped_m3s - t.steady_m3s) / t.steady_count
     t.pumped_at, t.pumped_m3s = time, pumped_m3s
     cycles.told_pumping(t, pumped_m3s)
