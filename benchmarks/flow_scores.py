@@ -1,6 +1,6 @@
 """The flow figures in docs/flow.md.
 
-Usage: python -m benchmarks.flow_scores [FOLDER]. Models that are in the folder are not trained again.
+Usage: python -m benchmarks.flow_scores [FOLDER], which keeps the models for the next run.
 """
 
 import sys

@@ -57,8 +57,7 @@ def _ensemble(given: object, reading: Reading) -> dict[str, list[float]] | None:
     """A forecast's members. They may be spelt, and have units, as any values."""
     if given is None:
         return None
-    names = " and ".join(ENSEMBLE_OF)
-    wanted = f'"ensemble" takes {names} for a whole day, as lists of 2 to {MAX_MEMBERS} numbers'
+    wanted = say("ensemble-wanted", most=MAX_MEMBERS)
     if not (isinstance(given, dict) and reading.whole_day and len(given) <= len(ENSEMBLE_OF)):
         raise ValueError(wanted)
     ensemble = {}
@@ -66,10 +65,10 @@ def _ensemble(given: object, reading: Reading) -> dict[str, list[float]] | None:
         if (name := standard_name(spelt)) not in ENSEMBLE_OF or not isinstance(members, list):
             raise ValueError(wanted)
         if name not in reading.values:
-            raise ValueError(f'"ensemble" has {name}, so "values" needs it too')
+            raise ValueError(say("ensemble-alone", name=name))
         parsed = [parse_values({spelt: member}) for member in members[: MAX_MEMBERS + 1]]
         if faults := [fault for own in parsed for fault in own.faults.values()]:
-            raise ValueError(f'"ensemble": {faults[0]}')
+            raise ValueError(say("ensemble-fault", why=faults[0]))
         ensemble[name] = [as_number(own.values[name]) for own in parsed if own.values]
         if len(ensemble[name]) < 2 or len(members) > MAX_MEMBERS:
             raise ValueError(wanted)
@@ -201,7 +200,7 @@ class Gate:
         try:
             issued = parse_time(stamp, self._zone)[0]
         except ValueError as error:
-            raise ValueError(f'"issued": {error}') from None
+            raise ValueError(say("issued-fault", why=error)) from None
         if self._received is not None and issued > self._received + CLOCK_SKEW_S:
             raise ValueError(say("issued-ahead", stamp=quote(stamp)))
         return issued
