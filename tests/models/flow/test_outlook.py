@@ -1,7 +1,9 @@
 """The melt season's outlook, on the simulated mine."""
 
+import re
 from datetime import UTC, date
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +26,7 @@ from tests.support.daemon import MODELS, cli_json, write_csv
 DAYS = list(islice(simulator.days(date(2021, 1, 1), seed=5), 1000))
 TODAY = date(2023, 3, 15).toordinal()
 ROWS = [{"date": day.date, **day.weather()} for day in DAYS if day.date.toordinal() <= TODAY]
-FOLDER = MODELS / "toe-drain"
+FOLDER, TESTS = MODELS / "toe-drain", Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -105,20 +107,14 @@ def test_the_command_python_and_the_daemon_agree(model, tmp_path):
     assert named == {name: signals[name] for name in SEASON_SIGNALS}
 
 
-def test_the_command_shows_a_storm_beside_the_outlook_without_it(tmp_path):
-    options = [
-        "--weather",
-        write_csv(tmp_path / "weather.csv", ROWS),
-        "--days",
-        9,
-        "--storm-mm",
-        80,
-    ]
-    lines = CliRunner().invoke(command, ["outlook", *map(str, [FOLDER, *options])]).stdout
-    assert [line.partition(":")[0] for line in lines.splitlines()[:5]] == [
-        "2023-03-16 to 2023-03-24",
-        *(f"{what}{case}" for case in ("", " with 80 mm more") for what in ("Volume", "Peak day")),
-    ]
+def test_the_manuals_example_prints_what_it_shows(tmp_path, capsys):
+    page = (TESTS.parent / "docs" / "flow.md").read_text("utf-8")
+    example = re.search(r'-c "(.*?)" >.*?toe-drain --weather weather.csv(.*?)```', page, re.DOTALL)
+    exec(example[1], {})
+    (file := tmp_path / "weather.csv").write_text(capsys.readouterr().out)
+    options = ["--weather", str(file), *example[2].replace("\\", "").split()]
+    printed = CliRunner().invoke(command, ["outlook", str(FOLDER), *options]).stdout
+    assert f"```text\n{printed}```" in page
 
 
 @pytest.mark.parametrize(
@@ -145,6 +141,6 @@ def test_a_short_record_is_warned_of_in_words_that_have_their_chinese():
 
 
 def test_the_papers_method_has_none():
-    paper = minewater.load_flow_model(MODELS.parents[3] / "tests/stored/format-1/paper-flow")
+    paper = minewater.load_flow_model(TESTS / "stored/format-1/paper-flow")
     with pytest.raises(minewater.UserError, match="keeps no snow"):
         paper.outlook(ROWS, 30)
