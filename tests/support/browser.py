@@ -14,7 +14,7 @@ DESK = {"width": 1366, "height": 768}
 BROKEN_WORDS = """() => {
   const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
-    for (const { 0: word, index } of texts.currentNode.data.matchAll(/[a-z]+(-\\d+)?/gi)) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(/([a-z]+|\\d{4}-\\d\\d)(-\\d+)?/gi)) {
       const range = new Range();
       range.setStart(texts.currentNode, index);
       range.setEnd(texts.currentNode, index + word.length);

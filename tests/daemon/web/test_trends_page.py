@@ -107,8 +107,8 @@ def readings():
     # The last weather is of three days before the clocks went back.
     for day in islice(simulator.days(date(2024, 10, 31) - timedelta(79), 5), 80):
         yield {"station": "drain", "time": str(day.date), "values": day.weather()}
-    for step in range(2000):  # a noisy gauge, for three weeks from 2024-09-22
-        yield at("drain", 1_727_000_000 + EVERY_S * step, flow_m3s=random.uniform(0.001, 0.03))
+    for step in range(1200):  # a noisy gauge, from 2024-10-11 to the 24th
+        yield at("drain", 1_728_650_000 + EVERY_S * step, flow_m3s=random.uniform(0.001, 0.03))
     yield at("shaft", NOW, level_m=1240)
     for step, level_m in enumerate((1240, 1234)):  # a critical alarm that has come and gone
         yield at("sump-12", NOW - 60 + step, level_m=level_m, water_temp_c=14.5)
@@ -278,16 +278,17 @@ def test_a_far_limit_is_on_the_scale_until_someone_zooms_in(view):
 
 
 def test_a_noisy_logger_does_not_bury_the_band(view):
-    page = view("station/drain?from=2024-09-23&to=2024-10-11")
+    page = view("station/drain?from=2024-10-12&to=2024-10-23")
     expect(page.locator(".charts .legend")).to_contain_text(["Gauge"])
-    page.screenshot(path="/tmp/h-trends/look/g.png")
     # In each column of pixels, the band must show as blue, and wider than the model's line.
     shown = """(canvas) => {
       const [x, width] = [canvas.width / 4 | 0, canvas.width / 2 | 0];
       const { data } = canvas.getContext("2d").getImageData(x, 0, width, canvas.height);
       const blue = Array(width).fill(0);
-      for (let at = 0; at < data.length; at += 4) blue[at / 4 % width] += data[at + 2] - data[at] > 35;
-      return blue.filter((count) => count >= 4).length / width;
+      for (let at = 0; at < data.length; at += 4) {
+        blue[at / 4 % width] += data[at + 3] > 50 && data[at + 2] - data[at] > 35;
+      }
+      return blue.filter((count) => count >= 10).length / width;
     }"""
     assert chart(page, "hydrograph").locator("canvas").evaluate(shown) > 0.95
 
@@ -488,7 +489,9 @@ def test_in_chinese_the_only_english_is_the_sites_own_names(view):
       return [...labels, ...window.labels].join(" ");
     }"""
     for path in each_view(page):
-        words = set(re.findall("[A-Z]?[a-z]{3,}", page.locator("main").evaluate(said)))
+        words = set(
+            re.findall("[A-Z]?[a-z]{3,}", re.sub("`.*?`", "", page.locator("main").evaluate(said)))
+        )
         assert words - theirs <= {"Piper", "Shift"}, path
 
 

@@ -1,6 +1,8 @@
 // Builds and updates elements. A string only ever becomes a text node or an attribute's value.
 
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
+const PROSE = ["p", "td", "small", "b"];
+const NUMBERED = /(\b\d{4}-\d\d(?:-\d\d)?\b|\b[a-z]{1,10}-\d{1,5}|\d{1,5}[号#])/i;
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -18,7 +20,14 @@ export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   const names = present([classes, attributes.class]).join(" ");
-  return fill(document.createElement(tag), { ...attributes, class: names || null }, rest);
+  const children = PROSE.includes(tag) ? present(rest).map((child) => (typeof child === "string" ? kept(child) : child)) : rest;
+  return fill(document.createElement(tag), { ...attributes, class: names || null }, children);
+}
+
+/** Text that breaks between words, but not within a date or a name such as "sump-12". */
+export function kept(text) {
+  const parts = text.split(NUMBERED);
+  return parts.length > 1 ? h("bdi", parts.map((part, place) => (place % 2 ? h("bdi.unbroken", part) : part))) : text;
 }
 
 export const svg = (tag, attributes, ...children) =>

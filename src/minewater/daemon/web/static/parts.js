@@ -1,14 +1,13 @@
 // The small parts that show an alarm wherever it appears: its level, its station and its values.
 
 import { mine, stands, unseen } from "./daemon.js";
-import { h } from "./dom.js";
+import { h, kept } from "./dom.js";
 import { ago, siteTime, stamp } from "./format.js";
 import { entry, quantityName, t } from "./words.js";
 
 export const LEVELS = ["critical", "warning", "advisory"];
 const SITE = "(site)";
 const SHORT_NAME = 16;
-const NUMBERED = /(\b[a-z]{1,10}-\d{1,5}|\d{1,5}[号#])/i;
 
 export const stationName = (name) => (name === SITE ? t("Whole site") : name);
 export const stationPath = (name) => `#/station/${encodeURIComponent(name)}`;
@@ -17,12 +16,8 @@ export const stationLink = (name) =>
 
 /** How many Latin letters a name is as wide as. */
 export const widthOf = (name) => name.length + (name.match(/[\u2e80-\uffef]/g)?.length ?? 0);
-const unbroken = (text) => h("span.unbroken", text);
 /** A browser would break "sump-12" at its hyphen. A long name may break, but not beside its number. */
-export const whole = (name) =>
-  widthOf(name) > SHORT_NAME
-    ? h("span.breakable", name.split(NUMBERED).map((part, place) => (place % 2 ? unbroken(part) : part)))
-    : unbroken(name);
+export const whole = (name) => (widthOf(name) > SHORT_NAME ? h("span.breakable", kept(name)) : h("span.unbroken", name));
 
 export const urgency = (alarm) => (alarm ? 2 * (LEVELS.length - LEVELS.indexOf(alarm.level)) + unseen(alarm) : 0);
 
