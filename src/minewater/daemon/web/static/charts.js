@@ -136,7 +136,7 @@ function options(chart, onDraw) {
       {
         ...axis,
         size: (_, labels) => size_px * Math.max(3.2, ...(labels ?? []).map((label) => 0.8 + 0.48 * label.length)),
-        space: 1.7 * size_px,
+        space: 1.3 * size_px,
         values: (_, values) => valueLabels(values.map((value) => value * (chart.plot.scale ?? 1))),
       },
     ],
@@ -145,7 +145,7 @@ function options(chart, onDraw) {
       line.below ? [{ series: [place + 1, place + 2], fill: line.colour + BAND_ALPHA }] : []),
     hooks: {
       drawClear: [(canvas) => clipped(canvas, chart.plot, drawShades)],
-      draw: [(canvas) => [drawLimits, drawBounds, drawMarks].forEach((draw) => clipped(canvas, chart.plot, draw)), onDraw],
+      draw: [(canvas) => [drawLimits, drawBounds, drawMarks].forEach((draw) => clipped(canvas, chart.plot, draw, rem() / 3)), onDraw],
     },
   };
 }
@@ -159,11 +159,12 @@ function series({ colour, dash, width = 1.6, dots, hollow, area, bound, steps })
     const roomy = held.length * DOT_ROOM_PX * devicePixelRatio < canvas.bbox.width;
     return held.filter((_, at) => !lacks(at) && (roomy || (lacks(at - 1) && lacks(at + 1))));
   }
-  const points = { size: dots ?? 4.5, width: 1.5, stroke: colour, fill: hollow ? "#fff" : colour };
+  const zoom = Math.max(1, rem() / 18); // on a wall, lines grow with the text
+  const points = { size: zoom * (dots ?? 4.5), width: zoom * 1.5, stroke: colour, fill: hollow ? "#fff" : colour };
   return {
     stroke: colour,
-    width,
-    dash: dash?.map((length) => length * devicePixelRatio),
+    width: zoom * width,
+    dash: dash?.map((length) => zoom * length * devicePixelRatio),
     fill: area ? colour : undefined,
     points: { ...points, show: Boolean(dots), filter: dots || bound || steps || area ? null : dotted },
     ...((dots || bound) && { paths: () => null }),
@@ -187,15 +188,15 @@ function valueRange(plot, [from, to], isZoomed) {
   return uPlot.rangeNum(...extremes([...values, ...limits]), 0.12, true);
 }
 
-/** Calls `draw` with the means to place a time and a value on the canvas. */
-function clipped(canvas, plot, draw) {
+/** Calls `draw` with the means to place a time and a value on the canvas. A margin keeps the newest mark whole. */
+function clipped(canvas, plot, draw, margin_px = 0) {
   const { ctx, bbox } = canvas;
   const { min, max } = canvas.scales.x;
   const x = (time) => Math.round(canvas.valToPos(Math.min(Math.max(time, 2 * min - max), 2 * max - min), "x", true));
   const y = (value) => Math.round(canvas.valToPos(value, "y", true));
   ctx.save();
   ctx.beginPath();
-  ctx.rect(bbox.left, 0, bbox.width, bbox.top + bbox.height);
+  ctx.rect(bbox.left, 0, bbox.width + margin_px * devicePixelRatio, bbox.top + bbox.height);
   ctx.clip();
   ctx.setLineDash([]);
   draw({ ctx, bbox, x, y, px: devicePixelRatio }, plot);

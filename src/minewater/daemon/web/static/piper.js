@@ -20,7 +20,7 @@ const CROWD = 450; // with more dots than this, they are smaller
 
 let alone = null; // the source that the reader has picked out
 
-export function piperFigure(figure, paths, latest = "Latest", redraw = () => {}) {
+export function piperFigure(figure, paths, latest, redraw = () => {}) {
   const place = ([x, y]) => [100 * x, 100 * (figure.top - y)].map((units) => units.toFixed(1));
   const line = (points) => `M${points.map(place).join("L")}`;
   const marks = (index, places, scale = 1) =>
@@ -52,8 +52,8 @@ export function piperFigure(figure, paths, latest = "Latest", redraw = () => {})
       h("h3", t("Piper diagram"), " ", h("small", "% meq")),
       h("span.legend",
         figure.sources.map(choose),
-        latest === "Latest" && key(svg("path", { class: "course", d: "M-5 0H5" }), t("This station")),
-        key(svg("circle", { class: "latest", r: 2.4 }), t(latest)))),
+        paths.some((points) => points.length > 1) && key(svg("path", { class: "course", d: "M-5 0H5" }), t("This station")),
+        course.length > 0 && key(svg("circle", { class: "latest", r: 2.4 }), t(latest)))),
     svg("svg", { viewBox: "-8 4 236 210", role: "img", "aria-label": t("Piper diagram") },
       svg("path", { class: "grid", d: figure.grid.map(line).join("") }),
       svg("path", { class: "outline", d: figure.outlines.map(line).join("") }),

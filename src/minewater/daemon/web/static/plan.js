@@ -84,10 +84,12 @@ export function planView(_, refresh) {
     },
     drawn(root) {
       const image = root.querySelector(".sheet img");
-      const fit = () => root.style.setProperty("--proportions", image.naturalWidth / image.naturalHeight || 2);
-      if (image?.complete) fit();
-      else if (image) image.onload = fit;
-      uncover([...root.querySelectorAll(".sheet .named")].reverse());
+      function fit() {
+        root.style.setProperty("--proportions", image?.naturalWidth / image?.naturalHeight || 2);
+        uncover([...root.querySelectorAll(".sheet .named")].reverse());
+      }
+      if (image?.complete === false) image.onload = fit;
+      else fit();
     },
   };
 }

@@ -91,7 +91,7 @@ export function stationView(name, refresh) {
             trends && markList(trends.marks, period),
             plots.length > 0 && h("p.note.keys", { id: "chart-keys" },
               t("Drag to zoom, and with Shift to move. On a chart: ← → readings · Shift ← → move · + − zoom"))),
-          h("aside", forecastCard(station), piper && piperFigure(piper, trends?.piper_paths ?? [], "Latest", refresh), waterCard(station), latest(station))),
+          h("aside", forecastCard(station), piper && piperFigure(piper, trends?.piper_paths ?? [], "Last in this period", refresh), waterCard(station), latest(station))),
       ];
     },
     drawn(root) {

@@ -53,7 +53,7 @@ export default {
   Mixture: "混合比例",
   "Piper diagram": "Piper 三线图",
   "This station": "本测点",
-  Latest: "最新",
+  "Last in this period": "该时段内最后一次",
   Hydrograph: "流量过程线",
   Gauge: "实测",
   Model: "模型",
