@@ -1,6 +1,7 @@
 """The page in a real browser, against a real daemon."""
 
 import json
+import re
 import resource
 import signal
 import time
@@ -34,6 +35,11 @@ signal = "flow_m3s"
 above = 0.05
 level = "critical"
 action = "<b>Withdraw</b>"
+[[rules]]
+id = "goaf-water"
+stations = ["well"]
+signal = "source.probability.goaf"
+above = 0.5
 [builtin.silent]
 enabled = false
 """
@@ -180,7 +186,7 @@ def test_a_station_has_all_its_charts_in_chinese_at_a_phones_width(mine, screen)
         send(mine, "well", days * 86400, temp_mean_c=4, precip_mm=1, **water("sandstone"))
     page = live(screen(mine, viewport=PHONE, locale="zh-CN"), "/#/station/well")
     for title in ("流量过程线", "水源概率", "混合比例", "钙"):
-        expect(page.get_by_role("img", name=title).locator("canvas")).to_be_visible()
+        expect(page.get_by_role("application", name=title).locator("canvas")).to_be_visible()
     expect(page.locator(".piper > svg .latest")).to_have_count(3)
     expect(page.locator("tr", has_text="降水量")).to_contain_text("24 小时前")
 
@@ -195,6 +201,13 @@ def test_a_station_has_all_its_charts_in_chinese_at_a_phones_width(mine, screen)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     page.get_by_role("button", name="English").click()
     expect(page.get_by_role("heading", name="Feeds")).to_be_visible()
+
+
+def test_an_alarm_on_a_models_signal_is_in_plain_words_and_percent(mine, screen):
+    send(mine, "well", **water("goaf"))
+    page = live(screen(mine), "/#/alarms?rule=goaf-water")
+    plain = r"the likelihood of goaf water limit: above 50%Now [\d.]+% .*Raised at [\d.]+%"
+    expect(page.locator(".figures")).to_have_text(re.compile(plain))
 
 
 def test_ages_and_the_clock_are_the_daemons_and_not_the_screens(mine, screen):

@@ -177,7 +177,7 @@ class DeskRoutes:
         return [
             alarm.to_json(overview.zone)
             | live.described(alarm, overview, language)
-            | {"seq": seq, "figures": figures.figures(figures.as_raised(alarm), overview)}
+            | {"seq": seq, "figures": figures.figures(figures.as_raised(alarm), overview, language)}
             for seq, alarm in steps
         ]
 

@@ -6,10 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from minewater.core.events import Alarm, Cause
-from minewater.core.quantities import Value, is_signal
+from minewater.core.quantities import Value, is_share, is_signal
 from minewater.core.series.display import Display
+from minewater.core.words import series_name
 from minewater.daemon.overview import Overview
-from minewater.processors.alarms.wording import explain
+from minewater.processors.alarms.wording import SWITCHES, explain
 from minewater.processors.alarms.worst import is_alike, worst_like
 from minewater.site.built_in import BUILT_IN
 
@@ -29,17 +30,17 @@ def as_raised(alarm: Alarm) -> Alarm:
     return replace(alarm, state="raised", **facts)
 
 
-def figures(alarm: Alarm, overview: Overview) -> list[dict[str, Any]]:
+def figures(alarm: Alarm, overview: Overview, language: str) -> list[dict[str, Any]]:
     """One for each series that has held the alarm."""
     if alarm.rule in ON_FLOW:
-        return [{"signal": FLOW, "unit": overview.site.display(FLOW).unit}]
+        return [{"label": series_name(FLOW, language), "unit": overview.site.display(FLOW).unit}]
     return [
         {
-            "signal": cause.signal,
+            "label": series_name(cause.signal, language),
             "station": cause.station,
             "unit": cause.display.unit,
             "side": cause.side,
-            "limit": cause.shown_limit if cause.kind == "value" and not cause.span_s else None,
+            "limit": _limit(cause),
             "raised": _figure(cause) if cause in alarm.causes else None,
             "worst": _figure(worst_like(alarm, cause) or cause),
         }
@@ -50,7 +51,8 @@ def figures(alarm: Alarm, overview: Overview) -> list[dict[str, Any]]:
 def say_it_all(alarm: Alarm) -> bool:
     """Whether the figures leave its message nothing to add."""
     plain = all(cause.kind == "value" and not cause.doubt for cause in alarm.causes)
-    return bool(_series(alarm)) and plain and alarm.message == explain(alarm.causes, True)
+    all_shown = bool(alarm.causes) and all(cause in _series(alarm) for cause in alarm.causes)
+    return all_shown and plain and alarm.message == explain(alarm.causes, True)
 
 
 def latest(alarms: list[Alarm], overview: Overview) -> dict[str, list[dict[str, Any] | None]]:
@@ -66,7 +68,8 @@ def latest(alarms: list[Alarm], overview: Overview) -> dict[str, list[dict[str, 
     ) -> dict[str, Any] | None:
         if not (found := values_at(station).get(signal)):
             return None
-        return {"text": shown.text(found[1], limit, 3 * is_signal(signal)), "at": found[0]}
+        text = shown.text(found[1], limit, 3 * is_signal(signal))
+        return {"text": _as_percent(signal, text), "at": found[0]}
 
     flow = overview.site.display(FLOW)
     return {
@@ -78,12 +81,22 @@ def latest(alarms: list[Alarm], overview: Overview) -> dict[str, list[dict[str, 
 
 
 def _series(alarm: Alarm) -> list[Cause]:
-    """Those that raised it, and any other of a group that has breached since."""
+    """Those that raised it, and any other of a group that has breached since. A switch has words."""
     if alarm.rule in _BUILT_IN or alarm.state in ("cleared", "returned"):
         return []
     later = (own for own in alarm.worst if not any(is_alike(own, c) for c in alarm.causes))
-    return [*alarm.causes, *later]
+    return [cause for cause in (*alarm.causes, *later) if cause.signal not in SWITCHES]
 
 
 def _figure(cause: Cause) -> dict[str, Any]:
-    return {"text": cause.shown, "at": cause.time}
+    return {"text": _as_percent(cause.signal, cause.shown), "at": cause.time}
+
+
+def _limit(cause: Cause) -> str:
+    """Empty unless it is the value itself that is held against the limit."""
+    plain = cause.kind == "value" and not cause.span_s
+    return _as_percent(cause.signal, f"{cause.shown_limit:.7g}") if plain else ""
+
+
+def _as_percent(signal: str, text: str) -> str:
+    return f"{100 * float(text):.6g}%" if is_share(signal) else text

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from minewater.core.events import LEVELS, Alarm
-from minewater.core.quantities import THIN, is_signal
+from minewater.core.quantities import RARE, THIN, is_signal
 from minewater.core.times import format_duration
 from minewater.core.words import rule_name, say, term
 from minewater.core.words import worded as in_language
@@ -23,6 +23,7 @@ from minewater.processors.state import Handling, StationState
 from minewater.site.built_in import DRAW_DOWN, LIMIT, LIMIT_NEAR, OVERFLOW
 
 BEHIND_S = 15.0
+STATES = {*SWITCHES} - {"surge", "change", RARE}  # the words for these three have figures in them
 CRITICAL = LEVELS.index("critical")
 KEPT_UP_TO_DATE = (OVERFLOW, DRAW_DOWN, LIMIT, LIMIT_NEAR)  # their stages keep rewording them
 
@@ -99,12 +100,12 @@ def shelves(overview: Overview, language: str) -> list[dict[str, Any]]:
 
 def described(alarm: Alarm, overview: Overview, language: str) -> dict[str, Any]:
     """`dated` marks words that were true at the raise, and may not be now."""
-    has_values = any(cause.signal not in SWITCHES for cause in alarm.causes)
+    has_values = any(cause.signal not in STATES for cause in alarm.causes)
     dated = has_values and alarm.rule not in KEPT_UP_TO_DATE
     return {
         **worded(alarm, language),
         "dated": dated and alarm.state not in ("cleared", "returned"),
-        "figures": figures.figures(alarm, overview),
+        "figures": figures.figures(alarm, overview, language),
         "figures_suffice": figures.say_it_all(alarm),
     }
 

@@ -58,7 +58,7 @@ export function alarmsView(_, refresh) {
             filters.choice("State", "status", [any, ...STATUSES.map((own) => [own, statusName(own)])]),
             filters.choice("Rule", "rule", [any, ...[...rules].sort()]),
             filters.choice("Group by", "group", [["", t("Nothing")], ["rule", t("Rule")], ["station", t("Station")]]))),
-        h("div.buttons.selection", { "data-key": "selection" },
+        h("div.buttons.choosing", { "data-key": "selection" },
           tick(drawn, t("Select all shown"), true),
           selection.length > 0 && h("button.primary", { onclick: () => acknowledgeAll(selection), "data-key": "go" },
             t("Acknowledge the {} selected", selection.length)),

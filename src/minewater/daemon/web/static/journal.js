@@ -82,5 +82,5 @@ function row(step) {
     h("td", whole(step.title)),
     h("td", h("b.unbroken", t(step.state)), step.state === "escalated" && ` → ${step.role}`),
     h("td.long", step.state === "raised" ? step.why : why(step), step.onset && step.figures.map((figure) => figureLine(figure))),
-    h("td.long", person, step.until && ` (${t("until {}", minute(step.until))})`));
+    h("td.long", person, step.until && [" ", h("span.unbroken", `(${t("until {}", minute(step.until))})`)]));
 }

@@ -3,7 +3,7 @@
 import { mine, stands, unseen } from "./daemon.js";
 import { h, kept } from "./dom.js";
 import { ago, siteTime, stamp } from "./format.js";
-import { entry, quantityName, t } from "./words.js";
+import { entry, t } from "./words.js";
 
 export const LEVELS = ["critical", "warning", "advisory"];
 const SITE = "(site)";
@@ -52,9 +52,9 @@ export function account(alarm) {
 export function figureLine(figure, now) {
   const value = (label, own, ...more) =>
     own && h("span", { title: siteTime(own.at) }, h("small", label), " ", h("b", own.text), more);
-  const limit = typeof figure.limit === "number" && t(figure.side === "above" ? "limit: above {}" : "limit: below {}", figure.limit);
+  const limit = figure.limit && t(figure.side === "above" ? "limit: above {}" : "limit: below {}", figure.limit);
   return (now || figure.worst) && h("p.figures",
-    h("span.series", figure.station && [stationLink(figure.station), " "], quantityName(figure.signal), " ",
+    h("span.series", figure.station && [stationLink(figure.station), " "], figure.label, " ",
       h("small", [figure.unit, limit].filter(Boolean).join(", "))),
     value(t("Now"), now, " ", now && h("small", `(${ago(now.at)})`)),
     value(t("Worst"), figure.worst),
