@@ -52,7 +52,6 @@ scores: .venv/dev
 	$(BIN)/python -m benchmarks.intrusion_scores
 	$(BIN)/python -m benchmarks.surge_scores
 	$(BIN)/python -m benchmarks.storage_scores
-	$(BIN)/python -m benchmarks.pond_scores
 
 demo-models: .venv/dev
 	$(BIN)/python -m minewater.demo.build_models

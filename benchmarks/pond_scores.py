@@ -1,4 +1,4 @@
-"""Scores a pond's chance of a spill, through the engine, with real forecast errors.
+"""Scores a pond's chance of a spill, with real forecast errors.
 
 Simulated ponds are fed by a real river over five years that its flow model never saw. Each day
 a pond starts from a random level, so that no skill comes from a pond that is simply full for weeks.
@@ -7,7 +7,7 @@ Usage: python -m benchmarks.pond_scores [FOLDER [RIVER ...]]. Models in the fold
 
 import sys
 import tempfile
-from datetime import UTC, date
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
@@ -15,54 +15,45 @@ import numpy as np
 from benchmarks.flow_forecasts import records_after, with_real_errors
 from benchmarks.flow_scores import RIVERS, trained
 from benchmarks.flow_trial import River
-from minewater.core.events import Signals
 from minewater.core.gate import Gate
-from minewater.core.times import DAY_S, day_start, format_time, site_day
-from minewater.models.catalog import Catalog
-from minewater.processors.engine import Engine
-from minewater.site.file import parse_site
+from minewater.core.times import DAY_S
+from minewater.models.flow.day import Day
+from minewater.models.flow.weather import WeatherRecord
+from minewater.processors.signals.storage.pond import DAYS, Traces, look_ahead, times_ahead
 
 PONDS = (3, 1.0), (10, 1.0), (6, 2.0)  # days of mean flow that it holds, and outflow ÷ mean flow
-SPIN_UP_DAYS, SEASON_DAYS = 500, 15
+SEASON_DAYS = 15
 BINS = 0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.01
 
 
-def chances(river, model, mean_m3s, levels):
+def weeks_ahead(river, model):
+    """At the end of each scored day, the traces of the next week's flow: day, trace, lead."""
+    predictor, known = model.predictor(), WeatherRecord(first_day=river.weather.first_day)
+    first, gauge, found = int(river.days[0]) - DAYS, river.daily, []
+    known.days = {day: kept for day, kept in river.weather.days.items() if day < first}
+    forecasts = with_real_errors(river.weather.series(first, int(river.days[-1]) + DAYS))
+    for row, today in enumerate(range(first, river.days[-1] + 1)):
+        known.days[today], known.newest_day = river.weather.days.get(today, Day()), today
+        known.forecast_from = today
+        known.forget(today - DAYS, 0)
+        known.forget_forecasts(today + 1)
+        for reading, _ in Gate(UTC).admit_all(records_after(forecasts, row, first, "met")):
+            known.add_forecast(reading, UTC)
+        traces = predictor.traces(known, gauge, today, DAYS)
+        found.append(traces.m3s)
+        gauge = gauge.with_band(today, traces.unstretched)
+    return np.array(found[DAYS:], np.float32)
+
+
+def chances(weeks, mean_m3s, levels):
     """By pond and day. `levels` are shares of the volume, at the end of each scored day."""
-    stations = {"met": {}, "river": {"flow_model": str(model), "weather": "met"}}
-    for number, (days, outflow) in enumerate(PONDS):
-        storage = {"curve": [[0, 0], [1, days * mean_m3s * DAY_S]], "spill_level_m": 1}
-        storage |= {"pumps": {"release": f"{outflow * mean_m3s} m3/s"}, "inflow_from": ["river"]}
-        stations[str(number)] = {"storage": storage}
-    site = parse_site({"site": {"name": "Test"}, "stations": stations}, Path())
-    engine, states, found = Engine(site, Catalog.load(site)), {}, np.full(levels.shape, np.nan)
-    first, last = int(river.days[0]) - SPIN_UP_DAYS, int(river.days[-1])
-    weather, flows = river.weather.series(first, last), river.daily.series(first, last)
-    forecasts = with_real_errors(weather)
-    for row, day in enumerate(range(first, last)):
-        stamp, now, at = str(date.fromordinal(day)), day_start(day + 1, UTC), row - SPIN_UP_DAYS
-        known = {"met": dict(zip(("temp_mean_c", "precip_mm"), weather[row].tolist(), strict=True))}
-        known["river"] = {"flow_m3s": float(flows[row])}
-        records = [
-            {"station": name, "time": stamp, "values": values}
-            for name, values in known.items()
-            if np.isfinite([*values.values()]).all()
-        ]
-        records += records_after(forecasts, row, first, "met") if at >= -7 else []
-        records += [
-            {
-                "station": str(n),
-                "time": format_time(now, UTC),
-                "values": {"level_m": float(own[at])},
-            }
-            for n, own in enumerate(levels if at >= 0 else ())
-        ]
-        outcome = engine.apply(states, [r for r, _ in Gate(UTC, None, now).admit_all(records) if r])
-        states |= outcome.states
-        for event in outcome.events:
-            if isinstance(event, Signals) and "storage.spill_probability" in event.values:
-                if site_day(event.time, UTC) == day + 1:
-                    found[int(event.station), at] = event.values["storage.spill_probability"]
+    times, found = times_ahead(0.0, 0.0), np.empty(levels.shape)
+    for at, week in enumerate(weeks):
+        inflows_m3 = Traces(0.0, week.tobytes()).volumes_m3(times)
+        for number, (days, outflow) in enumerate(PONDS):
+            full_m3, outflow_m3s = days * mean_m3s * DAY_S, outflow * mean_m3s
+            pond = levels[number, at] * full_m3, (0.0, full_m3), outflow_m3s, outflow_m3s
+            found[number, at] = look_ahead(times, inflows_m3, *pond).chance
     return found
 
 
@@ -73,14 +64,14 @@ def rises(flows, outflow):
     return gained.max(axis=1), (gained - np.minimum.accumulate(gained, axis=1)).max(axis=1)
 
 
-def trial(river, model, seed=0):
+def trial(river, weeks, seed=0):
     """Rows of: our chance, the calendar's, that of past years from today's level, and the truth."""
     first, last = min(river.daily.flow_m3s), int(river.days[-1])
     flows = river.daily.series(first, last)
     is_past = np.arange(first, last + 1) < river.days[0] - 7
     mean_m3s, rows = float(np.nanmean(flows[is_past])), []
     levels = np.random.default_rng(seed).uniform(0.1, 0.98, (len(PONDS), len(river.days)))
-    ours = chances(river, model, mean_m3s, levels)
+    ours = chances(weeks, mean_m3s, levels)
     for number, (days, outflow) in enumerate(PONDS):
         gain, rebound = (own / days for own in rises(flows / mean_m3s, outflow))
         for at, day in enumerate(river.days - first):
@@ -108,8 +99,8 @@ def main(folder, names):
     trials = []
     for name in names:
         river = River(name)
-        trained(folder / name, river, river.train)
-        trials.append(trial(river, folder / name))
+        model = trained(folder / name, river, river.train)
+        trials.append(trial(river, weeks_ahead(river, model)))
         show(name, trials[-1])
     show("all", np.concatenate(trials))
 
