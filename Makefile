@@ -47,7 +47,9 @@ soak: .venv/dev .services/ready .services/kafka/ready
 
 scores: .venv/dev
 	$(BIN)/python -m benchmarks.source_scores
-	$(BIN)/python -m benchmarks.flow_scores
+	models=$$(mktemp -d) && trap 'rm -rf $$models' EXIT && \
+		$(BIN)/python -m benchmarks.flow_scores $$models && \
+		$(BIN)/python -m benchmarks.pond_scores $$models
 	$(BIN)/python -m benchmarks.sonde_scores
 	$(BIN)/python -m benchmarks.intrusion_scores
 	$(BIN)/python -m benchmarks.surge_scores
