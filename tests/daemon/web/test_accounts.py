@@ -265,3 +265,7 @@ def test_the_page_shows_who_is_here_and_a_borrowed_password_leaves_no_rights(min
     expect(page.locator("dialog")).to_contain_text("In the name of 李明")
     page.keyboard.press("Enter")
     assert reporter(mine, "own") == "李明"
+
+    # As for a question that was under way with the session that the sign-in ended.
+    page.route("**/api/page/health*", lambda route: route.fulfill(status=401), times=1)
+    assert page.evaluate("async () => (await import('./static/daemon.js')).get('health')")

@@ -152,7 +152,9 @@ def test_a_flood_and_its_clears_take_one_dialog_each_and_a_newcomer_is_left_call
     until(lambda: {alarm["station"] for alarm in mine.waiting()} == {FACES[0], FACES[60]})
 
     page.keyboard.press("Escape")
+    expect(row_of(page, FACES[1])).to_contain_text("Acknowledged by Li at")
     mine.send(FACES[:10], "flow_m3s", 1, 0.1)
+    expect(page.locator(".flood.critical")).to_contain_text("The condition has gone")
     page.get_by_role("button", name="Acknowledge these 10").click()
     expect(page.get_by_label("Your name")).to_have_value("")
     sign(page, "Wu")

@@ -12,6 +12,7 @@ export { LEVELS, badge, stationLink, stationName, stationPath } from "./parts.js
 
 const ACCEPTABLE = ["intrusion", "surge", "unexplained-flow"];
 const FLOOD = 4; // alike, to share a row
+const DEEDS = 3; // of who did what, in such a row
 
 export const alarmRow = (alarm) => rowWith(alarm, null);
 
@@ -66,9 +67,11 @@ function buttons(alarm) {
   ];
 }
 
+const kindOf = (alarm) => [alarm.rule, alarm.level, alarm.status, alarm.action, Boolean(alarm.gone_at)].join();
+
 /** What each row will hold: one alarm, or a flood of one rule. What a person wrote keeps its row. */
 export const inRows = (alarms) =>
-  grouped(alarms, (alarm) => (alarm.by ? alarm.id : [alarm.rule, alarm.level, alarm.status, alarm.action].join()))
+  grouped(alarms, (alarm) => (alarm.by ? alarm.id : kindOf(alarm)))
     .flatMap((alike) => (alike.length >= FLOOD ? [alike] : alike.map((alarm) => [alarm])));
 
 /** It names every station, so that nothing is acknowledged unseen. */
@@ -76,17 +79,23 @@ export function floodRow(alarms) {
   const [first] = alarms;
   if (alarms.length === 1) return alarmRow(first);
   const member = (alarm) => {
-    const figure = stands(alarm) ? valuesNow(alarm)[0] : alarm.figures[0]?.worst;
-    return h("span", { "data-key": alarm.id }, stationLink(alarm.station), figure && [" ", h("b", figure.text)]);
+    const value = stands(alarm) ? valuesNow(alarm)[0] : alarm.figures[0]?.worst;
+    const link = Object.assign(stationLink(alarm.station), { tabIndex: -1 }); // the keyboard goes by Details
+    return h("span", { "data-key": alarm.id }, link, value && [" ", h("b", value.text)]);
   };
-  const unit = first.figures[0]?.unit ?? "";
+  const [figure] = first.figures;
+  const deeds = [...new Set(alarms.flatMap(handling).filter(Boolean))];
   const byName = [...alarms].sort((one, other) => one.station.localeCompare(other.station, "en", { numeric: true }));
-  return h("article.alarm.flood", { class: looks(first), "data-key": [first.rule, first.level, first.status].join() },
+  return h("article.alarm.flood", { class: looks(first), "data-key": kindOf(first) },
     h("div.level", badge(first.level, unseen(first), alarms.length)),
     h("div.what",
       h("h3", whole(first.title)),
-      h("small", statusName(first.status), first.figures.length > 0 && [" · ", t(stands(first) ? "Now" : "Worst"), ` ${unit}`])),
-    h("div.action", (stands(first) || unseen(first)) && h("p", first.action)),
+      figure && h("p", withNote(t(stands(first) ? "Now" : "Worst"), figure.label), " ", h("small", figure.unit)),
+      first.gone_at && h("p.gone", t("The condition has gone."), stands(first) && [" ", t("It stands until it is reset.")])),
+    h("div.action",
+      (stands(first) || unseen(first)) && h("p", first.action),
+      deeds.slice(0, DEEDS).map((text) => h("small.handling", text)),
+      deeds.length > DEEDS && h("small", t("{} more", deeds.length - DEEDS))),
     h("div.buttons",
       alarms.every((alarm) => !alarm.acknowledged_by) &&
         h("button.primary", { onclick: () => acknowledgeAll(byName) }, t("Acknowledge these {}", alarms.length)),

@@ -66,12 +66,13 @@ export function acknowledgeAll(chosen) {
   const alarms = chosen.slice(0, MOST_IDS);
   if (alarms.length === 1) return acknowledge(alarms[0]);
   const name = (alarm) => (alarm.note ? withNote(stationName(alarm.station), alarm.note) : whole(stationName(alarm.station)));
-  const kinds = grouped(alarms, (alarm) => [alarm.rule, alarm.level, alarm.action].join()).map((kind) =>
+  const kinds = grouped(alarms, (alarm) => [alarm.rule, alarm.level, alarm.action, stands(alarm)].join()).map((kind) =>
     h("div",
-      h("p", badge(kind[0].level, kind.some(unseen), kind.length), " ", h("b", kind[0].title)),
-      h("p.action", h("b", kind[0].action)),
+      h("p", badge(kind[0].level, kind.some(unseen), kind.length), " ", h("b", kind[0].title),
+        !stands(kind[0]) && [" ", h("small", t("cleared"))]),
+      (stands(kind[0]) || unseen(kind[0])) && h("p.action", h("b", kind[0].action)),
       h("p.note", kind.map((alarm, place) => [place > 0 && " · ", name(alarm)]))));
-  const list = h("div.chosen", { tabindex: 0, role: "group", "aria-label": t("Alarms") }, kinds);
+  const list = h("div.chosen", { role: "group", "aria-label": t("Alarms") }, kinds);
   open(t("Acknowledge {} alarms", alarms.length), [list, noteField()], async (given) => {
     const ids = alarms.map((alarm) => alarm.call_id);
     const done = (await sendAs("acknowledge-selection", { ids, ...given })).acknowledged.length;

@@ -13,6 +13,8 @@ export const mine = {
   signedOut: false,
 };
 
+let signingIn; // this screen's last attempt
+
 /** One dropped request is not yet news. A screen that has slept, or had its clock set, is. */
 export const lost = () =>
   mine.signedOut || mine.failures > 1 || Math.abs(Date.now() - mine.answeredAt) > PATIENCE_MS;
@@ -34,10 +36,17 @@ async function parsed(reply) {
   throw Object.assign(new Error(body?.error ?? `HTTP ${reply.status}`), facts);
 }
 
-export const get = (view, query = {}, patienceMs = 10_000) =>
-  call(`api/page/${view}?${new URLSearchParams(query)}`, {}, patienceMs).then(parsed);
+/** A question that crosses a change of user carries a session that has just ended, so it is asked again. */
+async function read(path, patienceMs = 10_000) {
+  const reply = await call(path, {}, patienceMs);
+  if (reply.status !== 401 || !signingIn) return parsed(reply);
+  await signingIn.catch(() => null);
+  return call(path, {}, patienceMs).then(parsed);
+}
 
-export const seeps = (before, lang) => call(`api/seeps?before=${before}&lang=${lang}`, {}, 10_000).then(parsed);
+export const get = (view, query = {}, patienceMs) => read(`api/page/${view}?${new URLSearchParams(query)}`, patienceMs);
+
+export const seeps = (before, lang) => read(`api/seeps?before=${before}&lang=${lang}`);
 
 /** A `secret` goes with this command alone, and leaves the screen as it was. */
 export function command(verb, body, name = "", secret = "") {
@@ -48,7 +57,8 @@ export function command(verb, body, name = "", secret = "") {
 }
 
 export async function signIn(fields) {
-  const reply = await call("sign-in", { method: "POST", body: new URLSearchParams(fields) }, 10_000);
+  signingIn = call("sign-in", { method: "POST", body: new URLSearchParams(fields) }, 10_000);
+  const reply = await signingIn;
   if (reply.type !== "opaqueredirect") await parsed(reply);
 }
 

@@ -38,6 +38,7 @@ export function openDialog(title, fields, send, refusal = "") {
   for (const part of covered) part.inert = true;
   placeDialog();
   (form.querySelector("input:invalid") ?? form.querySelector("select, input") ?? confirm).focus();
+  dialog.scrollTop = 0; // a long one is read from its top
 }
 
 export function closeDialog() {

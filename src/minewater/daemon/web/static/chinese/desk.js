@@ -11,6 +11,7 @@ export default {
   "limit: below {}": "限值：低于 {}",
   "Raised {}": "{}报警",
   "The condition went at {}.": "报警条件已于 {} 消失。",
+  "The condition has gone.": "报警条件已消失。",
   "It stands until it is reset.": "复位前报警保持。",
   "Begun by {}, until {}": "由 {} 开始，至 {}",
   "Shelved until {} by {}": "搁置至 {}，操作人 {}",
