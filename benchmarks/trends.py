@@ -31,7 +31,7 @@ WAIT_MS = """async (key) => {
 
 
 def zoom(page, daemon):
-    """The ms to open the record, each zoom's, and the daemon's and the page's CPU ms for a zoom."""
+    """Prints the wait, and the CPU time of the daemon and of the page's main thread."""
     devtools = page.context.new_cdp_session(page)
     devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
 
@@ -42,7 +42,8 @@ def zoom(page, daemon):
         return np.array([usage(daemon.process.pid).cpu_s, metrics["TaskDuration"]])
 
     page.wait_for_selector("main footer")
-    opening_ms = page.evaluate(WAIT_MS, "")
+    before_s = cpu_s()
+    report("the whole record", [page.evaluate(WAIT_MS, "")], cpu_s() - before_s)
     level = page.locator('[data-plot="measured level_m"]')
     box = level.locator(".u-over").bounding_box()
     level.focus()
@@ -57,25 +58,29 @@ def zoom(page, daemon):
     assert str(SPIKE_M) in level.inner_text()
     assert "Zoom in" not in page.locator(".remarks").inner_text()
     waits_ms += [page.evaluate(WAIT_MS, "-") for _ in range(HALVINGS)]
-    return opening_ms, waits_ms, 1000 * (cpu_s() - before_s) / len(waits_ms)
+    report("a zoom", waits_ms, cpu_s() - before_s)
+
+
+def report(what, waits_ms, cpu_s):
+    daemon_ms, page_ms = 1000 * cpu_s / len(waits_ms)
+    print(
+        f"  {what}: {median(waits_ms):.0f} ms, at most {max(waits_ms):.0f}; "
+        f"CPU ms in the daemon {daemon_ms:.0f}, and in the page {page_ms:.0f}"
+    )
 
 
 def main():
     for series in (SONDE, (*SONDE, *(f"probe_{number}" for number in range(20)))):
+        print(f"{len(series)} series")
         with TemporaryDirectory() as scratch, chromium() as browser:
             (state := Path(scratch, "state")).mkdir()
             fill(state, "logger", time.time() // 1, YEARS, series, {SPIKE_ROW: SPIKE_M})
             daemon = DaemonProcess(Path(scratch), "[stations.logger]")
             try:
                 daemon.start()
-                opening_ms, waits_ms, cpu_ms = zoom(Screen(browser, daemon.url).open(), daemon)
+                zoom(Screen(browser, daemon.url).open(), daemon)
             finally:
                 daemon.kill()
-        print(
-            f"{len(series)} series, ms: the whole record {opening_ms:.0f}; a zoom "
-            f"{median(waits_ms):.0f}, at most {max(waits_ms):.0f}; "
-            f"its CPU in the daemon {cpu_ms[0]:.0f}, and in the page {cpu_ms[1]:.0f}"
-        )
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ WALL, PHONE = {"width": 1920, "height": 1080}, {"width": 360, "height": 760}
 DESK = {"width": 1366, "height": 768}
 BROKEN_WORDS = """() => {
   const broken = [], texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  const words = /([a-z]+|\\d{4}-\\d\\d)(-\\d+)?/gi;
   while (texts.nextNode()) {
-    for (const { 0: word, index } of texts.currentNode.data.matchAll(/([a-z]+|\\d{4}-\\d\\d)(-\\d+)?/gi)) {
+    for (const { 0: word, index } of texts.currentNode.data.matchAll(words)) {
       const range = new Range();
       range.setStart(texts.currentNode, index);
       range.setEnd(texts.currentNode, index + word.length);
