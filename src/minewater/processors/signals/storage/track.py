@@ -33,9 +33,7 @@ TRACK = blank(
         *((name, "f8", CYCLES) for name in ("peaks_m3", "harmless_m3", "troughs_m3")),
         *floats("turn_m3", "running_m3s", "inferred_m3s", "idle_m3s", "inferred_at", "net_m3s"),
         *floats("turn_at", "trough_at"),
-        *floats(
-            "fill_m3s", "next_fill_m3s"
-        ),  # the fastest rise of the last usual fill, and of this
+        *floats("fill_m3s", "next_fill_m3s"),  # the fastest rise in the last usual fill, and this
         # The last settled spell, and one that may prove so: time, pumping, net inflow and growth.
         *((name, "f8", 4) for name in ("spell", "next_spell")),
         *floats("judged_at", "excess_m3", "usual_excess_m3", "growing_since", "highest_m3"),
