@@ -340,4 +340,4 @@ def test_replay_takes_a_forecast_in_when_it_was_issued(tmp_path):
     (file := tmp_path / "met.json").write_text(json.dumps(records))
     steps = minewater.replay(site, file).alarms.to_pylist()
     raised = [s["time"].date() for s in steps if (s["rule"], s["state"]) == ("coming", "raised")]
-    assert raised == [DAYS[SEPTEMBER - 1].date]  # signals bear the newest day that is over
+    assert raised == [day.date]
