@@ -322,7 +322,7 @@ def test_in_chinese_the_daemons_words_are_chinese_and_can_be_searched(mine, look
     expect(page.locator(".shelves")).to_contain_text("传感器故障")
     page.keyboard.press("3")
     page.get_by_label("测点").fill(FACES[40].upper())
-    page.get_by_label("搜索").fill("高于限值")
+    page.get_by_label("搜索").fill("°C\uff0c高于限值")
     expect(page.locator("tbody td:nth-child(6)")).to_have_text(["水温为 41 °C\uff0c高于限值 30"])
     with page.expect_download() as download:
         page.get_by_role("link", name="下载").click()

@@ -280,6 +280,7 @@ def test_without_scripts_the_page_lists_what_stands(mine, screen):
     until(lambda: mine.values("sump").get("flow_m3s") == 0.08)
     text = screen(mine, java_script_enabled=False).open().locator("main").inner_text()
     assert "CRITICAL · sump · inrush" in text
+    assert "When raised: " in text
     assert "0.08" in text
 
 

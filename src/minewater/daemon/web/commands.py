@@ -84,10 +84,12 @@ class CommandRoutes:
 
 def signature(proven: str, typed: str) -> str:
     """Whose command it is."""
+    if not (proven or typed.strip()):
+        raise Denied(400, "say who you are in `by`", "no-name")
     try:
         return proven or check_name(typed.strip())
     except ValueError as error:
-        raise Denied(400, f'{error}: say who you are in "by"', "no-name") from None
+        raise Denied(400, f"`by`: {error}", "no-name") from None
 
 
 @contextmanager

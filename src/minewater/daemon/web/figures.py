@@ -81,7 +81,7 @@ def latest(alarms: list[Alarm], overview: Overview) -> dict[str, list[dict[str, 
 
 
 def _series(alarm: Alarm) -> list[Cause]:
-    """Those that raised it, and any other of a group that has breached since. A switch has words."""
+    """Those that raised it, and any other of a group that has breached since, but no switch."""
     if alarm.rule in _BUILT_IN or alarm.state in ("cleared", "returned"):
         return []
     later = (own for own in alarm.worst if not any(is_alike(own, c) for c in alarm.causes))
