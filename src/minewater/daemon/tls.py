@@ -8,7 +8,7 @@ import certifi
 from minewater.core.errors import UserError
 from minewater.core.words import say
 from minewater.site.feeds import Mqtt
-from minewater.site.file import Kafka
+from minewater.site.kafka import Kafka
 
 # OpenSSL's codes for why a certificate was rejected.
 UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)

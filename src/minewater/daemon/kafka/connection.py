@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 from minewater.core.errors import UserError
 from minewater.daemon.kafka.noise import filter_retries
 from minewater.daemon.tls import tls_context
-from minewater.site.file import Kafka
+from minewater.site.kafka import Kafka
 
 log = logging.getLogger(__name__)
 

@@ -45,7 +45,7 @@ from minewater.daemon.store.database import Bookmark, Receipt, Store
 from minewater.daemon.store.disk import Disk
 from minewater.processors.engine import Engine, Outcome
 from minewater.processors.state import StationState
-from minewater.site.file import Kafka
+from minewater.site.kafka import Kafka
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from minewater.daemon.kafka.connection import TIMEOUT_S
-from minewater.site.file import Kafka
+from minewater.site.kafka import Kafka
 
 POLL_EVERY_S = 0.5
 KEEP_SAMPLES = 7200

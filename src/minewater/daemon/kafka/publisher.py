@@ -14,7 +14,8 @@ from minewater.daemon.client import Progress, in_chunks
 from minewater.daemon.kafka.connection import TIMEOUT_S, client_options
 from minewater.daemon.kafka.messages import HISTORY_HEADER
 from minewater.daemon.kafka.topics import broker_errors_explained, ensure_topics
-from minewater.site.file import Kafka, Site
+from minewater.site.file import Site
+from minewater.site.kafka import Kafka
 
 MESSAGE_BYTES = 900_000  # under a broker's default limit
 

@@ -17,7 +17,7 @@ from minewater.daemon.kafka.connection import (
     describe_error,
 )
 from minewater.daemon.kafka.messages import MAX_READINGS_MESSAGE_BYTES
-from minewater.site.file import Kafka
+from minewater.site.kafka import Kafka
 
 log = logging.getLogger(__name__)
 

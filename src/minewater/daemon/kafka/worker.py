@@ -23,7 +23,8 @@ from minewater.daemon.kafka.topics import ensure_topics
 from minewater.daemon.memory import collect_cycles, tune_allocator
 from minewater.models.catalog import Catalog
 from minewater.processors.engine import Engine
-from minewater.site.file import Kafka, Site, reloaded
+from minewater.site.file import Site, reloaded
+from minewater.site.kafka import Kafka
 
 log = logging.getLogger(__name__)
 
