@@ -321,6 +321,7 @@ def test_in_chinese_the_daemons_words_are_chinese_and_can_be_searched(mine, look
         expect(row_of(page, FACES[41])).to_contain_text(words)
     expect(page.locator(".shelves")).to_contain_text("传感器故障")
     page.keyboard.press("3")
+    expect(page.get_by_role("link", name="下载")).to_be_visible()  # the Journal has opened
     page.get_by_label("测点").fill(FACES[40].upper())
     page.get_by_label("搜索").fill("°C\uff0c高于限值")
     expect(page.locator("tbody td:nth-child(6)")).to_have_text(["水温为 41 °C\uff0c高于限值 30"])
