@@ -11,9 +11,15 @@ from tests.support.daemon import DaemonProcess, run_cli
 from tests.support.kafka import Broker, Cluster
 from tests.support.kafka_timeline import KafkaTimeline
 from tests.support.receiver import Receiver
-from tests.support.timeline import Timeline
+from tests.support.timeline import FLOW_SITE, SOURCE_SITE, Timeline, water
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+SUMP = """
+[stations.pit.storage]
+curve = [[0, 0], [4, 3200]]
+spill_level_m = 4
+pumps = {duty = "500 m3/h"}
+"""
 
 settings.register_profile(
     "seeded",
@@ -23,6 +29,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session):
+    """Compile once before the workers start, or each would, and a daemon might be slow to start."""
+    if session.config.getoption("numprocesses"):
+        Timeline(SOURCE_SITE + FLOW_SITE + SUMP).read(0, flow_m3s=0.1, **water("goaf"))
 
 
 def pytest_collection_modifyitems(items):

@@ -98,7 +98,7 @@ class DaemonProcess:
             assert self.process.poll() is None, self.log.read_text()
             return http(f"{self.url}/healthz")[0] == 200 or not healthy
 
-        until(ready)
+        until(ready, 300)  # a first start compiles
 
     def kill(self):
         self.process.kill()
