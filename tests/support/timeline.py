@@ -4,7 +4,7 @@ import tomllib
 from datetime import UTC, date, datetime
 from itertools import islice
 
-from minewater.core.events import Alarm, Signals
+from minewater.core.events import SITE_STATION, Alarm, Signals
 from minewater.core.gate import Gate
 from minewater.core.inputs import AcceptNormal, Command, Start, Tick
 from minewater.core.words.messages import untranslated
@@ -76,6 +76,8 @@ def caught_up(states):
 
 def _words(event):
     """Whatever any test makes the engine say must be in the catalogue, and so have its Chinese."""
+    if event.station == SITE_STATION:  # tests make up the daemon's faults
+        return ""
     return event.note if isinstance(event, Signals) else getattr(event, "message", "")
 
 

@@ -12,6 +12,7 @@ from minewater.core.readings import Reported
 from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import Meaning, is_specific, is_uncompensated, lacks_unit
 from minewater.core.series.units import SAME, standard_unit, unit_label
+from minewater.core.words import say
 from minewater.formats import tally
 from minewater.formats.about_results import UnusedColumns
 from minewater.formats.cells import NOT_DETECTED
@@ -228,8 +229,8 @@ class Layout:
             return as_written(Meaning(f"raw {name}", remark="another is the conductance at 25 °C"))
         unitless = found.name in QUANTITIES and not found.unit and not unit_follows
         if unitless and (above := doubtful_unit(self.header.above, found.name)):
-            why = f"it has no unit, and a line above it mentions {quote(above)}"
-            fix = f"state its unit with {setting('units')}"
+            why = say("unit-above", unit=quote(above))
+            fix = say("state-unit", setting=setting("units"))
             return Meaning("", remark=f"{why}: {fix}", resembles=found.name)
         return found
 

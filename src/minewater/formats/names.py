@@ -3,6 +3,7 @@
 from minewater.core.quantities import quantity_name
 from minewater.core.series.registry import QUANTITIES, measured_as
 from minewater.core.series.spellings import Meaning, read_name, resembled
+from minewater.core.words import say
 from minewater.site.hints import IGNORE, Hints, setting
 
 
@@ -26,7 +27,7 @@ def meaning(header: str, unit: str, hints: Hints) -> Meaning:
     else:
         found = read_name(header, given or unit, quantity if ours else "", bool(given))
     if found.remark:
-        fix = f"state its unit with {setting('units')}" if found.resembles else setting("columns")
+        fix = say("state-unit", setting=setting("units")) if found.resembles else setting("columns")
         found = found._replace(remark=f"{found.remark}{': ' if found.resembles else ' with '}{fix}")
     return found if not found.name or found.name in QUANTITIES else as_written(found)
 

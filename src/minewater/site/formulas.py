@@ -1,17 +1,20 @@
 """A site's formulas: which series each one reads, and the order in which they are worked out."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from minewater.core.errors import quote
-from minewater.core.formula import Formula, Term, parse
 from minewater.core.quantities import is_signal
 from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import read_name
 from minewater.core.series.units import SAME
 from minewater.site.settings import suggest
 from minewater.site.stations import Station
+
+if TYPE_CHECKING:
+    from minewater.core.formula import Formula, Term
 
 Series: TypeAlias = tuple[str, str]  # a station and a name
 PART = "\n"  # follows a formula's name in those of its parts. No quantity's name can have it
@@ -23,8 +26,8 @@ class Step(NamedTuple):
 
     gives: Series
     reads: tuple[Series, ...]  # one for each of the formula's terms, or the window's one
-    formula: Formula | None = None
-    window: Term | None = None
+    formula: "Formula | None" = None
+    window: "Term | None" = None
 
 
 class Phase(NamedTuple):
@@ -41,7 +44,7 @@ class Formulas:
         for station, own in stations.items():
             for name, text in own.formulas.items():
                 try:
-                    formula = parse(text)
+                    formula = parsed(text)
                 except ValueError as error:
                     raise ValueError(f"{_place(station, name)}, {error}") from None
                 self._add((station, name), formula)
@@ -79,7 +82,7 @@ class Formulas:
         for step in self._steps.values():
             self.at.setdefault(step.gives[0], []).append(step)
 
-    def _add(self, gives: Series, formula: Formula) -> None:
+    def _add(self, gives: Series, formula: "Formula") -> None:
         (station, whole), reads = _whole(gives), []
         if not formula.terms:
             raise ValueError(
@@ -136,3 +139,10 @@ def _cycle(steps: list[Series]) -> str:
     first = named.index(min(named))
     path = " reads ".join(f"{s}'s {name}" for s, name in (*named[first:], *named[: first + 1]))
     return f"{_place(*named[first])}: this is a cycle: {path}"
+
+
+@lru_cache(maxsize=4096)
+def parsed(text: str) -> "Formula":
+    from minewater.core.formula import parse  # it loads NumPy, which `--help` does without
+
+    return parse(text)

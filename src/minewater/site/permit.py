@@ -4,20 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
-from functools import lru_cache
 from math import isfinite
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, field
 
 from minewater.core.errors import UserError, quote
-from minewater.core.formula import Formula, parse
 from minewater.core.quantities import check_name, is_signal, quantity_name
 from minewater.core.series.registry import QUANTITIES, TRACE, fractions_of, measured_as, unit_of
 from minewater.core.series.units import is_concentration, is_known
+from minewater.site.formulas import parsed
 from minewater.site.limits import Toml, _amount, _in_standard_unit, _tables
 from minewater.site.settings import Duration, Table, suggest
 from minewater.site.stations import Station
+
+if TYPE_CHECKING:
+    from minewater.core.formula import Formula
 
 KINDS = "maximum", "minimum", "monthly_mean"
 KG_IN = {"g": 1e-3, "kg": 1.0, "t": 1e3, "lb": 0.45359237}
@@ -26,7 +28,6 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+(?:[eE][-+]?\d+)?\s*(?:$|(?!if\b)[^-+*/\s\
 _UNIT_AT_END = re.compile(r"(.*[\w)])\s+((?:[^\s/()*+]+/[^\s/()*+]+|pp[mb])(?: as \w+)?)\s*")
 
 Positive = Annotated[float, Meta(gt=0)]
-_parsed = lru_cache(maxsize=4096)(parse)
 
 
 class Threshold(Table):
@@ -37,8 +38,8 @@ class Threshold(Table):
     unit: str = ""  # that the formula's result is in, if it says
 
     @property
-    def formula(self) -> Formula | None:
-        return _parsed(self.text) if self.text else None
+    def formula(self) -> "Formula | None":
+        return parsed(self.text) if self.text else None
 
 
 class Limit(Table, kw_only=True):
@@ -250,7 +251,7 @@ def _formula(kind: str, given: str) -> tuple[str, str]:
     has_unit = match and is_known(match[2].partition(" ")[0])
     text, unit = (match[1], match[2]) if match and has_unit else (given, "")
     try:
-        terms = _parsed(text).terms
+        terms = parsed(text).terms
     except ValueError as error:
         raise ValueError(f"`{kind}`: {error}") from None
     for term in terms:

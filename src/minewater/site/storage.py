@@ -5,7 +5,6 @@ from functools import cache
 from itertools import pairwise
 from typing import Annotated
 
-import numpy as np
 from msgspec import Meta
 
 from minewater.core.errors import quote
@@ -76,6 +75,8 @@ class Storage(Table):
         return self.volume_m3(self.spill_level_m)
 
     def volume_m3(self, level_m: float) -> float:
+        import numpy as np  # `--help` does without it
+
         levels_m, volumes_m3 = np.transpose(self.curve)
         return float(np.interp(level_m, levels_m, volumes_m3))
 

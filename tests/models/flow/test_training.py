@@ -8,6 +8,9 @@ import pytest
 
 from benchmarks.flow_trial import River, rmse
 from minewater.models.flow.day import Day
+from minewater.models.flow.fitting import auto
+from minewater.models.flow.fitting.network import Settings
+from minewater.models.flow.fitting.paper import Choice
 from minewater.models.flow.fitting.train import train_flow
 from minewater.models.flow.gauge import GaugeRecord
 from minewater.models.flow.model import load_flow_model
@@ -127,10 +130,12 @@ def test_the_papers_method_is_near_its_baseline_and_reports_in_full(river, crows
         assert part in report
 
 
-def test_a_seed_repeats_and_a_flow_that_ignores_the_weather_is_owned_up_to():
+def test_a_seed_repeats_and_a_flow_that_ignores_the_weather_is_owned_up_to(monkeypatch):
     def pumped(day):
         return 2 + np.cos(day.date.month) + Random(day.date.toordinal()).random()
 
+    # The paper's network, which the test above fits in full, would take most of the time.
+    monkeypatch.setattr(auto, "Choice", lambda: Choice(network=Settings(batch_size=32, epochs=3)))
     records = simulated_records(years=2, flow=pumped)
     one, again = train_flow(records, "auto"), train_flow(records, "auto")
     assert "DOES NOT BEAT CLIMATOLOGY" in one.verdict[0]
