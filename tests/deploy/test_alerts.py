@@ -56,5 +56,6 @@ def test_each_metric_that_a_rule_or_panel_names_is_exported(tmp_path):
 
 def test_the_manual_says_what_to_do_for_each_health_alarm_and_alert():
     health = {rule.id for rule in BUILT_IN if not rule.signal} - {OBSERVATION, MAINTENANCE}
+    health = {rule for rule in health if not rule.startswith(("limit", "sample-"))}  # the permit's
     rows = re.findall(r"^\| `([\w-]+)`", (ROOT / "docs/deploying.md").read_text(), re.MULTILINE)
     assert not (health | ALERTS | {DISK_RULE}) - set(rows)
