@@ -45,9 +45,10 @@ def test_the_buckets_water_balance_closes(is_hbv):
         ("summer_catch", 0),
         ("snow_catch", 1),
         ("storm_power", 1),
+        ("steady_share", 0),
     ):
         named[neutral][:] = value
-    parameters = np.column_stack([*named.values(), np.full(50, is_hbv), np.ones(50)])
+    parameters = np.column_stack([*named.values(), np.full(50, is_hbv), np.ones((50, 2))])
     season = np.cos(np.arange(700) / 58)
     weather = np.column_stack([3 + 12 * season, random.exponential(3, 700)])
     weather[-2:, 1] = 0
