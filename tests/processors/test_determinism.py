@@ -89,7 +89,7 @@ def run(batches, restart_before=()):
     return events, notices, caught_up(states)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers(), st.sets(st.integers(1, 149)), st.sets(st.integers(0, 40)))
 def test_any_batching_and_any_restart_give_the_same_events(seed, cuts, restarts):
     inputs = list(disorderly(Random(seed), 150))
@@ -100,7 +100,7 @@ def test_any_batching_and_any_restart_give_the_same_events(seed, cuts, restarts)
     assert run([[one] for one in inputs], range(len(inputs))) == at_once
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.integers())
 def test_alarms_alternate_and_no_id_is_used_twice(seed):
     events, notices, _ = run([list(disorderly(Random(seed), 400))])

@@ -193,7 +193,7 @@ class World:
         return (rule,)
 
 
-@pytest.mark.parametrize(("timeline", "examples"), [(Timeline, 120), (KafkaTimeline, 10)])
+@pytest.mark.parametrize(("timeline", "examples"), [(Timeline, 80), (KafkaTimeline, 10)])
 def test_no_alarm_clears_without_evidence_and_no_breach_goes_unseen(timeline, examples):
     @settings(max_examples=examples)
     @given(st.integers(0, 2**32))

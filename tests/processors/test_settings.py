@@ -175,7 +175,7 @@ def test_each_observation_is_an_alarm_of_its_own(timeline):
     assert water_["message"].endswith("face") and water_["id"] != lamp["id"]
     for verb in ("reset", "acknowledge", "shelve"):
         command = Command(seconds(1), "sump", verb, "Li", "observation")
-        assert "give the id" in objection(command, line.states["sump"], line.engine.rulebook)
+        assert "give the id" in objection(command, line.states["sump"], line.engine.rulebook).text
     line.restart(1)
     line.do(2, "reset", "observation", id=lamp["call_id"][:8])
     assert line.listed("observation") == [water_]

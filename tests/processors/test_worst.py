@@ -22,7 +22,7 @@ def shown(line):
     (row,) = live.alarms(overview, overview.troubled(), "en")
     latest = figures.latest([figures.as_raised(alarm)], overview)[row["id"]]
     return {
-        own["signal"]: [value and value["text"] for value in (now, own["worst"], own["raised"])]
+        own["label"]: [value and value["text"] for value in (now, own["worst"], own["raised"])]
         for own, now in zip(row["figures"], latest, strict=True)
     }
 
@@ -30,12 +30,12 @@ def shown(line):
 def test_a_standing_alarm_has_three_values_and_keeps_them_when_it_clears():
     line = Timeline(HIGH_INFLOW)
     line.flows(0.01, 0.6, 7, 6)
-    assert shown(line) == {"flow_m3s": ["6", "7", "0.6"]}
+    assert shown(line) == {"Flow": ["6", "7", "0.6"]}
     line.restart(4)
     line.flows(0.02, start=5)
-    assert shown(line) == {"flow_m3s": ["0.02", "7", "0.6"]}
+    assert shown(line) == {"Flow": ["0.02", "7", "0.6"]}
     line.flows(0.1, start=6)
-    assert shown(line) == {"flow_m3s": ["0.1", "0.1", "0.1"]}
+    assert shown(line) == {"Flow": ["0.1", "0.1", "0.1"]}
 
 
 def test_a_late_value_counts_only_if_it_is_of_this_breach():
@@ -43,7 +43,7 @@ def test_a_late_value_counts_only_if_it_is_of_this_breach():
     line.flows(0.6, 0.7, start=10)
     line.read(2, received=12, flow_m3s=9)
     line.read(10.5, received=12, flow_m3s=3)
-    assert shown(line) == {"flow_m3s": ["0.7", "3", "0.6"]}
+    assert shown(line) == {"Flow": ["0.7", "3", "0.6"]}
 
 
 def test_a_latched_alarm_keeps_its_worst_when_it_recurs():
@@ -52,14 +52,14 @@ def test_a_latched_alarm_keeps_its_worst_when_it_recurs():
     assert line.states["sump"].standing["high-inflow"].returned_at
     line.flows(0.6, start=2)
     assert not line.states["sump"].standing["high-inflow"].returned_at
-    assert shown(line) == {"flow_m3s": ["0.6", "5", "0.6"]}
+    assert shown(line) == {"Flow": ["0.6", "5", "0.6"]}
 
 
 def test_a_condition_that_takes_over_a_group_is_shown_too():
     line = Timeline(EITHER)
     for minute, (flow, acidity) in enumerate([(2, 7), (2, 5), (0.1, 4), (0.1, 5.5)]):
         line.read(minute, flow_m3s=flow, pH=acidity)
-    assert shown(line) == {"flow_m3s": ["0.1", "2", "2"], "pH": ["5.5", "4", None]}
+    assert shown(line) == {"Flow": ["0.1", "2", "2"], "pH": ["5.5", "4", None]}
 
 
 def test_batching_and_restarts_do_not_change_the_worst():
