@@ -11,6 +11,7 @@ from minewater.core.series.registry import QUANTITIES
 from minewater.core.series.spellings import read_name
 from minewater.site.file import Site, load_site, site_file
 from minewater.site.hints import Hints
+from minewater.site.permit import doubts_about
 from minewater.site.settings import suggest
 
 
@@ -34,6 +35,7 @@ def command(site_path: Path) -> None:
     for message in site.formulas.undeclared:
         raise UserError(f"{site_file(site_path)}: {message}")
     _check_signals(site)
+    warn(list(doubts_about(site.limits, site.stations)))
     _check_columns(site)
     if site.plan:
         site.plan.read_image()
