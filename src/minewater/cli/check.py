@@ -12,7 +12,7 @@ from minewater.core.series.spellings import read_name
 from minewater.site.file import Site, load_site, site_file
 from minewater.site.hints import Hints
 from minewater.site.permit import doubts_about
-from minewater.site.settings import suggest
+from minewater.site.settings import not_standard
 
 
 @click.command("check")
@@ -64,8 +64,7 @@ def _check_signals(site: Site) -> None:
                     f'{meant} once its unit is known. Write signal = "{meant}", and give the limit '
                     "its unit. If a feed sends that very name, list it in the station's `measures`"
                 )
-            hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
-            warn([f"rule {rule.id}: {name} is not a standard quantity: {hint}"])
+            warn([f"rule {rule.id}: {not_standard(name)}"])
 
 
 def _check_columns(site: Site) -> None:

@@ -15,7 +15,7 @@ from minewater.core.series.registry import QUANTITIES, TRACE, fractions_of, meas
 from minewater.core.series.units import is_concentration, is_known
 from minewater.site.formulas import parsed
 from minewater.site.limits import Toml, _amount, _in_standard_unit, _tables
-from minewater.site.settings import Duration, Table, suggest
+from minewater.site.settings import Duration, Table, not_standard
 from minewater.site.stations import Station
 
 if TYPE_CHECKING:
@@ -169,11 +169,10 @@ def doubts_about(limits: Iterable[Limit], stations: Mapping[str, Station]) -> It
     """What is allowed, but may well be a mistake."""
     for number, limit in enumerate(limits, 1):
         own = [stations[name] for name in limit.stations]
-        declared = {name for s in own for name in (*s.measures, *s.sensors, *s.formulas)}
+        declared = {name for s in own for name in s.declared}
         for name in (limit.signal, *limit.inputs):
             if name not in QUANTITIES and name not in declared:
-                hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
-                yield f"limits #{number}: {name} is not a standard quantity: {hint}"
+                yield f"limits #{number}: {not_standard(name)}"
         for kind, threshold in limit.thresholds.items():
             if threshold.text and not threshold.unit and limit.signal in TRACE:
                 yield (

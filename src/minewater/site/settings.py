@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 
 from minewater.core.errors import UserError, quote
+from minewater.core.series.registry import QUANTITIES
 
 Days = Annotated[float, Meta(gt=0, le=36500)]
 
@@ -87,3 +88,9 @@ def check_url(url: str) -> None:
 def suggest(word: str, known: list[str]) -> str:
     close = difflib.get_close_matches(word, known, n=1)
     return f"did you mean {quote(close[0])}?" if close else ""
+
+
+def not_standard(name: str) -> str:
+    """What `check` says of a name that only a feed could explain."""
+    hint = suggest(name, list(QUANTITIES)) or "a feed must send exactly that name"
+    return f"{name} is not a standard quantity: {hint}"

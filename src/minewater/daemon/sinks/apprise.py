@@ -6,7 +6,7 @@ from minewater.core.errors import UserError
 from minewater.core.words import say
 from minewater.daemon.sinks.apprise_services import MAIL, OWN_TABLES, TRUSTED
 from minewater.daemon.sinks.channel import Chat
-from minewater.daemon.sinks.proxy import Proxies
+from minewater.daemon.sinks.proxy import Proxies, with_way
 from minewater.daemon.sinks.sink import Unreachable
 from minewater.site.channels import NO_PROXY, Apprise
 from minewater.site.file import Site
@@ -51,8 +51,7 @@ class AppriseChannel(Chat):
             sent = await asyncio.to_thread(self._service.notify, text, subject, body_format="text")
         if not sent:
             why = attempt.fault or say("check-account")
-            what = say("apprise-failed")
-            what = say("by-proxy", what=what) if attempt.proxied else what
+            what = with_way(say("apprise-failed"), attempt.proxied)
             raise Unreachable(say("because", what=what, why=why))
 
 

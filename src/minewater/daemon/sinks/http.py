@@ -10,7 +10,7 @@ import msgspec
 from yarl import URL
 
 from minewater.core.words import say
-from minewater.daemon.sinks.proxy import Proxies
+from minewater.daemon.sinks.proxy import Proxies, with_way
 from minewater.daemon.sinks.sink import Refused, Throttled, Unreachable
 from minewater.daemon.tls import certificate_fault, https_context
 from minewater.site.channels import Outbound
@@ -91,8 +91,7 @@ class Endpoint:
         return say("redirected", what=fault) if status // 100 == 3 else fault
 
     def _with_way(self, fault: str) -> str:
-        """A fault may be the proxy's own."""
-        return say("by-proxy", what=fault) if self._proxy else fault
+        return with_way(fault, bool(self._proxy))
 
     async def close(self) -> None:
         if session := self._session:

@@ -5,6 +5,7 @@ import os
 from urllib.parse import urlsplit
 
 from minewater.core.errors import UserError
+from minewater.core.words import say
 from minewater.site.channels import NO_PROXY, Outbound, check_proxy, is_web
 from minewater.site.settings import is_loopback
 
@@ -56,3 +57,8 @@ def _covers(entry: str, host: str, port: int) -> bool:
     except ValueError:
         domain = entry.removesuffix(f":{port}").strip("*.[]")
         return entry == "*" or host == domain or host.endswith(f".{domain}")
+
+
+def with_way(fault: str, proxied: bool) -> str:
+    """Say that it went through the proxy, since the fault may be the proxy's own."""
+    return say("by-proxy", what=fault) if proxied else fault

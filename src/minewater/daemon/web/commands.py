@@ -16,6 +16,7 @@ from minewater.core.quantities import check_name
 from minewater.core.times import DAY_S, format_duration, format_time, parse_duration
 from minewater.daemon.overview import Overview
 from minewater.daemon.web.access import COMMANDS, Denied, proven_name
+from minewater.daemon.web.live import listed
 from minewater.daemon.web.replies import Host, as_json
 from minewater.processors.alarms.annunciator import current_ids
 from minewater.processors.alarms.commands import Objection, answers, news_of, objection, shelf_key
@@ -65,13 +66,12 @@ class CommandRoutes:
             asked = msgspec.json.decode(body, type=Selection)
             by = signature(proven_name.get(), asked.by)
         now, ids, note = daemon.clock(), set(asked.ids), asked.note.strip()
+        overview = daemon.overview
         commands = [
-            Command(now, station, "acknowledge", by, alarm.rule, note, id=own)
-            for station, state in daemon.overview.troubled().items()
-            for alarm in (*state.standing.values(), *state.unacknowledged.values())
+            Command(now, alarm.station, "acknowledge", by, alarm.rule, note, id=own)
+            for alarm, state in listed(overview.troubled())
             for own in list(ids.intersection(current_ids(state, alarm)))[:1]
         ]
-        overview = daemon.overview
         commands = [
             own
             for own in commands
