@@ -6,7 +6,13 @@ import pytest
 from minewater.core.errors import UserError
 from minewater.models.flow import buckets
 from minewater.models.flow.fitting import paper
-from minewater.models.flow.fitting.network import Settings, export_network, fit_network
+from minewater.models.flow.fitting.network import (
+    PATIENCE_CHECKS,
+    Settings,
+    Trainer,
+    build_network,
+    fit_network,
+)
 from minewater.models.flow.fitting.records import Records
 from minewater.models.flow.fitting.scores import skill
 from minewater.models.flow.freshet import find_season
@@ -20,17 +26,23 @@ MELT_M3S = np.array([1, 1, 1, 2, 6, 9, 4, 1.5, 1, 1, 1, 1])
 
 def test_the_stored_lstm_agrees_with_keras():
     steps = np.random.default_rng(0).uniform(-1, 2, (64, 10, 5))
-    network = fit_network(steps, steps[:, 3, 1] * steps[:, 9, 0], Settings(epochs=20), 0)
-    expected = network.predict(steps, verbose=0)[:, 0]
+    weights = fit_network(steps, steps[:, 3, 1] * steps[:, 9, 0], Settings(epochs=20), 0)
+    network = build_network(Settings(), (10, 5), 0)
+    network.set_weights(list(weights.values()))
+    expected = network(steps).numpy()[:, 0]
     assert expected.std() > 0.03
-    np.testing.assert_allclose(Lstm(export_network(network), 5).predict(steps), expected, atol=1e-5)
+    np.testing.assert_allclose(Lstm(weights, 5).predict(steps), expected, atol=1e-5)
 
 
-def test_the_lstm_stops_early_on_noise():
-    random = np.random.default_rng(0)
-    settings = Settings(learning_rate=0.01, epochs=200)
-    network = fit_network(random.random((40, 10, 5)), random.random(40), settings, 0)
-    assert len(network.history.epoch) < 30
+def test_the_lstm_stops_early_on_noise_and_an_earlier_fit_leaves_no_trace(monkeypatch):
+    random, checks, averaged = np.random.default_rng(0), [], Trainer.averaged
+    monkeypatch.setattr(Trainer, "averaged", lambda own: checks.append(averaged(own)) or checks[-1])
+    noise = random.random((40, 10, 5)), random.random(40), Settings(learning_rate=0.01, epochs=200)
+    first = fit_network(*noise, 0)
+    assert len(checks) < 30
+    assert first is checks[-1 - PATIENCE_CHECKS]
+    assert not np.array_equal(fit_network(*noise, 1)["lstm_kernel"], first["lstm_kernel"])
+    np.testing.assert_equal(fit_network(*noise, 0), first)
 
 
 @pytest.mark.parametrize("is_hbv", [0, 1])

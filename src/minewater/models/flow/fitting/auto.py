@@ -13,9 +13,9 @@ from minewater.models.flow.blend import MEMBERS, Blend, Inputs
 from minewater.models.flow.catchment import WATER, Catchment, Run
 from minewater.models.flow.correction import Z_90, band_m3s
 from minewater.models.flow.fitting.calibration import Climate, calibrate
-from minewater.models.flow.fitting.network import Settings, export_network, fit_network
+from minewater.models.flow.fitting.network import Settings, fit_network
 from minewater.models.flow.fitting.paper import Choice, fit_paper
-from minewater.models.flow.fitting.records import Days, Records, years_of
+from minewater.models.flow.fitting.records import Days, Records
 from minewater.models.flow.fitting.scores import PAPER, HeldOut
 from minewater.models.stored import Arrays, Floats
 from minewater.models.trees import export_trees
@@ -92,14 +92,8 @@ def _fit_blend(
     spread[spread < 1e-6] = 1
     error = np.sqrt(flow_m3s) - np.sqrt(inputs.bucket_m3s)
     error_spread = error.std() or 1.0
-    lstms = {
-        f"lstm{number}": export_network(
-            fit_network(
-                (inputs.steps - mean) / spread, error / error_spread, NETWORK, seed + number
-            )
-        )
-        for number in range(networks)
-    }
+    scaled = (inputs.steps - mean) / spread, error / error_spread
+    lstms = {f"lstm{n}": fit_network(*scaled, NETWORK, seed + n) for n in range(networks)}
     leaf = max(2, len(flow_m3s) // 400)
     trees = ExtraTreesRegressor(TREES, min_samples_leaf=leaf, max_features=0.5, random_state=seed)
     arrays |= stored.join(lstms) | export_trees(trees.fit(inputs.rows, flow_m3s).estimators_)
@@ -121,7 +115,7 @@ def _spec(records: Records, trials: list[Trial], first_day: int, water_mm: float
             for t, own in zip(trials, scored, strict=True)
         ]
     )
-    weights = _weights(members, gauged, len(np.unique(years_of(records.days[records.usable]))))
+    weights = _weights(members, gauged, records.year_count())
     offset_m3s = float(records.flow_m3s.mean()) / 10 or 1e-9
     flow = np.log(members @ weights + offset_m3s)
     at, spread = _spread(flow, np.log(gauged + offset_m3s) - flow)

@@ -15,8 +15,9 @@ from minewater.models.stored import Arrays, Floats
 
 MODELS_A_FIT = 6  # half of each structure, each from its own start
 STARTS, MOST_ROUNDS = 40, 40
-# Pulls a parameter that the gaugings say little about to the middle of its range.
-SHRINKAGE = 0.025
+# Pulls a parameter that the gaugings say little about to the middle of its range. A short record
+# is pulled harder, since a few winters can be fitted in many wrong ways.
+SHRINKAGE_BY_YEARS = (6, 14), (0.025, 0.01)
 
 _LOWEST, _HIGHEST, _ON_LOG_SCALE = np.array(list(buckets.RANGES.values()), float).T
 
@@ -75,6 +76,7 @@ def _fit(records: Records, climate: Climate, seed: tuple[int, int], number: int)
     sun = buckets.sunshine(climate.days[: len(weather)], climate.warmest_day)
     mean_mm = climate.filled[:, 1].mean()
     norm = np.linalg.norm(gauged - gauged.mean()) or 1.0
+    shrinkage = np.interp(records.year_count(), *SHRINKAGE_BY_YEARS)
 
     def simulate(free: Floats) -> tuple[Floats, Floats]:
         parameters = np.append(_in_range(free), [number % 2, 1, mean_mm])[None]
@@ -85,7 +87,7 @@ def _fit(records: Records, climate: Climate, seed: tuple[int, int], number: int)
         return parameters[0], scale * root
 
     def misfit(free: Floats) -> Floats:
-        return np.append((simulate(free)[1] - gauged) / norm, SHRINKAGE * free)
+        return np.append((simulate(free)[1] - gauged) / norm, shrinkage * free)
 
     starts = np.random.default_rng([*seed, number]).normal(0, 1.2, (STARTS, len(buckets.RANGES)))
     start = min(starts, key=lambda free: float(np.linalg.norm(misfit(free))))

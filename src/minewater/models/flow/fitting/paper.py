@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier
 
-from minewater.models.flow.fitting.network import Settings, export_network, fit_network
+from minewater.models.flow.fitting.network import Settings, fit_network
 from minewater.models.flow.fitting.records import Records
 from minewater.models.flow.freshet import tree_inputs
 from minewater.models.flow.paper import PaperModel, PaperSpec
@@ -57,7 +57,7 @@ def fit_paper(records: Records, choice: Choice, seed: int, use_freshet: bool = T
 
     spec = PaperSpec(len(flows), *season, (float(flows.min()), float(flows.max())))
     scales = {"monthly_weather": records.monthly_weather(), "input_scale": np.array([low, span])}
-    return PaperModel(spec, export_trees([tree]) | export_network(network) | scales)
+    return PaperModel(spec, export_trees([tree]) | network | scales)
 
 
 def size_interval(model: PaperModel, predicted_m3s: Floats, gauged_m3s: Floats) -> None:

@@ -67,6 +67,9 @@ class Records(NamedTuple):
             return years_of(days).clip(first, last)
         return np.asarray(first + (days > np.median(gauged)))
 
+    def year_count(self) -> int:
+        return len(np.unique(years_of(self.days[self.usable])))
+
     def folds(self) -> list[tuple[Self, Days]]:
         """What each fit may see, and every day of the years that it is scored on.
 
