@@ -49,6 +49,7 @@ def test_most_leaks_are_caught_with_few_false_raises(river, model):
     leaks = river.leaks(model)
     assert leaks["caught"] > 0.5
     assert leaks["false raises a year"] <= 2
+    assert river.leaks(model, ramp_days=14)["caught"] > 0.5
 
 
 @pytest.mark.parametrize("lead", [1, 7])

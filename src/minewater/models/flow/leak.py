@@ -1,8 +1,8 @@
 """Water that the weather cannot explain.
 
 The forecast's correction follows the gauge within a day, and would follow a leak too. So the
-gauge is judged against a level of its own, which may fall freely but rise only as fast as the
-weather gives cause, and which stands still while a leak lasts.
+gauge is judged against a level of its own. That level follows the gauge over weeks, too slowly to
+hide a leak that grows, and stands still while a leak lasts.
 """
 
 import numpy as np
@@ -15,8 +15,10 @@ from minewater.models.stored import Floats
 SUDDEN = 4.0  # day-to-day standard deviations above the level
 OUTRIGHT = 3.0  # held-out standard deviations above the weather's flow, whatever the level
 LEAST_SHARE = 0.25  # of the expected flow; less is within a gauge's own error
-CREEP = 0.005  # how far the level may rise on a calm day
-SETTLING = 0.2  # how much of a fall the level follows in a day
+CREEP = 0.005  # how far the gauge may rise on a calm day, besides its noise
+# In a day the level rises by at most a drift, and this share of the room that the weather gave.
+DRIFT, LASTING_SHARE = 0.004, 0.1
+SETTLING = 0.035  # how much of a fall the level follows in a day
 # A leak has ended when less than this is left: of its own size, and of the expected flow.
 ENDED_SHARE, IMMATERIAL_SHARE = 0.3, 0.15
 HIDDEN_DAYS = 7  # how long a storm may hide a leak before it is taken to have ended
@@ -38,8 +40,10 @@ def unexplained_m3s(
         unknown = np.mean(twins[day] ** 2) / 2
         ceiling = granted + OUTRIGHT * np.sqrt(spread[day] ** 2 + unknown) + SUDDEN * stir[day]
         room = 0.0 if margin_m3s else allowed / np.sqrt(day - last)
+        rise = min(room, DRIFT * (day - last) + LASTING_SHARE * room)
         if last >= 0 and not margin_m3s:  # a gap in the weather moves the traces apart
-            room += OUTRIGHT * np.sqrt(np.mean((twins[day] - twins[last]) ** 2) / 2)
+            apart = OUTRIGHT * np.sqrt(np.mean((twins[day] - twins[last]) ** 2) / 2)
+            room, rise = room + apart, rise + apart
         usual = scale * np.sqrt(CALM**2 + stir[day] ** 2)
 
         gauged_m3s = np.exp(flow[day] + error[day]) - offset_m3s
@@ -70,9 +74,10 @@ def unexplained_m3s(
         else:
             if last == day - 1:  # a noisy gauge or a cycling pump widens the bound
                 scale *= np.exp(0.03 * ((abs(error[day] - last_error) > Z_90 * usual) - 0.1))
-            follow = 1 - (1 - SETTLING) ** (day - last)
+            # A lone gauging has no neighbours to say that its low was a passing one.
+            follow = 1 - (1 - SETTLING) ** ((day - last) ** 2)
             fallen = level + follow * (error[day] - level)
-            level = min(error[day], level + room) if error[day] > level else fallen
+            level = min(error[day], level + rise) if error[day] > level else fallen
             level, margin_m3s = level if last >= 0 else error[day], 0.0
         last, last_error, allowed = day, error[day], 0.0
     return excess
