@@ -9,9 +9,9 @@ stations = ["outfall"]
 """
 
 
-def checked(folder, limit):
+def checked(folder, limit, ok=True):
     (folder / "site.toml").write_text(SITE + limit)
-    return cli("check", folder).stderr
+    return cli("check", folder, ok=ok).stderr
 
 
 def test_check_names_a_limit_that_no_result_may_reach(tmp_path):
@@ -21,7 +21,7 @@ def test_check_names_a_limit_that_no_result_may_reach(tmp_path):
     assert "limits" not in checked(tmp_path, 'signal = "Sulfate"\nmaximum = 9')
 
 
-def test_check_asks_for_the_unit_of_a_formula_on_a_trace_substance(tmp_path):
+def test_a_formula_on_a_trace_substance_is_refused_without_its_unit(tmp_path):
     limit = 'signal = "Cu"\nmaximum = "hardness / 10{}"'
-    assert "is taken to give mg/L" in checked(tmp_path, limit.format(""))
+    assert "end it with mg/L or ug/L" in checked(tmp_path, limit.format(""), ok=False)
     assert "limits" not in checked(tmp_path, limit.format(" ug/L"))

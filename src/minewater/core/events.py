@@ -148,6 +148,11 @@ class Alarm(Struct, tag="alarm", omit_defaults=True):
         """What it stands under at its station. No rule's id has a line break."""
         return f"{self.rule}\n{self.serial}" if self.serial else self.rule
 
+    @property
+    def is_observation(self) -> bool:
+        """A permit's alarms have serials too, but each of them is about a signal."""
+        return bool(self.serial) and not self.signal
+
     def to_json(self, zone: tzinfo) -> dict[str, Any]:
         record: dict[str, Any] = {"type": "alarm"} | asdict(self)
         del record["serial"], record["returned_at"]

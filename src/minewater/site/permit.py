@@ -173,12 +173,6 @@ def doubts_about(limits: Iterable[Limit], stations: Mapping[str, Station]) -> It
         for name in (limit.signal, *limit.inputs):
             if name not in QUANTITIES and name not in declared:
                 yield f"limits #{number}: {not_standard(name)}"
-        for kind, threshold in limit.thresholds.items():
-            if threshold.text and not threshold.unit and limit.signal in TRACE:
-                yield (
-                    f"limits #{number}: the formula of `{kind}` is taken to give mg/L: "
-                    "end it with mg/L or ug/L to say which"
-                )
 
 
 def _has_any_fraction(name: str, sent: list[str]) -> bool:
@@ -223,6 +217,11 @@ def _standardise_limit(table: Toml, shown: dict[str, str]) -> None:
             )
     table |= {"signal": name} | {kind: {"number": number} for kind, number in numbers.items()}
     for kind, (text, own_unit) in formulas.items():
+        if name in TRACE and not own_unit:
+            raise ValueError(
+                f"labs give {name} in both µg/L and mg/L, so the formula of `{kind}` must say "
+                "which it gives: end it with mg/L or ug/L"
+            )
         table[kind] = {"number": numbers.get(kind, 1.0), "text": text, "unit": own_unit}
     if unit:
         shown.setdefault(measured_as(name), unit)

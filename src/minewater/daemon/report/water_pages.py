@@ -182,7 +182,7 @@ def observation_blocks(month: Month, t: Words) -> Iterator[Block]:
             t("Observation"): alarm.note,
         }
         for alarm in month.alarms.raises
-        if alarm.serial and alarm.by
+        if alarm.is_observation
     ]
     yield Heading(t("Observations"))
     yield Table(rows, t("Observations")) if rows else t("None.")

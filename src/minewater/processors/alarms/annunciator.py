@@ -29,8 +29,7 @@ def is_worse(level: Level, than: Level) -> bool:
 def covering_shelf(state: StationState, alarm: Alarm) -> Shelf | None:
     """The shelf that covers the alarm longest. None covers a worse level than its own, and an
     observation is covered only by a shelf that was put on that very one."""
-    observed = alarm.serial and not alarm.signal
-    keys = (alarm.key,) if observed else (alarm.key, alarm.rule, MAINTENANCE)
+    keys = (alarm.key,) if alarm.is_observation else (alarm.key, alarm.rule, MAINTENANCE)
     shelves = (state.shelves.get(key) for key in keys if alarm.rule != MAINTENANCE)
     covering = (shelf for shelf in shelves if shelf and not is_worse(alarm.level, shelf.level))
     return max(covering, key=lambda shelf: shelf.until, default=None)

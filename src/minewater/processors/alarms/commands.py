@@ -122,7 +122,9 @@ def objection(command: Command, state: StationState, book: Rulebook) -> Objectio
             return Objection(f"{station} is not in maintenance", "not-muted")
         case "observe" if command.rule and not (rule and rule.observation):
             return Objection(f"{station} has no rule {name} with `observation = true`", "no-rule")
-        case "observe" if sum(bool(a.serial) for a in state.standing.values()) >= MOST_OBSERVATIONS:
+        case "observe" if (
+            sum(a.is_observation for a in state.standing.values()) >= MOST_OBSERVATIONS
+        ):
             fix = "reset some, and try again"
             return Objection(f"{MOST_OBSERVATIONS} observations stand at {station}: {fix}", "full")
     return None
