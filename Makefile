@@ -8,6 +8,9 @@ QUICK := tests/processors tests/formats tests/core tests/site \
 SERVICES := .services/ready .services/kafka/ready .services/checkers/ready .services/browser/ready
 SERVICES += .services/sqlite/ready
 
+# Tests and benchmarks start hundreds of processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo quick test soak chaos kafka lint bench scores demo-models lock
 
 demo: .venv/core

@@ -228,13 +228,6 @@ def test_a_leak_raises_at_once_and_stands_until_it_is_mended():
     assert [state for state, _ in line.alarms("unexplained-flow")] == ["raised", "cleared"]
 
 
-def test_a_leak_that_grows_over_three_weeks_raises():
-    line, usual_m3s = warm(SEPTEMBER, gauged=True), DAYS[SEPTEMBER].flow_m3s
-    for number, day in enumerate(DAYS[SEPTEMBER:][:21], 1):
-        line.post(live([day], leak_m3s=usual_m3s / 2 * number / 21))
-    assert "unexplained-flow" in line.standing("drain")
-
-
 def test_a_storm_is_no_leak_even_when_the_gauge_reports_first():
     line = warm(MAY, gauged=True)
     line.post([record for day in DAYS[MAY:][:365] for record in (gauging(day), met(day))])

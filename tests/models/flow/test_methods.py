@@ -5,6 +5,7 @@ import pytest
 
 from minewater.core.errors import UserError
 from minewater.models.flow import buckets
+from minewater.models.flow.correction import Course
 from minewater.models.flow.fitting import paper
 from minewater.models.flow.fitting.network import (
     PATIENCE_CHECKS,
@@ -17,6 +18,7 @@ from minewater.models.flow.fitting.records import Records
 from minewater.models.flow.fitting.scores import skill
 from minewater.models.flow.freshet import find_season
 from minewater.models.flow.gauge import GaugeRecord
+from minewater.models.flow.leak import unexplained_m3s
 from minewater.models.flow.lstm import Lstm
 from tests.support.simulated import simulated_records
 
@@ -95,6 +97,16 @@ def test_the_freshet_threshold_in_either_hemisphere(shift):
 )
 def test_a_site_with_no_freshet_is_recognised(flow_m3s, temp_c):
     assert find_season(flow_m3s, temp_c).threshold_m3s is None
+
+
+def test_showery_weather_does_not_hide_a_leak_that_grows():
+    def raised(leak_m3s):
+        flow, spread, stir, wet = np.array([0, 0.2, 0.03, 0])[:, None].repeat(120, axis=1)
+        course = Course(flow, np.log(1 + leak_m3s), spread, stir, wet, np.zeros((120, 1)))
+        return unexplained_m3s(course, 0.0, np.ones(120, bool), np.zeros(120, bool)) > 0
+
+    assert raised(np.interp(range(120), [60, 81], [0, 0.5]))[81:].all()
+    assert not raised(np.interp(range(120), [0, 119], [0, 0.5])).any()  # a season's drift
 
 
 def test_skill_on_a_worked_case():
