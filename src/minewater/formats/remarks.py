@@ -1,5 +1,6 @@
 """A remark among or under the rows may state a unit or a fraction, but not of which results."""
 
+from minewater.core.words import say
 from minewater.core.errors import UserError, quote
 from minewater.core.series.fractions import group_fraction
 from minewater.core.series.registry import QUANTITIES, quantity_of
@@ -35,7 +36,7 @@ class Remarks:
                 if unit := doubtful_unit([(line, [text])], quantity):
                     raise UserError(
                         f"{where} mentions {quote(unit)}, and {quote(name)} has no unit: "
-                        f"state its unit with {setting('units')}"
+                        + say("state-unit", setting=setting("units"))
                     )
             if fractions and self._unfractioned and (fraction := group_fraction(text)):
                 quantity, name = next(iter(self._unfractioned.items()))

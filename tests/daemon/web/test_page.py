@@ -282,6 +282,9 @@ def test_without_scripts_the_page_lists_what_stands(mine, screen):
     assert "CRITICAL · sump · inrush" in text
     assert "When raised: " in text
     assert "0.08" in text
+    chinese = http(mine.url, headers={"Accept-Language": "zh-CN,zh;q=0.9"})[1]
+    assert "紧急 · sump · inrush" in chinese and "未确认" in chinese
+    assert not re.search("As of|When raised|Alarms|Stations|No readings", chinese)
 
 
 def test_signing_in_shows_the_mine_and_only_the_operate_token_commands(guarded, screen):

@@ -175,9 +175,7 @@ class DeskRoutes:
     def _worded(self, request: web.Request, steps: list[tuple[int, Alarm]]) -> list[dict[str, Any]]:
         overview, language = self._host.daemon.overview, language_of(request)
         return [
-            alarm.to_json(overview.zone)
-            | live.described(alarm, overview, language)
-            | {"seq": seq, "figures": figures.figures(figures.as_raised(alarm), overview, language)}
+            alarm.to_json(overview.zone) | live.described(alarm, overview, language) | {"seq": seq}
             for seq, alarm in steps
         ]
 

@@ -105,7 +105,7 @@ def described(alarm: Alarm, overview: Overview, language: str) -> dict[str, Any]
     return {
         **worded(alarm, language),
         "dated": dated and alarm.state not in ("cleared", "returned"),
-        "figures": figures.figures(alarm, overview, language),
+        "figures": figures.figures(figures.as_raised(alarm), overview, language),
         "figures_suffice": figures.say_it_all(alarm),
     }
 

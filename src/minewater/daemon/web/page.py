@@ -6,8 +6,8 @@ from pathlib import Path
 import jinja2
 from aiohttp import web
 
-from minewater.core.series.registry import label_of
 from minewater.core.times import format_time
+from minewater.core.words import series_name, term, worded
 from minewater.daemon.web import live
 from minewater.daemon.web.access import STATIC, Denied
 from minewater.daemon.web.replies import Host
@@ -21,6 +21,7 @@ class Page:
         self._host = host
         loader = jinja2.PackageLoader(__package__, "")
         templates = jinja2.Environment(loader=loader, autoescape=True)
+        templates.globals |= {"series_name": series_name, "worded": worded}
         self._page = templates.get_template("page.html")
         # Read now, so that an upgrade on disk cannot pair new scripts with this daemon.
         self._files = {
@@ -39,7 +40,8 @@ class Page:
     async def _snapshot(self, request: web.Request) -> web.Response:
         """True as it stands, for a browser with no scripts. They replace it with the live page."""
         daemon = self._host.daemon
-        overview, faults = daemon.overview, live.faults(self._host)
+        language = "zh" if request.headers.get("Accept-Language", "").startswith("zh") else "en"
+        overview, faults = daemon.overview, live.faults(self._host, language)
         now, troubled = format_time(daemon.clock(), overview.zone), overview.troubled()
 
         def render() -> str:
@@ -48,10 +50,11 @@ class Page:
                 now=now,
                 edition=self.edition,
                 faults=faults,
-                alarms=live.alarms(overview, troubled, "en"),
-                shelves=overview.shelves(),
+                alarms=live.alarms(overview, troubled, language),
+                shelves=live.shelves(overview, language),
                 stations=map(overview.as_shown, overview.stations()),
-                label_of=label_of,
+                language=language,
+                t=lambda english: term(english, language),
             )
 
         return web.Response(text=await asyncio.to_thread(render), content_type="text/html")
