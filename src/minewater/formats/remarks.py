@@ -1,10 +1,10 @@
 """A remark among or under the rows may state a unit or a fraction, but not of which results."""
 
-from minewater.core.words import say
 from minewater.core.errors import UserError, quote
 from minewater.core.series.fractions import group_fraction
 from minewater.core.series.registry import QUANTITIES, quantity_of
 from minewater.core.series.spellings import Meaning
+from minewater.core.words import say
 from minewater.formats.title import doubtful_unit
 from minewater.site.hints import setting
 
