@@ -18,14 +18,21 @@ def test_a_limit_takes_any_spelling_and_unit_and_sets_how_it_is_shown():
     ("text", "scale"),
     [
         ("0.5 * hardness ug/L", 0.001),
-        ("2*hardness/Ca", 1),
+        ("2*hardness/Ca mg/L", 1),
         ("min(Hardness, 400) / 8 mg/L", 1),
         ("20 if hardness > 100 else 10 ug/L", 0.001),
     ],
 )
-def test_a_formula_is_in_the_unit_that_follows_it_or_else_the_standard_one(text, scale):
+def test_a_formula_is_in_the_unit_that_follows_it(text, scale):
     (limit,) = make_site(SELENIUM + f'maximum = "{text}"').limits
     assert limit.maximum.number == scale and limit.inputs[0] == "hardness"
+
+
+def test_a_major_ions_formula_with_no_unit_is_in_the_standard_one():
+    (limit,) = make_site(
+        SELENIUM.replace("Selenium, total", "SO4") + 'maximum = "2*hardness"'
+    ).limits
+    assert limit.maximum.number == 1 and limit.inputs[0] == "hardness"
 
 
 @pytest.mark.parametrize(
@@ -47,7 +54,7 @@ def test_a_formula_is_in_the_unit_that_follows_it_or_else_the_standard_one(text,
         (HEAD + 'stations = ["outfal"]\nsignal = "pH"\nmaximum = 9', "did you mean"),
         (HEAD + 'stations = ["outfall"]\nsignal = "pH"\nmaximum = nan', "finite"),
         (HEAD + 'stations = ["outfall"]\nsignal = "pH"\nannual_load = "1 kg"', "no load"),
-        (HEAD + 'stations = ["weir"]\nsignal = "Cu"\nmaximum = "hardness"', "add hardness"),
+        (HEAD + 'stations = ["weir"]\nsignal = "Cu"\nmaximum = "hardness ug/L"', "add hardness"),
         ("[stations.a]\n[[report.storages]]\nnormal_inflow = 300", "its unit"),
         ('[stations.a]\n[[report.storages]]\nstations = ["a"]', "has no storage"),
     ],

@@ -3,6 +3,7 @@
 import os
 import sys
 from functools import lru_cache
+from math import ceil
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -125,11 +126,11 @@ def fit_network(steps: Floats, targets: Floats, settings: Settings, seed: int) -
     batch_size = settings.batch_size
     while len(seen) * settings.epochs > MOST_STEPS * batch_size:
         batch_size *= 2
-    shape = -(-len(seen) * EPOCHS_A_CHECK // batch_size), batch_size
+    shape = ceil(len(seen) * EPOCHS_A_CHECK / batch_size), batch_size
     single = steps.astype(np.float32), targets.astype(np.float32)
 
     weights, errors = [], []
-    for check in range(settings.epochs // EPOCHS_A_CHECK):
+    for check in range(ceil(settings.epochs / EPOCHS_A_CHECK)):
         rows = random.permutation(np.tile(seen, EPOCHS_A_CHECK))
         trainer.learn(*single, np.resize(rows, shape))
         weights.append(trainer.averaged())
