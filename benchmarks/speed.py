@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 import timeit
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from tests.support.kafka import Broker, Cluster
 from tests.support.receiver import Receiver
 from tests.support.services import Influx
 
+TURNS = 3
 TIMED_ROUNDS = 400
 STEADY_ROUNDS = 1800  # the first half fills SQLite's part of the record
 SINGLY = 165_000  # readings, where each is a message
@@ -28,8 +30,15 @@ def compare(what, ours, theirs, unit, digits=0):
     show(what, f"{ours:,.{digits}f} against {theirs:,.{digits}f} {unit}: {ours / theirs:.3g}x")
 
 
-def race(what, ours, theirs):
+def median(paces):
+    return runs.Pace(*np.median(paces, axis=0))
+
+
+def race(what, our_turns, their_turns):
+    ours, theirs = median(our_turns), median(their_turns)
     compare(what, ours.rate, theirs.rate, "readings/s")
+    ratios = [a.rate / b.rate for a, b in zip(our_turns, their_turns, strict=True)]
+    show("  in one turn", f"{min(ratios):.3g}x to {max(ratios):.3g}x")
     compare("  CPU a reading", ours.cpu_us, theirs.cpu_us, "µs", 1)
     totals = (pace.cpu_us + pace.later_us for pace in (ours, theirs))
     compare("  with the work that waited", *totals, "µs", 1)
@@ -50,34 +59,80 @@ def import_tensorflow():
     return found
 
 
-def peers(broker, warm_up, timed):
-    with Cluster(broker) as cluster:
-        first = -(-len(warm_up) // runs.MANY)
-        quix = runs.peer(cluster, "quix", [warm_up, timed], runs.MANY, first, first + TIMED_ROUNDS)
-    with Cluster(broker) as cluster:
-        usual = runs.peer(cluster, "faust_agent", [timed[:2000]], 1, "usual", 1050, 550)
-    with Cluster(broker) as cluster:
-        idle = runs.peer(cluster, "faust_agent", [timed[:SINGLY]], 1, "idle", 5000, 100_000)
-    return quix, usual, idle
+class Contenders:
+    """Each method starts one afresh, and times it on the same readings."""
 
+    def __init__(self, broker, folder, fleet, warm_up, timed):
+        self._broker, self._folder, self._fleet = broker, folder, fleet
+        self._warm_up, self._timed = warm_up, timed
 
-def on_kafka(broker, folder, fleet, warm_up, timed, quix, idle):
-    for what, each, workers, theirs in (
-        ("Kafka, many a message, against Quix Streams", runs.MANY, 1, quix),
-        ("Kafka, one a message, against an idle Faust agent", 1, 1, idle),
-        ("  the same with two workers", 1, 2, idle),
-    ):
-        with Cluster(broker) as cluster:
-            own = timed[:SINGLY] if each == 1 else timed
+    def quix(self):
+        first, parts = ceil(len(self._warm_up) / runs.MANY), [self._warm_up, self._timed]
+        with Cluster(self._broker) as cluster:
+            return runs.peer(cluster, "quix", parts, runs.MANY, first, first + TIMED_ROUNDS)
+
+    def faust(self, readings, *arguments):
+        with Cluster(self._broker) as cluster:
+            return runs.peer(cluster, "faust_agent", [self._timed[:readings]], 1, *arguments)
+
+    def on_kafka(self, each, workers=1):
+        timed = self._timed[:SINGLY] if each == 1 else self._timed
+        with Cluster(self._broker) as cluster:
             pace, console_us, mib = runs.on_kafka(
-                cluster, folder, fleet, warm_up, own, each, workers
+                cluster, self._folder, self._fleet, self._warm_up, timed, each, workers
             )
-        race(what, pace, theirs)
-        show("  of which the console", f"{console_us:.1f} µs")
-        show("  the largest process", f"{mib:.0f} MiB")
+        show("  the console's CPU, and the largest process", f"{console_us:.1f} µs, {mib:.0f} MiB")
+        return pace
+
+    def embedded(self, tables="", env=None):
+        with runs.daemon(self._folder, self._fleet, tables, env=env) as running:
+            return runs.timed_posts(running, self._warm_up, self._timed)
+
+    def with_influx(self):
+        with Influx(Path(tempfile.mkdtemp(dir=self._folder)) / "influx") as influx:
+            return self.embedded(influx.toml())
 
 
-def embedded(folder, load, warm_up, timed, quix, usual):
+def in_turns(contenders):
+    """A shared machine's speed can halve for minutes, which would decide a single race."""
+    paces = {name: [] for name in contenders}
+    for turn in range(1, TURNS + 1):
+        for name, contender in contenders.items():
+            paces[name].append(pace := contender())
+            show(f"Turn {turn} of {TURNS}: {name}", f"{pace.rate:,.0f} readings/s")
+    return paces
+
+
+def races(each, folder):
+    """Return the pace of minewater embedded, and of Quix Streams."""
+    released = {"PYTHONPATH": str(replay.check_out(replay.RELEASED, folder))}
+    paces = in_turns(
+        {
+            "Kafka, many a message": lambda: each.on_kafka(runs.MANY),
+            "Quix Streams": each.quix,
+            "Embedded": each.embedded,
+            "With InfluxDB": each.with_influx,
+            "The released commit": lambda: each.embedded(env=released),
+            "The Faust agent": lambda: each.faust(2000, "usual", 1050, 550),
+            "Kafka, one a message": lambda: each.on_kafka(1),
+            "An idle Faust agent": lambda: each.faust(SINGLY, "idle", 5000, 100_000),
+            "One a message, two workers": lambda: each.on_kafka(1, workers=2),
+        }
+    )
+    for ours, theirs in (
+        ("Embedded", "Quix Streams"),
+        ("Embedded", "The Faust agent"),
+        ("Embedded", "The released commit"),
+        ("With InfluxDB", "Embedded"),
+        ("Kafka, many a message", "Quix Streams"),
+        ("Kafka, one a message", "An idle Faust agent"),
+        ("One a message, two workers", "An idle Faust agent"),
+    ):
+        race(f"{ours} ÷ {theirs}", paces[ours], paces[theirs])
+    return median(paces["Embedded"]), median(paces["Quix Streams"])
+
+
+def one_daemon(folder, load, warm_up, timed, quix):
     tensorflow_s, tensorflow_mib = min(import_tensorflow() for _ in range(3))
     network, window = steps.Models().network, np.zeros((1, 10, 2))
     keras_s = np.median(
@@ -88,8 +143,6 @@ def embedded(folder, load, warm_up, timed, quix, usual):
         runs.daemon(folder, load.fleet, latency.PROBE + hook.toml()) as running,
     ):
         pace = runs.timed_posts(running, warm_up, timed)
-        race("Embedded, against Quix Streams", pace, quix)
-        race("Embedded, against the Faust agent", pace, usual)
         mib = usage(running.process.pid).resident_mib
         compare("Memory, against TensorFlow imported", mib, tensorflow_mib, "MiB")
         time.sleep(COLLECT_EVERY_S)
@@ -109,11 +162,8 @@ def embedded(folder, load, warm_up, timed, quix, usual):
         steady = load.take(STEADY_ROUNDS)
         runs.finish(running)
         runs.post(running, steady[: len(steady) // 2])
-        race(
-            "Embedded, once compaction can wait no more",
-            runs.post(running, steady[len(steady) // 2 :]),
-            quix,
-        )
+        late = runs.post(running, steady[len(steady) // 2 :])
+        race("Embedded, once compaction can wait no more ÷ Quix Streams", [late], [quix])
         runs.finish(running)
         show("Posts of one reading", f"{runs.post_singly(running, load.take(5)):,.0f} readings/s")
 
@@ -126,19 +176,6 @@ def embedded(folder, load, warm_up, timed, quix, usual):
     compare("Start to ready, against importing TensorFlow", ready_s, tensorflow_s, "s", 2)
     help_s = least_s(lambda: subprocess.check_output([*MINEWATER, "--help"]))
     compare("--help, against importing TensorFlow", help_s, tensorflow_s, "s", 2)
-    return pace
-
-
-def variants(folder, fleet, warm_up, timed, usual):
-    def pace(tables="", env=None):
-        with runs.daemon(folder, fleet, tables, env=env) as running:
-            return runs.timed_posts(running, warm_up, timed)
-
-    released = {"PYTHONPATH": str(replay.check_out(replay.RELEASED, folder))}
-    race("Embedded, against the released commit", usual, pace(env=released))
-    with Influx(folder / "influx") as influx:
-        fed = pace(influx.toml())
-    race("With InfluxDB, against without", fed, usual)
 
 
 def growth(folder, usual):
@@ -167,10 +204,8 @@ def main():
     warm_up, timed = load.warm_up(), load.take(TIMED_ROUNDS)
     with tempfile.TemporaryDirectory() as name:
         with Broker(folder := Path(name)) as broker:
-            quix, usual, idle = peers(broker, warm_up, timed)
-            on_kafka(broker, folder, load.fleet, warm_up, timed, quix, idle)
-        pace = embedded(folder, load, warm_up, timed, quix, usual)
-        variants(folder, load.fleet, warm_up, timed, pace)
+            pace, quix = races(Contenders(broker, folder, load.fleet, warm_up, timed), folder)
+        one_daemon(folder, load, warm_up, timed, quix)
         growth(folder, pace)
 
 
