@@ -7,6 +7,7 @@ import pytest
 
 import minewater
 from minewater.core.events import Doubt
+from minewater.core.series.display import display
 from minewater.core.words import coded, say, series_name, worded
 from minewater.core.words.catalogue import FIELD, tables
 from minewater.core.words.messages import phrases, untranslated
@@ -91,3 +92,30 @@ def test_an_earlier_releases_message_is_in_chinese_too():
 def test_a_long_and_tangled_message_is_kept(part):
     message = part * (3900 // len(part))
     assert worded(message, "zh") and coded(message)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [
+        ("storage.hours_to_spill", "h"),
+        ("storage.hours_to_spill_all_pumps", "h"),
+        ("storage.release_within_h", "h"),
+        ("storage.release_m3", "m³"),
+        ("flow.outlook.p50.volume_m3", "m³"),
+        ("storage.inflow_m3s", "m³/s"),
+        ("own_m3_h", ""),
+    ],
+)
+def test_a_signal_in_words_keeps_the_unit_that_its_name_held(name, unit):
+    assert display(name).unit == unit
+
+
+def test_an_alarm_on_the_time_to_a_spill_says_that_it_is_in_hours():
+    site = Timeline(
+        "[stations.sump.storage]\ncurve = [[0, 0], [4, 3200]]\nspill_level_m = 4\n"
+        'pumps = {duty = "900 m3/h"}\n'
+        '[[rules]]\nid = "soon"\nsignal = "storage.hours_to_spill"\nbelow = 8\n'
+    )
+    for step in range(3):
+        site.read(12 * step, level_m=1 + step / 10, pumped_m3s=0.25)
+    assert re.fullmatch(r"the time to a spill is 5\.\d+ h, below 8", site.message("soon"))

@@ -1,5 +1,6 @@
 """Values as people see them, in the site's units. JSON, metrics and InfluxDB stay standard."""
 
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from minewater.core.series.spellings import read_name
 from minewater.core.series.units import SAME, Conversion, unit_label
 
 EXACT_DIGITS, ROUNDED_DIGITS = 6, 4
+# These signals' names hold a unit, which the words that stand for them do not.
+_SIGNAL_UNITS = {"m³": ("storage.*_m3", "flow.*_m3"), "h": ("storage.hours_*", "storage.*_h")}
 
 
 class Display(NamedTuple):
@@ -43,6 +46,9 @@ class Display(NamedTuple):
 @lru_cache(maxsize=4096)
 def display(name: str, unit: str = "") -> Display:
     """With no `unit`, the standard one. A name that holds another unit gives way to its label."""
+    for signal_unit, patterns in _SIGNAL_UNITS.items():
+        if any(fnmatchcase(name, pattern) for pattern in patterns):
+            return Display(name, signal_unit)
     quantity = measured_as(name)
     if not unit or quantity not in QUANTITIES:
         return Display(name, unit_label(unit) if unit else unit_of(name))

@@ -2,7 +2,7 @@
 
 import { DAY_S, atLeast, atMost, daysAfter, number, percent, seconds, unitOf } from "./format.js";
 import { byLevel, markReads } from "./marks.js";
-import { asTitle, hasOwnChart, isMinor, isPercent, signalUnit } from "./signals.js";
+import { asTitle, hasOwnChart, isMinor, isPercent } from "./signals.js";
 import { assumesUsualWeather, inOrder, isSignal } from "./values.js";
 import { likely, ofTheWater } from "./water.js";
 import { entry, t } from "./words.js";
@@ -35,7 +35,7 @@ export function plotsOf(station, trends, other, seen, withMinor) {
   const frame = { limits: [], shades: [], marks: byLevel(marks), markReads: markReads(marks) };
   const limitsOn = (...signals) => station.limits.filter((limit) => signals.includes(limit.signal));
   const sides = [{ station, trends, colour: INK }, other && { ...other, colour: OTHER }].filter(Boolean);
-  const unitAt = (side, name) => entry(side.trends.series, name)?.unit || unitOf(name, side.station) || (isSignal(name) ? signalUnit(name) : "");
+  const unitAt = (side, name) => entry(side.trends.series, name)?.unit || unitOf(name, side.station) || (isPercent(name) ? "%" : "");
   const linesOf = (name, unit, label) =>
     sides
       .filter((side) => unitAt(side, name) === unit)

@@ -17,10 +17,6 @@ export const isPercent = (name) =>
 export const asTitle = (label) =>
   language === "en" ? label.replace(/^(?:the |a )?(.)/, (_, first) => first.toUpperCase()) : label;
 
-/** For those that the daemon gives none. */
-export const signalUnit = (name) =>
-  isPercent(name) ? "%" : name.endsWith("_m3") ? "m³" : /\.hours_|_h$/.test(name) ? "h" : "";
-
 /** The names that the daemon gives to limits that are no rule's. */
 export const limitName = (name) =>
   entry({

@@ -3,7 +3,7 @@
 import { mine } from "./daemon.js";
 import { h } from "./dom.js";
 import { ago, atMost, number, seconds, unitOf } from "./format.js";
-import { asTitle, isPercent, signalUnit } from "./signals.js";
+import { asTitle, isPercent } from "./signals.js";
 import { line, sourceLines, waterOf } from "./water.js";
 import { entry, quantityName, t } from "./words.js";
 
@@ -33,7 +33,7 @@ export function valueRow(station, name, withAge, brief) {
   return h("tr",
     h("th", entry(station.labels, name) ? asTitle(station.labels[name]) : quantityName(name), " ", flags),
     h("td.figure", isPercent(name) ? (100 * value).toFixed(1) : number(value, isSignal(name) ? 4 : 5)),
-    h("td.unit", unitOf(name, station) || (isSignal(name) && signalUnit(name))),
+    h("td.unit", unitOf(name, station) || (isPercent(name) && "%")),
     withAge(name) && h("td.age", ago(seconds(station.times[name]))));
 }
 
