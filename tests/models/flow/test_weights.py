@@ -46,3 +46,4 @@ def test_a_stub_of_a_year_is_not_held_out_as_a_year():
 def test_the_verdict_says_when_the_papers_method_did_better():
     assert "DID BETTER, with an RMSE of 3.9" in _against_paper(4.6, 3.9)
     assert "beats the paper's method" in _against_paper(3.8, 3.9)
+    assert "the same RMSE" in _against_paper(3.851, 3.85)

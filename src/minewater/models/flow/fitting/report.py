@@ -57,7 +57,9 @@ def verdict(model: FlowModel, held: HeldOut) -> list[str]:
 
 
 def _against_paper(own_m3s: float, paper_m3s: float) -> str:
-    if own_m3s <= paper_m3s:
+    if f"{own_m3s:.3g}" == f"{paper_m3s:.3g}":
+        return "The paper's method has the same RMSE."
+    if own_m3s < paper_m3s:
         return f"It beats the paper's method, whose RMSE is {paper_m3s:.3g}."
     return (
         f"The paper's method DID BETTER, with an RMSE of {paper_m3s:.3g}. `--method paper` trains "
