@@ -35,7 +35,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/bench .services/kafka/ready .services/browser/ready
+bench: .venv/bench .services/ready .services/kafka/ready .services/browser/ready
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.stages
 	$(BIN)/python -m benchmarks.commands
