@@ -228,6 +228,18 @@ def test_the_keyboard_alone_gives_dates_reads_each_value_zooms_and_moves(view):
     expect(level).to_be_focused()
 
 
+@pytest.mark.parametrize("station", ["logger", "lab", "pond", "sump", "drain"])
+def test_charts_keep_their_size_once_drawn(view, station):
+    page = view(f"station/{station}?from=1960-01-01")
+    page.locator(".chart").first.press("-")
+    widths = "places => places.map(place => [place.clientWidth, place.firstChild.clientWidth])"
+    drawn = loaded(page).locator(".chart").evaluate_all(widths)
+    assert all(room == used for room, used in drawn)
+    page.locator(".uplot").evaluate_all("plots => plots.forEach(plot => plot.remove())")
+    bare = page.locator(".chart").evaluate_all("places => places.map(place => place.clientWidth)")
+    assert bare == [room for room, _ in drawn]
+
+
 def test_the_wheel_zooms_only_with_ctrl_and_a_drag_with_shift_moves(view):
     page = view("station/logger?from=2022-03-01&to=2022-03-08")
     assert dates(page) == ["2022-03-01T00:00", "2022-03-09T00:00"]
