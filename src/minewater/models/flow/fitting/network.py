@@ -98,13 +98,14 @@ class Trainer:
         for ours, value in zip(variables, untrained.variables + self._adam_at_first, strict=True):
             ours.assign(value)
 
-    def learn(self, steps: Floats, targets: Floats, batches: NDArray[np.int64]) -> None:
+    def learn(
+        self, steps: NDArray[np.float32], targets: NDArray[np.float32], batches: NDArray[np.int64]
+    ) -> None:
         """`batches` has a row of rows for each."""
         for first in range(0, len(batches), BATCHES_A_CALL):
             own = batches[first : first + BATCHES_A_CALL]
             rows = np.resize(own, (BATCHES_A_CALL, own.shape[1]))  # one shape, so one compilation
-            single = steps[rows].astype(np.float32), targets[rows].astype(np.float32)
-            self._loop(*single, np.array(len(own), np.int32))
+            self._loop(steps[rows], targets[rows], np.array(len(own), np.int32))
 
     def averaged(self) -> Arrays:
         latest = self._network.get_weights()
@@ -128,11 +129,12 @@ def fit_network(steps: Floats, targets: Floats, settings: Settings, seed: int) -
     while len(seen) * settings.epochs > MOST_STEPS * batch_size:
         batch_size *= 2
     shape = ceil(len(seen) * EPOCHS_A_CHECK / batch_size), batch_size
+    single = steps.astype(np.float32), targets.astype(np.float32)
 
     weights, errors = [], []
     for check in range(ceil(settings.epochs / EPOCHS_A_CHECK)):
         rows = random.permutation(np.tile(seen, EPOCHS_A_CHECK))
-        trainer.learn(steps, targets, np.resize(rows, shape))
+        trainer.learn(*single, np.resize(rows, shape))
         weights.append(trainer.averaged())
         if len(held):
             predicted = Lstm(weights[-1], steps.shape[2]).predict(steps[held])
