@@ -154,11 +154,12 @@ def one_daemon(folder, load, warm_up, timed, quix):
         show("Posts of 100 readings", f"{small_rate:,.0f} readings/s")
         for each, full in ((100, small_rate), (runs.MANY, pace.rate)):
             runs.finish(running)
-            _, slow_s = latency.to_webhook_s(
+            median_s, slow_s = latency.to_webhook_s(
                 running, hook, load.take(4 * full / runs.MANY), full / 2, each
             )
             what = f"To a webhook, p99, {each} a post at {full / 2:,.0f}/s, against Keras"
             compare(what, 1e3 * slow_s, 1e3 * keras_s, "ms")
+            show("  the median", f"{1e3 * median_s:.0f} ms")
         steady = load.take(STEADY_ROUNDS)
         runs.finish(running)
         runs.post(running, steady[: len(steady) // 2])
